@@ -1,0 +1,105 @@
+//! Every way in which a request fails, and what its client is told.
+
+use std::time::Duration;
+
+use http::{HeaderName, StatusCode, header};
+
+use crate::contract::Fault;
+use crate::protocol::error::RpcError;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
+    /// The server's own error, or one that the protocol has the adapter give in its place.
+    #[error(transparent)]
+    Rpc(#[from] RpcError),
+    /// Not a well-formed request, whatever its code.
+    #[error(transparent)]
+    BadRequest(RpcError),
+
+    #[error("Nothing is served at this path: the MCP endpoint is /mcp")]
+    NoSuchPath,
+    #[error("This endpoint takes MCP requests by POST")]
+    WrongMethod,
+    #[error("This Origin is not allowed: add it to spec.allowedOrigins")]
+    Origin,
+    #[error(
+        "This server admits nobody, because it has no authentication method: set spec.auth.anonymous: true to admit everyone"
+    )]
+    NoAuthMethod,
+    #[error("The adapter cannot read its policy, so it refuses every request: see the MCPServer's status")]
+    UnreadablePolicy,
+    #[error("Send the body with Content-Type: application/json")]
+    ContentType,
+    #[error("Send Accept: application/json, text/event-stream")]
+    Accept,
+    #[error("The request is larger than {0} bytes: send less, or raise spec.limits.requestSize")]
+    RequestTooLarge(usize),
+    #[error("The request's body did not arrive in full")]
+    BodyIncomplete,
+
+    #[error("This replica has too many {0}: try again shortly")]
+    Busy(&'static str),
+    #[error("The server is still starting: try again shortly")]
+    Starting,
+    #[error("The request was not sent, because the server {0}: try again shortly")]
+    NotSent(Fault),
+    #[error("The server {0} during the request, so its outcome is unknown")]
+    Interrupted(Fault),
+    #[error("This replica had to stop during the request, so its outcome is unknown")]
+    ShutDown,
+    #[error(
+        "The server did not answer within {0:?} (spec.limits.timeout). The request was cancelled, and its outcome is unknown"
+    )]
+    Timeout(Duration),
+    #[error("The server's answer is larger than {0} bytes: ask for less, or raise spec.limits.responseSize")]
+    ResponseTooLarge(usize),
+    #[error("The server's answer is not a valid JSON-RPC response")]
+    InvalidResponse,
+    #[error(
+        "The request was cancelled because its notifications were not read as fast as the server sent them"
+    )]
+    SlowReader,
+}
+
+impl Failure {
+    /// 503 is kept for requests that never reached the server, since proxies may retry it.
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::Rpc(error) => error.modern_status(),
+            Self::BadRequest(_) => StatusCode::BAD_REQUEST,
+            Self::NoSuchPath => StatusCode::NOT_FOUND,
+            Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
+            Self::Origin => StatusCode::FORBIDDEN,
+            Self::NoAuthMethod => StatusCode::UNAUTHORIZED,
+            Self::ContentType => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Self::Accept => StatusCode::NOT_ACCEPTABLE,
+            Self::RequestTooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::BodyIncomplete | Self::SlowReader => StatusCode::REQUEST_TIMEOUT,
+            Self::UnreadablePolicy | Self::Busy(_) | Self::Starting | Self::NotSent(_) => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
+            Self::Interrupted(_) | Self::ShutDown | Self::ResponseTooLarge(_) | Self::InvalidResponse => {
+                StatusCode::BAD_GATEWAY
+            }
+            Self::Timeout(_) => StatusCode::GATEWAY_TIMEOUT,
+        }
+    }
+
+    /// The header that HTTP expects beside the status.
+    pub fn header(&self) -> Option<(HeaderName, &'static str)> {
+        match self.status() {
+            StatusCode::METHOD_NOT_ALLOWED => Some((header::ALLOW, "POST, OPTIONS")),
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
+            _ => None,
+        }
+    }
+
+    /// The adapter's own codes lie outside the reserved range: 503 becomes -31503.
+    pub fn into_error(self) -> RpcError {
+        match self {
+            Self::Rpc(error) | Self::BadRequest(error) => error,
+            own => RpcError::new(-31_000 - i64::from(own.status().as_u16()), own.to_string()),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The checks that a request passes before the server sees a byte of it.
+
+pub mod cors;
+pub mod modern;
+mod origin;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::{Body, Incoming};
+pub use origin::AllowedOrigins;
+use tokio::time::timeout;
+
+use super::failure::Failure;
+use super::limits;
+use super::settings::Settings;
+use crate::protocol::error::{INVALID_REQUEST, RpcError};
+use crate::protocol::headers::{EVENT_STREAM, JSON, accepts, has_content_type};
+use crate::protocol::outline::deeper_than;
+
+/// Who sent a request. Anonymous callers cannot be told apart, so they count as one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Caller {
+    Anonymous,
+}
+
+/// The request's origin, if it has one and that one is allowed.
+pub fn check_origin<'h>(
+    settings: &Settings,
+    headers: &'h HeaderMap,
+) -> Result<Option<&'h HeaderValue>, Failure> {
+    if settings.policy_digest.is_none() {
+        return Err(Failure::UnreadablePolicy);
+    }
+    let mut origins = headers.get_all(header::ORIGIN).iter();
+    match (origins.next(), origins.next()) {
+        (None, _) => Ok(None),
+        (Some(origin), None) if origin.to_str().is_ok_and(|origin| settings.origins.allow(origin)) => {
+            Ok(Some(origin))
+        }
+        _ => Err(Failure::Origin),
+    }
+}
+
+pub fn authenticate(settings: &Settings) -> Result<Caller, Failure> {
+    settings.policy.anonymous.then_some(Caller::Anonymous).ok_or(Failure::NoAuthMethod)
+}
+
+/// Why a request that was admitted earlier would be refused under these settings.
+pub fn objection(settings: &Settings, headers: &HeaderMap) -> Option<Failure> {
+    check_origin(settings, headers).and_then(|_| authenticate(settings)).err()
+}
+
+/// The body of a POST, if it is declared as JSON and is within the limits.
+pub async fn read_body(headers: &HeaderMap, mut body: Incoming, limit: usize) -> Result<Bytes, Failure> {
+    let read = async {
+        if !has_content_type(headers, JSON) {
+            return Err(Failure::ContentType);
+        }
+        if !accepts(headers, JSON) && !accepts(headers, EVENT_STREAM) {
+            return Err(Failure::Accept);
+        }
+        if body.size_hint().lower() > limit as u64 {
+            return Err(Failure::RequestTooLarge(limit));
+        }
+        match Limited::new(&mut body, limit).collect().await {
+            Ok(collected) => Ok(collected.to_bytes()),
+            Err(error) if error.is::<LengthLimitError>() => Err(Failure::RequestTooLarge(limit)),
+            Err(_) => Err(Failure::BodyIncomplete),
+        }
+    };
+    let read = timeout(limits::ARRIVAL, read).await.unwrap_or(Err(Failure::BodyIncomplete));
+    let text = read.inspect_err(|_| discard(body))?;
+    if deeper_than(limits::DEPTH, &text) {
+        let message = format!("The request nests arrays and objects more than {} deep", limits::DEPTH);
+        return Err(Failure::BadRequest(RpcError::new(INVALID_REQUEST, message)));
+    }
+    Ok(text)
+}
+
+/// Most clients read no response until they have sent everything. Closing on them would show a
+/// broken pipe in place of the refusal.
+pub fn discard(mut body: Incoming) {
+    tokio::spawn(timeout(limits::PATIENCE, async move { while let Some(Ok(_)) = body.frame().await {} }));
+}

@@ -1,0 +1,57 @@
+//! Every bound that is not a setting. `docs/protocol.md` lists those that users can meet.
+
+use std::time::Duration;
+
+/// Open connections on one port. Further ones wait in the kernel's queue.
+pub const CONNECTIONS: usize = 16_384;
+/// A request's line and headers. Large enough for a token with many groups.
+pub const HEADER_BYTES: usize = 64 << 10;
+/// How long a connection may stay idle. Longer than common load balancers keep theirs.
+pub const CONNECTION_IDLE: Duration = Duration::from_secs(120);
+/// After this a connection is closed with its next response, so that new replicas get traffic.
+pub const CONNECTION_AGE: Duration = Duration::from_secs(30);
+/// How long a TLS handshake or a request's body may take to arrive.
+pub const ARRIVAL: Duration = Duration::from_secs(60);
+/// How deeply a request may nest. A deeper one could overflow the stack of a shared process.
+pub const DEPTH: usize = 128;
+
+/// Calls in flight on one replica.
+pub const CALLS: usize = 1024;
+/// Resources that one stream may subscribe to.
+pub const SUBSCRIPTIONS: usize = 1024;
+/// Bytes of notifications that may wait for a slow client before its call is failed.
+pub const BACKLOG: usize = 8 << 20;
+/// Change notifications that may wait for a slow listener before its stream is ended.
+pub const CHANGES: usize = 1024;
+/// Messages that may wait for a process to read its input. Further senders wait their turn.
+pub const STDIN_QUEUE: usize = 64;
+/// How long a stream may be quiet before a comment is sent.
+pub const KEEP_ALIVE: Duration = Duration::from_secs(10);
+
+/// Sessions held with a legacy HTTP server, and how long each may be idle.
+pub const HTTP_SESSIONS: usize = 1024;
+pub const HTTP_SESSION_IDLE: Duration = Duration::from_mins(10);
+/// Shorter than any common server keeps a connection, so none is reused just as it closes.
+pub const UPSTREAM_CONNECTION_IDLE: Duration = Duration::from_millis(1500);
+
+/// How long a request waits for a server that is being replaced.
+pub const WAIT_FOR_SERVER: Duration = Duration::from_secs(5);
+/// How long a process may ignore `server/discover` before it is also sent `initialize`.
+pub const DISCOVER_PATIENCE: Duration = Duration::from_secs(3);
+/// How long a server that is not busy may ignore one of the adapter's own requests.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+/// How often the server is asked whether it is alive.
+pub const PROBE_INTERVAL: Duration = Duration::from_secs(3);
+/// The same, for each further process or session.
+pub const POOLED_PROBE_INTERVAL: Duration = Duration::from_secs(30);
+/// The first and the longest pause before a server is tried again.
+pub const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+pub const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
+
+/// How often the tool list is read again unasked, and at most.
+pub const TOOLS_INTERVAL: Duration = Duration::from_secs(60);
+pub const TOOLS_FRESH: Duration = Duration::from_secs(1);
+pub const TOOL_PAGES: usize = 1000;
+/// How many tool names a report has, and the most characters in any name there.
+pub const REPORTED_TOOLS: usize = 256;
+pub const REPORTED_NAME: usize = 128;

@@ -1,0 +1,179 @@
+//! `mcp-adapter serve`, from start-up to shutdown.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::cli::Serve;
+use super::drain::Drain;
+use super::settings::{Live, Settings};
+use super::upstream::{Connector, HttpServer, Upstream};
+use super::{Adapter, admin, endpoint, limits, listen, peer};
+use crate::api::manifest;
+use crate::contract::{Keys, MCP_PATH, Policy, Workload};
+use crate::launcher::LocalLauncher;
+
+/// How long the kubelet's `preStop` request has to hear that the drain is over.
+const FAREWELL: Duration = Duration::from_millis(500);
+
+pub async fn serve(options: Serve) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (settings, workload) = configuration(&options)?;
+    let clients = bind(options.listen).await?;
+    let local = (!options.command.is_empty()).then(|| LocalLauncher::start(&options.command)).transpose()?;
+    let startup_timeout = workload.startup_timeout.0;
+    let connector = match (&options.upstream, options.launcher.or(local.as_ref().map(LocalLauncher::socket)))
+    {
+        (Some(url), _) => Connector::streamable_http(
+            HttpServer::new(url.clone(), &workload.http)?,
+            startup_timeout,
+            settings.clone(),
+        ),
+        (None, socket) => {
+            Connector::stdio(socket.context("no server was named")?, startup_timeout, settings.clone())
+        }
+    };
+    let calls = Arc::new(Semaphore::new(limits::CALLS));
+    let adapter =
+        Arc::new(Adapter { settings, upstream: Upstream::new(connector), drain: Drain::default(), calls });
+    allow_many_connections();
+
+    let probes = TaskTracker::new();
+    if let Some(address) = options.admin_listen {
+        tokio::spawn(serve_admin(adapter.clone(), bind(address).await?, probes.clone()));
+    }
+    if let Some(address) = options.peer_listen {
+        tokio::spawn(serve_peers(adapter.clone(), bind(address).await?));
+    }
+    tokio::spawn(serve_clients(adapter.clone(), clients));
+
+    let lifetime = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping: finishing the calls in flight");
+        tokio::select! {
+            () = adapter.drain.run(options.drain_delay, options.grace) => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    tokio::select! {
+        () = adapter.upstream.supervise() => {}
+        () = lifetime => {}
+    }
+
+    adapter.upstream.stop();
+    probes.close();
+    _ = timeout(FAREWELL, probes.wait()).await;
+    if let Some(local) = local {
+        local.stop().await;
+    }
+    Ok(())
+}
+
+fn configuration(options: &Serve) -> Result<(Live, Workload)> {
+    if let Some(folder) = &options.mounted {
+        let workload = options
+            .workload
+            .as_deref()
+            .map(serde_json::from_str)
+            .transpose()
+            .context("cannot read --workload")?;
+        return Ok((Live::mounted(folder.clone())?, workload.unwrap_or_default()));
+    }
+    let (policy, workload) = match &options.file {
+        Some(file) => match &manifest::read(file)?[..] {
+            [server] => (Policy::of(&server.spec), Workload::of(&server.spec)),
+            several => bail!("{} has {} MCPServers: give a file with one", file.display(), several.len()),
+        },
+        None => {
+            ensure!(
+                options.listen.ip().is_loopback(),
+                "{} can be reached from other machines: say who may call with --file server.yaml, or listen on 127.0.0.1",
+                options.listen
+            );
+            (Policy::local(), Workload::default())
+        }
+    };
+    if !policy.anonymous {
+        tracing::warn!(
+            "the manifest has no authentication method, so nobody is admitted: set spec.auth.anonymous: true"
+        );
+    }
+    Ok((Live::fixed(Settings::new(&policy.text(), &Keys::generate()?)?), workload))
+}
+
+/// `[::]` takes both families, and stands for `0.0.0.0` on a machine with no IPv6.
+async fn bind(address: SocketAddr) -> Result<TcpListener> {
+    let everywhere = address.ip().is_unspecified().then(|| (Ipv4Addr::UNSPECIFIED, address.port()).into());
+    let candidates: Vec<SocketAddr> = std::iter::once(address).chain(everywhere).collect();
+    TcpListener::bind(&candidates[..]).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+/// The usual soft limit of 1024 descriptors is far below [`limits::CONNECTIONS`].
+fn allow_many_connections() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+async fn serve_clients(adapter: Arc<Adapter>, listener: TcpListener) {
+    _ = listener
+        .local_addr()
+        .inspect(|address| tracing::info!(url = format!("http://{address}{MCP_PATH}"), "serving MCP"));
+    let accepting = listen::accept(listener, &adapter.drain.work, |stream| {
+        let adapter = adapter.clone();
+        async move {
+            let drain = &adapter.drain;
+            listen::speak(stream, &drain.begun, &drain.closed, |request| {
+                endpoint::handle(adapter.clone(), request)
+            })
+            .await;
+        }
+    });
+    adapter.drain.closed.run_until_cancelled(accepting).await;
+}
+
+async fn serve_admin(adapter: Arc<Adapter>, listener: TcpListener, tasks: TaskTracker) {
+    _ = listener
+        .local_addr()
+        .inspect(|address| tracing::info!(url = format!("http://{address}"), "serving probes"));
+    let serve = |stream| {
+        let adapter = adapter.clone();
+        async move {
+            let drain = &adapter.drain;
+            listen::speak(stream, &drain.begun, &drain.finished, |request| {
+                admin::handle(adapter.clone(), request)
+            })
+            .await;
+        }
+    };
+    listen::accept(listener, &tasks, serve).await;
+}
+
+async fn serve_peers(adapter: Arc<Adapter>, listener: TcpListener) {
+    let serve = |stream| {
+        let adapter = adapter.clone();
+        async move {
+            let Ok(Ok(stream)) =
+                timeout(limits::ARRIVAL, adapter.settings.now().tls.acceptor.accept(stream)).await
+            else {
+                return;
+            };
+            let drain = &adapter.drain;
+            listen::speak(stream, &drain.begun, &drain.finished, |request| {
+                peer::handle(adapter.clone(), request)
+            })
+            .await;
+        }
+    };
+    listen::accept(listener, &TaskTracker::new(), serve).await;
+}

@@ -1,0 +1,106 @@
+//! The policy and keys in force, and following them as their files change.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::sync::watch;
+
+use super::guard::AllowedOrigins;
+use crate::api::Limits;
+use crate::contract::{Keys, POLICY_FILE, PeerTls, Policy, digest};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+/// One consistent view of what can change while the adapter runs.
+pub struct Settings {
+    pub policy: Policy,
+    /// None while the mounted policy is unreadable.
+    pub policy_digest: Option<String>,
+    pub origins: AllowedOrigins,
+    pub tls: PeerTls,
+}
+
+impl Settings {
+    pub fn new(policy: &str, keys: &Keys) -> Result<Self> {
+        let (policy, policy_digest) = match serde_json::from_str(policy) {
+            Ok(parsed) => (parsed, Some(digest(policy.as_bytes()))),
+            Err(error) => {
+                tracing::error!(%error, "cannot read the policy: refusing every request until it changes");
+                (Policy::closed(&Limits::default()), None)
+            }
+        };
+        Ok(Self {
+            origins: AllowedOrigins::new(&policy.allowed_origins),
+            policy,
+            policy_digest,
+            tls: keys.tls()?,
+        })
+    }
+}
+
+/// A handle on the current [`Settings`].
+#[derive(Clone)]
+pub struct Live(watch::Sender<Arc<Settings>>);
+
+impl Live {
+    pub fn fixed(settings: Settings) -> Self {
+        Self(watch::Sender::new(Arc::new(settings)))
+    }
+
+    /// Reads `folder` now, and again whenever it changes.
+    pub fn mounted(folder: PathBuf) -> Result<Self> {
+        let keys =
+            Keys::read(&folder).with_context(|| format!("cannot read the keys in {}", folder.display()))?;
+        let files = Files { policy: read_policy(&folder), keys };
+        let live = Self::fixed(Settings::new(&files.policy, &files.keys)?);
+        let follower = live.clone();
+        std::thread::spawn(move || follower.follow(&folder, files));
+        Ok(live)
+    }
+
+    pub fn now(&self) -> Arc<Settings> {
+        self.0.borrow().clone()
+    }
+
+    /// Waits until `objection` has something to say about the settings in force.
+    pub async fn until<T>(&self, objection: impl Fn(&Settings) -> Option<T>) -> T {
+        let mut changes = self.0.subscribe();
+        loop {
+            if let Some(objection) = objection(&self.now()) {
+                return objection;
+            }
+            _ = changes.changed().await;
+        }
+    }
+
+    /// The kubelet swaps a link to update a mount, which polling sees on any file system.
+    fn follow(self, folder: &Path, mut current: Files) {
+        loop {
+            std::thread::sleep(POLL_INTERVAL);
+            // Broken keys must not hold back a policy that revokes someone.
+            let keys = Keys::read(folder).filter(|keys| *keys != current.keys && keys.tls().is_ok());
+            let files =
+                Files { policy: read_policy(folder), keys: keys.unwrap_or_else(|| current.keys.clone()) };
+            if files != current
+                && let Ok(settings) = Settings::new(&files.policy, &files.keys)
+            {
+                tracing::info!(policy = settings.policy_digest, "loaded new settings");
+                self.0.send_replace(Arc::new(settings));
+                current = files;
+            }
+        }
+    }
+}
+
+#[derive(PartialEq)]
+struct Files {
+    policy: String,
+    keys: Keys,
+}
+
+/// A missing policy is as unreadable as an empty one.
+fn read_policy(folder: &Path) -> String {
+    std::fs::read_to_string(folder.join(POLICY_FILE)).unwrap_or_default()
+}

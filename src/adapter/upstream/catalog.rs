@@ -1,0 +1,108 @@
+//! The server's tools, for the report and for checking `Mcp-Param-*` headers.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use http::HeaderMap;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Link;
+use crate::adapter::limits;
+use crate::api::ToolSummary;
+use crate::protocol::error::RpcError;
+use crate::protocol::json::Object;
+use crate::protocol::message::Invocation;
+use crate::protocol::names::method;
+use crate::protocol::params::{self, Mirror};
+
+type Tools = BTreeMap<String, Arc<[Mirror]>>;
+
+#[derive(Default)]
+pub struct Catalog {
+    tools: parking_lot::Mutex<Option<Tools>>,
+    last_read: tokio::sync::Mutex<Option<Instant>>,
+}
+
+impl Catalog {
+    /// Checks a call's headers. The tools may have changed, so they are read again before a call is
+    /// refused, or let through as a call to an unknown tool.
+    pub async fn check(&self, link: &Link, headers: &HeaderMap, call: &Invocation) -> Result<(), RpcError> {
+        let name = call.name().unwrap_or_default();
+        let verdict =
+            || Some(self.mirrors(&name)?.iter().try_for_each(|mirror| mirror.check(headers, &call.params)));
+        if let Some(Ok(())) = verdict() {
+            return Ok(());
+        }
+        Box::pin(self.refresh(link)).await;
+        verdict().unwrap_or(Ok(()))
+    }
+
+    fn mirrors(&self, tool: &str) -> Option<Arc<[Mirror]>> {
+        self.tools.lock().as_ref()?.get(tool).cloned()
+    }
+
+    /// Reads the list unless that was just done. If it fails the last list stays: readiness must not
+    /// depend on whatever the server needs in order to list its tools.
+    pub async fn refresh(&self, link: &Link) {
+        let mut last_read = self.last_read.lock().await;
+        if last_read.is_none_or(|read| read.elapsed() >= limits::TOOLS_FRESH) {
+            match timeout(limits::PATIENCE, list(link)).await {
+                Ok(Some(tools)) => *self.tools.lock() = Some(tools),
+                _ => tracing::warn!("cannot read the server's list of tools"),
+            }
+            *last_read = Some(Instant::now());
+        }
+    }
+
+    pub async fn keep_fresh(&self, link: &Link) -> Infallible {
+        let mut changes = link.channel.board.changes();
+        loop {
+            let announced = async {
+                while changes.recv().await.is_ok_and(|change| change.method != method::TOOLS_CHANGED) {}
+            };
+            _ = timeout(limits::TOOLS_INTERVAL, announced).await;
+            sleep(limits::TOOLS_FRESH).await;
+            changes = changes.resubscribe();
+            self.refresh(link).await;
+        }
+    }
+
+    pub fn summary(&self) -> Option<ToolSummary> {
+        let tools = self.tools.lock();
+        let tools = tools.as_ref()?;
+        let names = tools
+            .keys()
+            .take(limits::REPORTED_TOOLS)
+            .map(|name| format!("{name:.0$}", limits::REPORTED_NAME));
+        Some(ToolSummary { count: tools.len().try_into().unwrap_or(i32::MAX), names: names.collect() })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Tool {
+    name: String,
+    #[serde(default)]
+    input_schema: Value,
+}
+
+async fn list(link: &Link) -> Option<Tools> {
+    let mut tools = Tools::new();
+    if !link.server.serves("tools") {
+        return Some(tools);
+    }
+    let mut cursor = None;
+    for _ in 0..limits::TOOL_PAGES {
+        let page = link.ask(method::LIST_TOOLS, Object::default().with_some("cursor", cursor)).await.ok()?;
+        let listed: Vec<Tool> = page.read("tools")?;
+        tools.extend(listed.into_iter().map(|tool| (tool.name, params::mirrors(&tool.input_schema).into())));
+        if !page.has("nextCursor") {
+            return Some(tools);
+        }
+        cursor = page.get("nextCursor").cloned();
+    }
+    None
+}

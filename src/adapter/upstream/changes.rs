@@ -1,0 +1,75 @@
+//! Following a legacy server's change notifications for one of many listeners.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, broadcast};
+use tokio::time::timeout;
+
+use super::link::Link;
+use crate::adapter::limits;
+use crate::protocol::json::Object;
+use crate::protocol::message::Invocation;
+use crate::protocol::names::method;
+use crate::protocol::subscription::Filter;
+
+/// How many listeners want each resource. The server has one subscription for all of them.
+#[derive(Default)]
+pub struct Subscribers(Mutex<HashMap<String, usize>>);
+
+/// One listener's view. Dropping it gives up its subscriptions.
+pub struct Changes {
+    link: Arc<Link>,
+    filter: Filter,
+    all: broadcast::Receiver<Arc<Invocation>>,
+}
+
+impl Changes {
+    pub(super) async fn follow(link: Arc<Link>, filter: Filter) -> Self {
+        let mut filter = filter.within(&link.server);
+        let wanted = std::mem::take(&mut filter.resource_subscriptions);
+        let mut changes = Self { all: link.channel.board.changes(), link, filter };
+        for uri in wanted {
+            let mut counts = changes.link.subscribers.0.lock().await;
+            if counts.contains_key(&uri) || ask(&changes.link, method::SUBSCRIBE, &uri).await {
+                *counts.entry(uri.clone()).or_default() += 1;
+                changes.filter.resource_subscriptions.insert(uri);
+            }
+        }
+        changes
+    }
+
+    /// What the server agreed to.
+    pub fn filter(&self) -> &Filter {
+        &self.filter
+    }
+
+    /// Ends when the link does, or when the listener fell so far behind that it missed a change.
+    pub async fn next(&mut self) -> Option<Invocation> {
+        loop {
+            let change = self.link.channel.board.while_open(self.all.recv()).await?.ok()?;
+            if self.filter.wants(&change) {
+                return Some(Arc::unwrap_or_clone(change));
+            }
+        }
+    }
+}
+
+impl Drop for Changes {
+    fn drop(&mut self) {
+        let (link, held) = (self.link.clone(), std::mem::take(&mut self.filter.resource_subscriptions));
+        tokio::spawn(async move {
+            for uri in held {
+                let mut counts = link.subscribers.0.lock().await;
+                if *counts.entry(uri.clone()).and_modify(|count| *count -= 1).or_default() == 0 {
+                    counts.remove(&uri);
+                    ask(&link, method::UNSUBSCRIBE, &uri).await;
+                }
+            }
+        });
+    }
+}
+
+async fn ask(link: &Link, method: &str, uri: &str) -> bool {
+    matches!(timeout(limits::PATIENCE, link.ask(method, Object::default().with("uri", uri))).await, Ok(Ok(_)))
+}

@@ -1,0 +1,143 @@
+//! Sending to the server, over either transport.
+
+use std::sync::Arc;
+
+use http::HeaderMap;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::task::AbortHandle;
+
+use super::http::HttpSession;
+use super::stdio::Stdin;
+use super::switchboard::{Event, Purpose, Switchboard};
+use crate::adapter::failure::Failure;
+use crate::adapter::limits;
+use crate::adapter::reply::Outcome;
+use crate::contract::Fault;
+use crate::protocol::json::{Json, Object};
+use crate::protocol::message::{Id, Invocation};
+use crate::protocol::names::{meta, method};
+
+#[derive(Clone)]
+pub enum Wire {
+    Stdio(Stdin),
+    Http(Arc<HttpSession>),
+}
+
+impl Wire {
+    async fn notify(&self, notification: &Invocation) -> Result<(), Fault> {
+        match self {
+            Self::Stdio(stdin) => stdin.send(notification.encode(None)).await,
+            Self::Http(session) => session.notify(notification).await,
+        }
+    }
+
+    fn cancel(&self, number: u64) {
+        if matches!(self, Self::Http(session) if session.cancels_by_closing()) {
+            return;
+        }
+        let (wire, cancel) =
+            (self.clone(), Invocation::new(method::CANCELLED, Object::default().with("requestId", number)));
+        tokio::spawn(tokio::time::timeout(limits::PATIENCE, async move { wire.notify(&cancel).await }));
+    }
+}
+
+/// A process or a session. Dropping it ends that.
+pub struct Channel {
+    pub board: Arc<Switchboard>,
+    pub wire: Wire,
+}
+
+impl Channel {
+    /// Sends a request. `headers` are the client's, of which an HTTP server gets the allowed ones.
+    pub async fn call(
+        &self,
+        mut request: Invocation,
+        purpose: Purpose,
+        headers: &HeaderMap,
+    ) -> Result<Call, Failure> {
+        let (number, events) = self.board.open(purpose).map_err(Failure::NotSent)?;
+        request.meta.remove(meta::CALLER);
+        let progress_token = request.meta.remove(meta::PROGRESS_TOKEN).filter(|token| !token.is_null());
+        if progress_token.is_some() {
+            request.meta.set(meta::PROGRESS_TOKEN, number);
+        }
+        let progress_token = progress_token.as_ref().map(Json::detached);
+        let mut call = Call {
+            number,
+            events,
+            progress_token,
+            board: self.board.clone(),
+            cancel_on: None,
+            exchange: None,
+        };
+        match &self.wire {
+            Wire::Stdio(stdin) => {
+                stdin.send(request.encode(Some(&Id::from(number)))).await.map_err(Failure::NotSent)?
+            }
+            Wire::Http(session) => call.exchange = Some(session.start(number, &request, headers)),
+        }
+        // `initialize` must not be cancelled, and a probe is not worth it.
+        call.cancel_on = (purpose != Purpose::Housekeeping).then(|| self.wire.clone());
+        Ok(call)
+    }
+
+    /// Makes a request of the adapter's own, and waits for its outcome.
+    pub async fn ask(&self, request: Invocation) -> Outcome {
+        self.call(request, Purpose::Housekeeping, &HeaderMap::new()).await?.outcome().await
+    }
+
+    pub async fn notify(&self, mut notification: Invocation) -> Result<(), Fault> {
+        notification.meta.remove(meta::CALLER);
+        self.wire.notify(&notification).await
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        self.board.close(Fault::Stopped);
+    }
+}
+
+/// A request in flight. Dropping it before its outcome cancels it at the server.
+pub struct Call {
+    number: u64,
+    events: mpsc::UnboundedReceiver<(Event, Option<OwnedSemaphorePermit>)>,
+    progress_token: Option<Json>,
+    board: Arc<Switchboard>,
+    cancel_on: Option<Wire>,
+    exchange: Option<AbortHandle>,
+}
+
+impl Call {
+    pub async fn next(&mut self) -> Event {
+        loop {
+            let Some((mut event, _)) = self.events.recv().await else {
+                return Event::Outcome(Err(Failure::Interrupted(Fault::Stopped)));
+            };
+            if let Event::Notification(notification) = &mut event
+                && notification.method == method::PROGRESS
+            {
+                let Some(token) = &self.progress_token else { continue };
+                notification.params.set(meta::PROGRESS_TOKEN, token.clone());
+            }
+            return event;
+        }
+    }
+
+    async fn outcome(mut self) -> Outcome {
+        loop {
+            if let Event::Outcome(outcome) = self.next().await {
+                return outcome;
+            }
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if self.board.hang_up(self.number) {
+            self.exchange.take().inspect(AbortHandle::abort);
+            self.cancel_on.take().inspect(|wire| wire.cancel(self.number));
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Opening a link, and finding out which era the server speaks.
+
+use std::path::PathBuf;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use http::HeaderMap;
+use parking_lot::Mutex;
+use tokio::time::timeout;
+
+use super::channel::{Channel, Wire};
+use super::http::{HttpServer, HttpSession};
+use super::link::Link;
+use super::stdio;
+use crate::adapter::failure::Failure;
+use crate::adapter::limits;
+use crate::adapter::reply::Outcome;
+use crate::adapter::settings::Live;
+use crate::contract::Fault;
+use crate::protocol::Era;
+use crate::protocol::error::METHOD_NOT_FOUND;
+use crate::protocol::json::Object;
+use crate::protocol::message::Invocation;
+use crate::protocol::names::method;
+use crate::protocol::profile::{Profile, own_initialize, own_request};
+
+/// How much later than its answer to `initialize` a slow process may answer the discover before it.
+const REORDERING: Duration = Duration::from_millis(250);
+
+enum Transport {
+    /// The launcher's socket.
+    Stdio(PathBuf),
+    Http(Arc<HttpServer>),
+}
+
+/// What a probe found.
+#[derive(Clone, Copy)]
+struct Verdict {
+    era: Era,
+    takes_any_method: bool,
+}
+
+pub struct Connector {
+    transport: Transport,
+    settings: Live,
+    pub startup_timeout: Duration,
+    verdict: Mutex<Option<Verdict>>,
+}
+
+impl Connector {
+    pub fn stdio(launcher: PathBuf, startup_timeout: Duration, settings: Live) -> Self {
+        Self { transport: Transport::Stdio(launcher), settings, startup_timeout, verdict: Mutex::default() }
+    }
+
+    pub fn streamable_http(server: HttpServer, startup_timeout: Duration, settings: Live) -> Self {
+        Self {
+            transport: Transport::Http(Arc::new(server)),
+            settings,
+            startup_timeout,
+            verdict: Mutex::default(),
+        }
+    }
+
+    pub(super) fn http(&self) -> Option<&HttpServer> {
+        match &self.transport {
+            Transport::Http(server) => Some(server),
+            Transport::Stdio(_) => None,
+        }
+    }
+
+    /// A link in the newest era that the server speaks. A process is probed only until that is known.
+    pub(super) async fn best(&self) -> Result<Link, Fault> {
+        let known = self.verdict.lock().take();
+        let connect = async {
+            match (&self.transport, known) {
+                (Transport::Http(_), _) => self.probe_http().await,
+                (Transport::Stdio(_), None) => self.probe_process().await,
+                (Transport::Stdio(_), Some(verdict)) => self.open_as(verdict, &HeaderMap::new()).await,
+            }
+        };
+        let link = timeout(self.startup_timeout, connect).await.map_err(|_| Fault::Silent)??;
+        *self.verdict.lock() =
+            Some(Verdict { era: link.server.era, takes_any_method: link.takes_any_method });
+        Ok(link)
+    }
+
+    /// A further legacy link, for the client that sent `owner`.
+    pub(super) async fn legacy(&self, owner: &HeaderMap) -> Result<Link, Fault> {
+        let takes_any_method = self.verdict.lock().is_some_and(|verdict| verdict.takes_any_method);
+        let connect = self.open_as(Verdict { era: Era::Legacy, takes_any_method }, owner);
+        timeout(self.startup_timeout, connect).await.map_err(|_| Fault::Silent)?
+    }
+
+    async fn open_as(&self, verdict: Verdict, owner: &HeaderMap) -> Result<Link, Fault> {
+        let channel = self.open(verdict.era, owner).await?;
+        let server = match verdict.era {
+            Era::Modern => modern_profile(&discover(&channel).await)?,
+            Era::Legacy => finish_handshake(&channel, initialize(&channel).await).await?,
+        };
+        Ok(Link::new(channel, server, verdict.takes_any_method))
+    }
+
+    async fn open(&self, era: Era, owner: &HeaderMap) -> Result<Channel, Fault> {
+        match &self.transport {
+            Transport::Stdio(launcher) => stdio::spawn(launcher, self.settings.clone()).await,
+            Transport::Http(server) => {
+                Ok(HttpSession::open(server.clone(), era, owner, self.settings.clone()))
+            }
+        }
+    }
+
+    async fn probe_http(&self) -> Result<Link, Fault> {
+        let (verdict, nobody) = (|era| Verdict { era, takes_any_method: true }, HeaderMap::new());
+        match self.open_as(verdict(Era::Modern), &nobody).await {
+            Err(fault) if fault != Fault::Unreachable => self.open_as(verdict(Era::Legacy), &nobody).await,
+            link => link,
+        }
+    }
+
+    /// A process that says nothing to `server/discover` may be slow to start, or may be ignoring it.
+    /// No timeout can tell which, so it is sent `initialize` as well and the answers decide.
+    async fn probe_process(&self) -> Result<Link, Fault> {
+        let nobody = HeaderMap::new();
+        let channel = self.open(Era::Modern, &nobody).await?;
+        let (discovered, initialized) = {
+            let mut discovering = pin!(discover(&channel));
+            match timeout(limits::DISCOVER_PATIENCE, &mut discovering).await {
+                Ok(outcome) if modern_profile(&outcome).is_ok() => (Some(outcome), None),
+                Ok(outcome) => (Some(outcome), Some(initialize(&channel).await)),
+                Err(_) => {
+                    let initialized = initialize(&channel).await;
+                    (timeout(REORDERING, discovering).map(Result::ok).await, Some(initialized))
+                }
+            }
+        };
+        let takes_any_method =
+            matches!(&discovered, Some(Err(Failure::Rpc(error))) if error.code == METHOD_NOT_FOUND);
+        let era = match (discovered.and_then(|outcome| modern_profile(&outcome).ok()), initialized) {
+            (Some(server), None | Some(Err(Failure::Rpc(_)))) => return Ok(Link::new(channel, server, true)),
+            (None, Some(initialized @ Ok(_))) => {
+                let server = finish_handshake(&channel, initialized).await?;
+                return Ok(Link::new(channel, server, takes_any_method));
+            }
+            // A process holds one era, and this one took the `initialize`.
+            (Some(_), _) => Era::Modern,
+            // The probe itself may be what it died of.
+            (None, _) => Era::Legacy,
+        };
+        drop(channel);
+        self.open_as(Verdict { era, takes_any_method }, &nobody).await
+    }
+}
+
+async fn discover(channel: &Channel) -> Outcome {
+    channel.ask(own_request(Era::Modern, method::DISCOVER, Object::default())).await
+}
+
+/// The server is told of no capabilities: on a shared link its questions could reach the wrong person.
+async fn initialize(channel: &Channel) -> Outcome {
+    channel.ask(own_initialize(Object::default())).await
+}
+
+fn modern_profile(discovered: &Outcome) -> Result<Profile, Fault> {
+    Profile::from_discover(discovered.as_ref().map_err(fault_of)?).ok_or(Fault::NotMcp)
+}
+
+async fn finish_handshake(channel: &Channel, initialized: Outcome) -> Result<Profile, Fault> {
+    let server = Profile::from_initialize(initialized.as_ref().map_err(fault_of)?).ok_or(Fault::NotMcp)?;
+    if let Wire::Http(session) = &channel.wire {
+        session.speak(&server.version);
+    }
+    channel.notify(Invocation::new(method::INITIALIZED, Object::default())).await?;
+    if let Wire::Http(session) = &channel.wire {
+        session.attend().await;
+    }
+    Ok(server)
+}
+
+/// What the failure of one of the adapter's own requests says about the server.
+pub(super) fn fault_of(failure: &Failure) -> Fault {
+    match failure {
+        Failure::NotSent(fault) | Failure::Interrupted(fault) => fault.clone(),
+        _ => Fault::NotMcp,
+    }
+}

@@ -1,0 +1,81 @@
+//! A Streamable HTTP server: where it is, and which headers it gets.
+
+mod session;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use http_body_util::Full;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+pub use session::HttpSession;
+
+use crate::adapter::limits;
+use crate::api::{Header, Http};
+use crate::protocol::headers::PARAM_PREFIX;
+
+const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];
+
+/// The callers' headers that `forwardHeaders` lets through.
+pub type Forwarded = Vec<(HeaderName, HeaderValue)>;
+
+pub struct HttpServer {
+    client: Client<HttpConnector, Full<Bytes>>,
+    url: Uri,
+    added: HeaderMap,
+    forwarded: Vec<HeaderName>,
+}
+
+impl HttpServer {
+    pub fn new(url: Uri, settings: &Http) -> Result<Self> {
+        ensure!(
+            url.scheme_str() == Some("http"),
+            "the upstream must be an http:// URL, such as http://localhost:3000/mcp"
+        );
+        let mut connector = HttpConnector::new();
+        connector.set_nodelay(true);
+        let client = Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(limits::UPSTREAM_CONNECTION_IDLE)
+            .build(connector);
+        let added = settings.headers.iter().map(resolve).collect::<Result<_>>()?;
+        let forwarded =
+            settings.forward_headers.iter().map(|name| name.0.parse()).collect::<Result<_, _>>()?;
+        Ok(Self { client, url, added, forwarded })
+    }
+
+    pub fn forwarded(&self, client: &HeaderMap) -> Forwarded {
+        let values = |name: &HeaderName| {
+            client.get_all(name).iter().map(|value| (name.clone(), value.clone())).collect::<Vec<_>>()
+        };
+        self.forwarded.iter().flat_map(values).collect()
+    }
+
+    /// Only listed headers pass, because some servers let a header choose the tenant or their own
+    /// upstream's URL. Of two with one name, the operator's wins over the caller's.
+    fn headers_for(&self, client: &HeaderMap) -> HeaderMap {
+        let allowed = |name: &HeaderName| {
+            name.as_str().starts_with(PARAM_PREFIX)
+                || TRACE_CONTEXT.contains(&name.as_str())
+                || self.forwarded.contains(name)
+        };
+        let passed = client.iter().filter(|(name, _)| allowed(name));
+        let mut headers: HeaderMap = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
+        headers.extend(self.added.clone());
+        headers
+    }
+}
+
+fn resolve(header: &Header) -> Result<(HeaderName, HeaderValue)> {
+    let (name, variable) = (&header.name, header.variable());
+    let text = header.value.clone().or_else(|| std::env::var(&variable).ok());
+    let text = text.with_context(|| {
+        format!("the {name} header comes from a Secret: put its value in the variable {variable}")
+    })?;
+    // A Secret made from a file usually ends in a line break.
+    let mut value = HeaderValue::from_str(text.trim())
+        .with_context(|| format!("the value of the {name} header must be one line"))?;
+    value.set_sensitive(true);
+    Ok((name.parse()?, value))
+}

@@ -1,0 +1,235 @@
+//! The requests of one conversation with an HTTP server, and reading their responses.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, header};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Incoming;
+use tokio::task::AbortHandle;
+use tokio::time::{sleep, timeout};
+
+use super::HttpServer;
+use crate::adapter::failure::Failure;
+use crate::adapter::limits;
+use crate::adapter::settings::Live;
+use crate::adapter::upstream::channel::{Channel, Wire};
+use crate::adapter::upstream::switchboard::Switchboard;
+use crate::contract::Fault;
+use crate::protocol::headers::{self, EVENT_STREAM, JSON, has_content_type};
+use crate::protocol::message::{Id, Invocation, Message};
+use crate::protocol::{Era, MODERN_VERSION, sse};
+
+/// The pause before a stream is opened again, unless the server names one.
+const RECONNECT: Duration = Duration::from_millis(500);
+
+/// A legacy session, or the stateless way to a modern server.
+pub struct HttpSession {
+    server: Arc<HttpServer>,
+    board: Arc<Switchboard>,
+    settings: Live,
+    era: Era,
+    /// The forwarded headers of the caller whose session this is.
+    owner: HeaderMap,
+    id: OnceLock<HeaderValue>,
+    version: OnceLock<HeaderValue>,
+}
+
+impl HttpSession {
+    pub fn open(server: Arc<HttpServer>, era: Era, owner: &HeaderMap, settings: Live) -> Channel {
+        let owner = server.forwarded(owner).into_iter().collect();
+        let version = if era == Era::Modern {
+            HeaderValue::from_static(MODERN_VERSION).into()
+        } else {
+            OnceLock::new()
+        };
+        let session =
+            Self { server, board: Switchboard::new(), settings, era, owner, id: OnceLock::new(), version };
+        Channel { board: session.board.clone(), wire: Wire::Http(Arc::new(session)) }
+    }
+
+    pub fn cancels_by_closing(&self) -> bool {
+        self.era == Era::Modern
+    }
+
+    /// Takes the version that `initialize` agreed on.
+    pub fn speak(&self, version: &str) {
+        _ = self.version.set(headers::encode(version));
+    }
+
+    /// Holds a legacy session's GET stream, and ends the session when its board closes. Returns once
+    /// the server has answered the GET, since it drops what it has to say before then.
+    pub async fn attend(self: &Arc<Self>) {
+        let first = timeout(RECONNECT, self.get(None)).await.ok();
+        let session = self.clone();
+        tokio::spawn(async move {
+            session.board.while_open(session.hold_stream(first)).await;
+            session.board.closed().await;
+            if session.id.get().is_some() {
+                _ = timeout(
+                    limits::PATIENCE,
+                    session.send(Method::DELETE, session.headers(None), Vec::new()),
+                )
+                .await;
+            }
+        });
+    }
+
+    /// Sends request `number`. Its outcome goes to the board.
+    pub fn start(self: &Arc<Self>, number: u64, request: &Invocation, client: &HeaderMap) -> AbortHandle {
+        let (headers, body) = (self.headers_about(request, client), request.encode(Some(&Id::from(number))));
+        let session = self.clone();
+        let exchange = async move {
+            if let Some(Err(failure)) =
+                session.board.while_open(session.exchange(number, headers, body)).await
+            {
+                let ended = matches!(failure, Failure::NotSent(Fault::SessionEnded));
+                session.board.finish(number, Err(failure));
+                if ended {
+                    session.board.close(Fault::SessionEnded);
+                }
+            }
+        };
+        tokio::spawn(exchange).abort_handle()
+    }
+
+    pub async fn notify(&self, notification: &Invocation) -> Result<(), Fault> {
+        let headers = self.headers_about(notification, &self.owner);
+        self.send(Method::POST, headers, notification.encode(None)).await.map(drop)
+    }
+
+    async fn exchange(&self, number: u64, headers: HeaderMap, body: Vec<u8>) -> Result<(), Failure> {
+        let mut response = self.send(Method::POST, headers, body).await.map_err(|fault| match fault {
+            Fault::Unreachable | Fault::SessionEnded => Failure::NotSent(fault),
+            _ => Failure::Interrupted(fault),
+        })?;
+        if !has_content_type(response.headers(), EVENT_STREAM) {
+            return self.read_json(number, response).await;
+        }
+        let mut events = sse::Reader::default();
+        while !self.read_events(response, &mut events, Some(number)).await? {
+            // A legacy server may close a stream early, having said where to pick it up.
+            let last = events.last_id.take().filter(|_| self.era == Era::Legacy);
+            let last = last.ok_or(Failure::Interrupted(Fault::Disconnected))?;
+            sleep(events.retry.unwrap_or(RECONNECT)).await;
+            response = self.get(Some(&last)).await.map_err(Failure::Interrupted)?;
+            events = events.resumed(last);
+        }
+        Ok(())
+    }
+
+    async fn read_json(&self, number: u64, response: Response<Incoming>) -> Result<(), Failure> {
+        let (status, limit) = (response.status(), self.settings.now().policy.response_size);
+        let body = Limited::new(response.into_body(), limit).collect().await.map_err(|error| {
+            if error.is::<LengthLimitError>() {
+                Failure::ResponseTooLarge(limit)
+            } else {
+                Failure::Interrupted(Fault::Disconnected)
+            }
+        })?;
+        match Message::parse(&body.to_bytes()) {
+            // A refusal of the adapter's credential is not the client's error, whatever its body.
+            Ok(message @ Message::Response(..)) if status != StatusCode::UNAUTHORIZED => {
+                self.board.deliver(message, Some(number));
+                Ok(())
+            }
+            _ if status.is_success() => Err(Failure::InvalidResponse),
+            _ => Err(Failure::Interrupted(Fault::HttpStatus(status.as_u16()))),
+        }
+    }
+
+    /// Delivers a stream's messages. Says whether it had the response to call `via`.
+    async fn read_events(
+        &self,
+        response: Response<Incoming>,
+        events: &mut sse::Reader,
+        via: Option<u64>,
+    ) -> Result<bool, Failure> {
+        let mut body = response.into_body();
+        while let Some(Ok(frame)) = body.frame().await {
+            let limit = self.settings.now().policy.response_size;
+            let chunk = frame.into_data().unwrap_or_default();
+            for text in events.feed(&chunk, limit).map_err(|_| Failure::ResponseTooLarge(limit))? {
+                let message = Message::parse(&text).map_err(|_| Failure::InvalidResponse)?;
+                let last = via.is_some() && matches!(message, Message::Response(..));
+                if let Some(response) = self.board.deliver(message, via) {
+                    _ = self.send(Method::POST, self.headers(None), response).await;
+                }
+                if last {
+                    // Only a stream that is read to its end leaves a connection to use again.
+                    _ = timeout(RECONNECT, body.frame()).await;
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    async fn hold_stream(&self, mut first: Option<Result<Response<Incoming>, Fault>>) {
+        loop {
+            let reopened = first.is_none();
+            match if let Some(first) = first.take() { first } else { self.get(None).await } {
+                Ok(response) => _ = self.read_events(response, &mut sse::Reader::default(), None).await,
+                // Servers built on the TypeScript SDK's example say 400 for a session that they lost.
+                Err(Fault::SessionEnded | Fault::HttpStatus(400)) if reopened => {
+                    return self.board.close(Fault::SessionEnded);
+                }
+                Err(Fault::Unreachable | Fault::Disconnected | Fault::HttpStatus(409)) => {}
+                Err(_) => return,
+            }
+            sleep(RECONNECT).await;
+        }
+    }
+
+    async fn get(&self, last_event: Option<&[u8]>) -> Result<Response<Incoming>, Fault> {
+        let mut headers = self.headers(None);
+        headers
+            .extend(last_event.and_then(|id| {
+                Some((header::HeaderName::from_static("last-event-id"), id.try_into().ok()?))
+            }));
+        let response = self.send(Method::GET, headers, Vec::new()).await?;
+        let is_stream = response.status().is_success() && has_content_type(response.headers(), EVENT_STREAM);
+        if is_stream { Ok(response) } else { Err(Fault::HttpStatus(response.status().as_u16())) }
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        headers: HeaderMap,
+        body: Vec<u8>,
+    ) -> Result<Response<Incoming>, Fault> {
+        let in_session = headers.contains_key(headers::SESSION);
+        let mut request = Request::new(Full::new(Bytes::from(body)));
+        (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
+            (method, self.server.url.clone(), headers);
+        let sent = self.server.client.request(request).await;
+        let response =
+            sent.map_err(|error| if error.is_connect() { Fault::Unreachable } else { Fault::Disconnected })?;
+        if in_session && response.status() == StatusCode::NOT_FOUND {
+            return Err(Fault::SessionEnded);
+        }
+        if let (Era::Legacy, Some(id)) = (self.era, response.headers().get(headers::SESSION)) {
+            self.id.get_or_init(|| id.clone());
+        }
+        Ok(response)
+    }
+
+    fn headers_about(&self, message: &Invocation, client: &HeaderMap) -> HeaderMap {
+        let mut headers = self.headers(Some(client).filter(|client| !client.is_empty()));
+        if self.era == Era::Modern {
+            headers::mirror(message, &mut headers);
+        }
+        headers
+    }
+
+    /// The headers for a message from `client`, or from the adapter on the owner's behalf.
+    fn headers(&self, client: Option<&HeaderMap>) -> HeaderMap {
+        let mut headers = self.server.headers_for(client.unwrap_or(&self.owner));
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
+        headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        headers.extend(self.version.get().map(|version| (headers::VERSION, version.clone())));
+        headers.extend(self.id.get().map(|id| (headers::SESSION, id.clone())));
+        headers
+    }
+}

@@ -1,0 +1,49 @@
+//! A channel whose server has said who it is.
+
+use super::changes::{Changes, Subscribers};
+use super::channel::Channel;
+use crate::adapter::limits;
+use crate::adapter::reply::Outcome;
+use crate::api::ServerSummary;
+use crate::protocol::Era;
+use crate::protocol::json::{Json, Object};
+use crate::protocol::names::method;
+use crate::protocol::profile::{Profile, own_request};
+use crate::protocol::subscription::Filter;
+
+pub struct Link {
+    pub channel: Channel,
+    pub server: Profile,
+    /// Whether the server refuses an unknown method properly. Some ignore it, and some die of it.
+    pub takes_any_method: bool,
+    pub(super) subscribers: Subscribers,
+}
+
+impl Link {
+    pub(super) fn new(channel: Channel, server: Profile, takes_any_method: bool) -> Self {
+        Self { channel, server, takes_any_method, subscribers: Subscribers::default() }
+    }
+
+    /// Whether a request may be sent to this legacy server.
+    pub fn understands(&self, method: &str) -> bool {
+        method::capability(method).map_or(self.takes_any_method, |capability| self.server.serves(capability))
+    }
+
+    /// A request of the adapter's own, in the server's era.
+    pub async fn ask(&self, method: &str, params: Object) -> Outcome {
+        self.channel.ask(own_request(self.server.era, method, params)).await
+    }
+
+    /// A legacy server's changes, as far as it offers those in `filter`.
+    pub async fn follow(self: &std::sync::Arc<Self>, filter: Filter) -> Changes {
+        Changes::follow(self.clone(), filter).await
+    }
+
+    pub(super) fn summary(&self) -> ServerSummary {
+        let info = self.server.info.as_ref().and_then(Json::object).unwrap_or_default();
+        let text =
+            |key| format!("{:.1$}", info.read::<String>(key).unwrap_or_default(), limits::REPORTED_NAME);
+        let era = if self.server.era == Era::Modern { "modern" } else { "legacy" };
+        ServerSummary { name: text("name"), version: text("version"), eras: vec![era.into()] }
+    }
+}

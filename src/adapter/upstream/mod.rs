@@ -1,0 +1,134 @@
+//! The server behind the adapter.
+//!
+//! A [`Link`] is one conversation with it: a process, or an HTTP session. The primary link is kept
+//! alive by the [`supervisor`] and decides readiness. Links that belong to one caller are in the
+//! [`pool`]. On each link a [`switchboard`] gives every message to the call that it belongs to.
+
+mod catalog;
+mod changes;
+mod channel;
+mod connect;
+mod health;
+mod http;
+mod link;
+mod pool;
+mod stdio;
+mod supervisor;
+mod switchboard;
+
+use std::sync::Arc;
+
+use ::http::HeaderMap;
+pub use connect::Connector;
+pub use link::Link;
+use pool::{Key, Lease, Pool};
+pub use switchboard::{Event, Purpose};
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+pub use self::http::HttpServer;
+use super::failure::Failure;
+use super::guard::Caller;
+use super::limits;
+use crate::api::{ServerSummary, ToolSummary};
+use crate::contract::Fault;
+use crate::protocol::Era;
+use crate::protocol::message::Invocation;
+use crate::protocol::names::method;
+
+#[derive(Clone)]
+enum State {
+    Starting,
+    Up(Arc<Link>),
+    Down(Fault),
+}
+
+impl State {
+    fn link(&self) -> Result<&Arc<Link>, Failure> {
+        match self {
+            Self::Starting => Err(Failure::Starting),
+            Self::Up(link) => {
+                link.channel.board.fault().map_or(Ok(link), |fault| Err(Failure::NotSent(fault)))
+            }
+            Self::Down(fault) => Err(Failure::NotSent(fault.clone())),
+        }
+    }
+}
+
+pub struct Upstream {
+    connector: Connector,
+    state: watch::Sender<State>,
+    pool: Pool,
+    catalog: catalog::Catalog,
+}
+
+impl Upstream {
+    pub fn new(connector: Connector) -> Self {
+        let pool = Pool::new(limits::HTTP_SESSIONS, limits::HTTP_SESSION_IDLE);
+        Self {
+            connector,
+            state: watch::Sender::new(State::Starting),
+            pool,
+            catalog: catalog::Catalog::default(),
+        }
+    }
+
+    /// The primary link, after a short wait if the server is being replaced.
+    pub async fn primary(&self) -> Result<Arc<Link>, Failure> {
+        if let Ok(link) = self.state.borrow().link() {
+            return Ok(link.clone());
+        }
+        _ = timeout(limits::WAIT_FOR_SERVER, self.state.subscribe().wait_for(|state| state.link().is_ok()))
+            .await;
+        self.state.borrow().link().cloned()
+    }
+
+    /// The link for a modern caller's request.
+    pub async fn link_for(&self, caller: &Caller, headers: &HeaderMap) -> Result<Lease, Failure> {
+        let primary = self.primary().await?;
+        match self.connector.http() {
+            // A session may remember anything, such as the tenant that a header named at its start.
+            Some(server) if primary.server.era == Era::Legacy => {
+                let key = Key { caller: caller.clone(), headers: server.forwarded(headers) };
+                self.pool.lease(key, self.connector.legacy(headers)).await
+            }
+            _ => Ok(Lease::shared(primary)),
+        }
+    }
+
+    /// A stdio server never sees headers, so it cannot do this check itself.
+    pub async fn check_param_headers(
+        &self,
+        headers: &HeaderMap,
+        request: &Invocation,
+    ) -> Result<(), Failure> {
+        if request.method != method::CALL_TOOL {
+            return Ok(());
+        }
+        Ok(self.catalog.check(&*self.primary().await?, headers, request).await?)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.state.borrow().link().is_ok()
+    }
+
+    /// Why the server is not ready, unless it is still starting.
+    pub fn fault(&self) -> Option<Fault> {
+        match self.state.borrow().link() {
+            Err(Failure::NotSent(fault)) => Some(fault),
+            _ => None,
+        }
+    }
+
+    pub fn summary(&self) -> (Option<ServerSummary>, Option<ToolSummary>) {
+        (self.state.borrow().link().ok().map(|link| link.summary()), self.catalog.summary())
+    }
+
+    /// Lets go of every process and session.
+    pub fn stop(&self) {
+        self.pool.close_all();
+        if let State::Up(link) = self.state.send_replace(State::Down(Fault::Stopped)) {
+            link.channel.board.close(Fault::Stopped);
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Links that belong to one caller: opened on first use, and closed when idle or to make room.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+use tokio::time::{Instant, sleep};
+
+use super::http::Forwarded;
+use super::{Link, health};
+use crate::adapter::failure::Failure;
+use crate::adapter::guard::Caller;
+use crate::adapter::limits;
+use crate::contract::Fault;
+
+/// Whose link it is.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub caller: Caller,
+    pub headers: Forwarded,
+}
+
+struct Slot {
+    link: OnceCell<Arc<Link>>,
+    usage: Mutex<Usage>,
+}
+
+struct Usage {
+    holders: usize,
+    since: Instant,
+}
+
+impl Slot {
+    fn idle_since(&self) -> Option<Instant> {
+        let usage = self.usage.lock();
+        (usage.holders == 0).then_some(usage.since)
+    }
+
+    /// Whether its link has ended, or never opened and nobody is opening it.
+    fn is_spent(&self) -> bool {
+        self.link
+            .get()
+            .map_or_else(|| self.idle_since().is_some(), |link| link.channel.board.fault().is_some())
+    }
+
+    fn close(&self) {
+        self.link.get().inspect(|link| link.channel.board.close(Fault::Stopped));
+    }
+}
+
+/// Keeps a slot from counting as idle.
+struct Hold(Arc<Slot>);
+
+impl Hold {
+    fn new(slot: Arc<Slot>) -> Self {
+        slot.usage.lock().holders += 1;
+        Self(slot)
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let mut usage = self.0.usage.lock();
+        *usage = Usage { holders: usage.holders - 1, since: Instant::now() };
+    }
+}
+
+/// A link that stays open while this is held.
+pub struct Lease {
+    link: Arc<Link>,
+    _hold: Option<Hold>,
+}
+
+impl Lease {
+    pub(super) fn shared(link: Arc<Link>) -> Self {
+        Self { link, _hold: None }
+    }
+
+    /// An open stream keeps a link from timing out, but not from making room for another.
+    pub fn for_stream(self) -> Arc<Link> {
+        self.link
+    }
+}
+
+impl std::ops::Deref for Lease {
+    type Target = Link;
+
+    fn deref(&self) -> &Link {
+        &self.link
+    }
+}
+
+pub struct Pool {
+    slots: Arc<Mutex<HashMap<Key, Arc<Slot>>>>,
+    capacity: usize,
+    idle_timeout: Duration,
+}
+
+impl Pool {
+    pub fn new(capacity: usize, idle_timeout: Duration) -> Self {
+        Self { slots: Arc::default(), capacity, idle_timeout }
+    }
+
+    /// The link for `key`, made by `connect` if there is none.
+    pub async fn lease(
+        &self,
+        key: Key,
+        connect: impl Future<Output = Result<Link, Fault>>,
+    ) -> Result<Lease, Failure> {
+        let hold = self.hold(key)?;
+        let open = || async {
+            let link = Arc::new(Box::pin(connect).await.map_err(Failure::NotSent)?);
+            self.tend(hold.0.clone(), link.clone());
+            Ok::<_, Failure>(link)
+        };
+        let link = hold.0.link.get_or_try_init(open).await?.clone();
+        Ok(Lease { link, _hold: Some(hold) })
+    }
+
+    fn hold(&self, key: Key) -> Result<Hold, Failure> {
+        let mut slots = self.slots.lock();
+        if let Some(slot) = slots.get(&key).filter(|slot| !slot.is_spent()) {
+            return Ok(Hold::new(slot.clone()));
+        }
+        slots.retain(|_, slot| !slot.is_spent());
+        if slots.len() >= self.capacity {
+            let idle = slots.iter().filter_map(|(key, slot)| Some((slot.idle_since()?, key)));
+            let (_, oldest) =
+                idle.min_by_key(|(since, _)| *since).ok_or(Failure::Busy("callers with a call in flight"))?;
+            let oldest = oldest.clone();
+            slots.remove(&oldest).inspect(|slot| slot.close());
+        }
+        let slot = Arc::new(Slot {
+            link: OnceCell::new(),
+            usage: Mutex::new(Usage { holders: 0, since: Instant::now() }),
+        });
+        slots.insert(key, slot.clone());
+        Ok(Hold::new(slot))
+    }
+
+    /// Watches a link until it fails or has been idle too long.
+    fn tend(&self, slot: Arc<Slot>, link: Arc<Link>) {
+        let (slots, idle_timeout) = (self.slots.clone(), self.idle_timeout);
+        tokio::spawn(async move {
+            let board = &link.channel.board;
+            let expiry = async {
+                loop {
+                    let idle =
+                        slot.idle_since().filter(|_| !board.has_listeners()).map(|since| since.elapsed());
+                    match idle_timeout.checked_sub(idle.unwrap_or_default()) {
+                        Some(left) => sleep(left).await,
+                        None => return Fault::Stopped,
+                    }
+                }
+            };
+            let fault = tokio::select! {
+                fault = health::watch(&link, limits::POOLED_PROBE_INTERVAL, |number| busy_before(&slots, number)) => fault,
+                fault = expiry => fault,
+            };
+            board.close(fault);
+            slots.lock().retain(|_, slot| !slot.is_spent());
+        });
+    }
+
+    pub fn busy_before(&self, number: u64) -> bool {
+        busy_before(&self.slots, number)
+    }
+
+    pub fn close_all(&self) {
+        self.slots.lock().drain().for_each(|(_, slot)| slot.close());
+    }
+}
+
+fn busy_before(slots: &Mutex<HashMap<Key, Arc<Slot>>>, number: u64) -> bool {
+    slots
+        .lock()
+        .values()
+        .filter_map(|slot| slot.link.get())
+        .any(|link| link.channel.board.busy_before(number))
+}

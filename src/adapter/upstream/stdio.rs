@@ -1,0 +1,132 @@
+//! The pipes of one server process.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::BytesMut;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
+use tokio::net::unix::pipe;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+use super::channel::{Channel, Wire};
+use super::switchboard::Switchboard;
+use crate::adapter::failure::Failure;
+use crate::adapter::limits;
+use crate::adapter::metrics::METRICS;
+use crate::adapter::settings::Live;
+use crate::contract::Fault;
+use crate::launcher::{self, Process};
+use crate::protocol::lines::{Line, Lines};
+use crate::protocol::message::Message;
+use crate::protocol::outline::Outline;
+
+const READ_SIZE: usize = 16 << 10;
+/// How far apart the end of a process and the end of its output may be.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+
+/// The way into a process's standard input.
+#[derive(Clone)]
+pub struct Stdin(mpsc::Sender<Vec<u8>>);
+
+impl Stdin {
+    pub async fn send(&self, message: Vec<u8>) -> Result<(), Fault> {
+        self.0.send(message).await.map_err(|_| Fault::Stopped)
+    }
+}
+
+/// Starts a process through the launcher at `socket`.
+pub async fn spawn(socket: &Path, settings: Live) -> Result<Channel, Fault> {
+    let (process, stdin, stdout) = launcher::start(socket).await?;
+    METRICS.process_starts.inc();
+    let (sender, queue) = mpsc::channel(limits::STDIN_QUEUE);
+    let reader = Reader { board: Switchboard::new(), stdin: Stdin(sender), settings };
+    let channel = Channel { board: reader.board.clone(), wire: Wire::Stdio(reader.stdin.clone()) };
+    tokio::spawn(async move {
+        tokio::select! {
+            fault = reader.until_end(process, stdout) => reader.board.close(fault),
+            () = write(stdin, queue) => {}
+            _ = reader.board.closed() => {}
+        }
+    });
+    Ok(channel)
+}
+
+/// Goes on after a write fails, because it is the reader that learns why.
+async fn write(stdin: pipe::Sender, mut queue: mpsc::Receiver<Vec<u8>>) {
+    let mut stdin = BufWriter::new(stdin);
+    while let Some(mut message) = queue.recv().await {
+        message.push(b'\n');
+        if stdin.write_all(&message).await.is_ok() && queue.is_empty() {
+            _ = stdin.flush().await;
+        }
+    }
+}
+
+struct Reader {
+    board: Arc<Switchboard>,
+    stdin: Stdin,
+    settings: Live,
+}
+
+impl Reader {
+    /// An answer that was written just before the process ended is still delivered.
+    async fn until_end(&self, mut process: Process, stdout: pipe::Receiver) -> Fault {
+        let mut reading = std::pin::pin!(self.read(stdout));
+        tokio::select! {
+            () = &mut reading => timeout(LAST_WORDS, process.ended()).await.unwrap_or(Fault::ClosedOutput),
+            fault = process.ended() => {
+                _ = timeout(LAST_WORDS, reading).await;
+                fault
+            }
+        }
+    }
+
+    async fn read(&self, mut stdout: pipe::Receiver) {
+        let (mut lines, mut buffer) = (Lines::default(), BytesMut::new());
+        loop {
+            buffer.reserve(READ_SIZE);
+            if !matches!(stdout.read_buf(&mut buffer).await, Ok(1..)) {
+                return;
+            }
+            let limit = self.settings.now().policy.response_size;
+            while let Some(line) = lines.next(&mut buffer, limit) {
+                match line {
+                    Line::Whole(text) if text.trim_ascii().is_empty() => {}
+                    Line::Whole(text) => match Message::parse(&text) {
+                        Ok(message) => self.deliver(message),
+                        Err(_) => self.drop_line(Outline::of(&text), Failure::InvalidResponse),
+                    },
+                    Line::TooLong(outline) => self.drop_line(outline, Failure::ResponseTooLarge(limit)),
+                }
+            }
+            // Or the memory of the largest message so far would be kept for the life of the process.
+            if buffer.is_empty() && buffer.try_reclaim(16 * READ_SIZE) {
+                buffer = BytesMut::new();
+            }
+        }
+    }
+
+    /// Waiting for room in the input here could deadlock with a server that is waiting to write.
+    fn deliver(&self, message: Message) {
+        if let Some(response) = self.board.deliver(message, None) {
+            _ = self.stdin.0.try_send(response);
+        }
+    }
+
+    /// The line itself is not logged: it may hold a credential.
+    fn drop_line(&self, outline: Outline, failure: Failure) {
+        if let Some(number) = outline.answers().and_then(|id| id.number()) {
+            return self.board.finish(number, Err(failure));
+        }
+        METRICS.stray_lines.inc();
+        let count = METRICS.stray_lines.get();
+        if count.is_power_of_two() {
+            tracing::warn!(
+                count,
+                "dropped a line on the server's stdout that is not MCP: servers must log to stderr"
+            );
+        }
+    }
+}

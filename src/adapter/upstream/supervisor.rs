@@ -1,0 +1,65 @@
+//! Keeps the primary link alive.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::{State, Upstream, health};
+use crate::adapter::limits;
+use crate::contract::Fault;
+
+/// An HTTP server is restarted by someone else, and asking whether it is back costs little.
+const LONGEST_HTTP_BACKOFF: Duration = Duration::from_millis(250);
+
+impl Upstream {
+    /// Connects, watches the server until it fails, and starts again, for ever.
+    pub async fn supervise(&self) {
+        let started = Instant::now();
+        let mut backoff = limits::FIRST_BACKOFF;
+        loop {
+            let fault = match self.connector.best().await {
+                Ok(link) => {
+                    let connected = Instant::now();
+                    let fault = self.serve_from(Arc::new(link)).await;
+                    if connected.elapsed() > limits::LONGEST_BACKOFF {
+                        backoff = limits::FIRST_BACKOFF;
+                    }
+                    fault
+                }
+                Err(fault) => fault,
+            };
+            let not_listening = fault == Fault::Unreachable;
+            let starting = matches!(*self.state.borrow(), State::Starting)
+                && started.elapsed() < self.connector.startup_timeout;
+            if !(not_listening && starting) {
+                self.mark_down(fault);
+            }
+            sleep(if not_listening { backoff.min(LONGEST_HTTP_BACKOFF) } else { backoff }).await;
+            if !not_listening {
+                backoff = limits::LONGEST_BACKOFF.min(backoff * 2);
+            }
+        }
+    }
+
+    async fn serve_from(&self, link: Arc<super::Link>) -> Fault {
+        self.catalog.refresh(&link).await;
+        tracing::info!(version = link.server.version, "the server is ready");
+        self.state.send_replace(State::Up(link.clone()));
+        // The sessions of an HTTP server all share one process.
+        let shares = self.connector.http().is_some();
+        let busy_before =
+            |number| link.channel.board.busy_before(number) || (shares && self.pool.busy_before(number));
+        tokio::select! {
+            fault = health::watch(&link, limits::PROBE_INTERVAL, busy_before) => fault,
+            never = self.catalog.keep_fresh(&link) => match never {},
+        }
+    }
+
+    fn mark_down(&self, fault: Fault) {
+        if !matches!(self.state.send_replace(State::Down(fault.clone())), State::Down(before) if before == fault)
+        {
+            tracing::warn!("the server {fault}");
+        }
+    }
+}

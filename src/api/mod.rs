@@ -1,0 +1,28 @@
+//! The `MCPServer` resource: its types, defaults and validation.
+//!
+//! Doc comments on fields become the text of `kubectl explain`. Validation is written once, as CEL
+//! rules, which the API server runs on a cluster and [`manifest`] runs without one.
+
+pub mod crd;
+mod http;
+pub mod manifest;
+mod pod;
+mod policy;
+mod spec;
+mod status;
+mod units;
+
+pub use self::http::{Header, Http};
+pub use policy::Limits;
+pub use spec::{MCPServer, MCPServerSpec, Transport};
+pub use status::{MCPServerStatus, ServerSummary, ToolSummary};
+pub use units::Span;
+
+/// A CEL rule, with the message that tells its reader what to write instead.
+fn rule(cel: impl Into<String>, message: &str) -> kube::core::Rule {
+    kube::core::Rule::new(cel).message(message)
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

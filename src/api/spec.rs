@@ -1,0 +1,188 @@
+//! `spec`: the workload, its policy and its scale.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, ResourceRequirements, Volume, VolumeMount};
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::pod::PodOptions;
+use super::policy::{Auth, Limits, OriginPattern};
+use super::{Http, MCPServerStatus, Span, is_default, rule};
+
+/// What to run, and who may reach it.
+#[derive(Clone, Debug, CustomResource, KubeSchema, Deserialize, Serialize)]
+#[kube(
+    group = "mcp-operator.dev",
+    version = "v1alpha1",
+    kind = "MCPServer",
+    shortname = "mcpsrv",
+    namespaced,
+    status = "MCPServerStatus",
+    doc = "An MCP server, on stdio or HTTP, served as one stateless Streamable HTTP endpoint.",
+    scale(spec_replicas_path = ".spec.replicas", status_replicas_path = ".status.replicas", label_selector_path = ".status.selector"),
+    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].status"),
+    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].reason"),
+    printcolumn(name = "Transport", type_ = "string", json_path = ".spec.transport"),
+    printcolumn(name = "Replicas", type_ = "integer", json_path = ".status.readyReplicas"),
+    printcolumn(name = "Tools", type_ = "integer", json_path = ".status.tools.count"),
+    printcolumn(name = "URL", type_ = "string", json_path = ".status.url"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].message", priority = 1),
+    validation = rule(
+        "self.metadata.name.matches('^[a-z]([-a-z0-9]{0,48}[a-z0-9])?$')",
+        "the name becomes a Service's: start with a letter and use at most 50 lowercase letters, digits and dashes"
+    )
+)]
+#[x_kube(
+    validation = rule(
+        "has(self.image) && self.image.matches('^[^[:space:]]+$')",
+        "set spec.image to the server's container image, with no spaces, such as registry.example.com/inventory:1.4.0"
+    ),
+    validation = rule(
+        "self.transport != 'stdio' || (has(self.command) && size(self.command) > 0)",
+        "a stdio server needs spec.command, such as [node, server.js]; for a server that listens on a port, set transport: streamable-http"
+    ),
+    validation = rule(
+        "self.transport == 'streamable-http' || !has(self.http)",
+        "spec.http is for a server that listens on a port: set transport: streamable-http, or remove spec.http"
+    )
+)]
+#[serde(rename_all = "camelCase")]
+pub struct MCPServerSpec {
+    /// The server's container image.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 1024))]
+    pub image: String,
+
+    /// When to pull the image: Always, IfNotPresent or Never, as on a container.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image_pull_policy: Option<PullPolicy>,
+
+    /// The program to run, in place of the image's entrypoint. Required for stdio.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub command: Vec<String>,
+
+    /// The program's arguments. $(NAME) is replaced by that variable, as on a container.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub args: Vec<String>,
+
+    /// The program's working directory. Defaults to the image's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub working_dir: Option<String>,
+
+    /// Environment variables of the server.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub env: Vec<EnvVar>,
+
+    /// Secrets and ConfigMaps whose entries all become variables of the server.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub env_from: Vec<EnvFromSource>,
+
+    /// CPU and memory of the server's container, for all of its processes together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<ResourceRequirements>,
+
+    /// Where volumes appear in the server's container. Without one, only /tmp and HOME are writable.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub volume_mounts: Vec<VolumeMount>,
+
+    /// Volumes of the pod. Names that start with mcp-operator- are reserved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub volumes: Vec<Volume>,
+
+    /// How the server speaks: stdio, or streamable-http on a port. Clients always use HTTP.
+    #[serde(default)]
+    pub transport: Transport,
+
+    /// How long the server may take to give its first MCP answer.
+    #[serde(default = "default_startup_timeout")]
+    pub startup_timeout: Span,
+
+    /// How to reach a streamable-http server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub http: Option<Http>,
+
+    /// Secrets of this namespace that the server reads, as files or as variables.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 32))]
+    pub secrets: Vec<SecretUse>,
+
+    /// Settings of the pod. Each is merged over the operator's defaults, field by field.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pod: PodOptions,
+
+    /// Web origins that may call the server. A request with any other Origin header gets 403; one
+    /// with none is not from a browser and is unaffected. Applies without a restart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 256))]
+    pub allowed_origins: Vec<OriginPattern>,
+
+    /// Who may call the server. With no method stated, nobody may. Applies without a restart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub auth: Auth,
+
+    /// Bounds on each request. Applies without a restart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limits: Limits,
+
+    /// How many pods serve. Any of them can answer any request.
+    #[serde(default = "default_replicas")]
+    #[x_kube(validation = rule("self >= 0", "write 0 or more replicas"))]
+    pub replicas: i32,
+}
+
+fn default_startup_timeout() -> Span {
+    Span::minutes(2)
+}
+
+fn default_replicas() -> i32 {
+    1
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Transport {
+    #[default]
+    Stdio,
+    StreamableHttp,
+}
+
+#[derive(Clone, Copy, Debug, JsonSchema, Deserialize, Serialize)]
+pub enum PullPolicy {
+    Always,
+    IfNotPresent,
+    Never,
+}
+
+/// One Secret, and how the server gets it.
+#[derive(Clone, Debug, PartialEq, KubeSchema, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SecretUse {
+    /// The Secret's name.
+    #[schemars(length(max = 253))]
+    #[x_kube(validation = rule(
+        "self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')",
+        "write the name of a Secret in the server's own namespace, such as inventory-api"
+    ))]
+    pub name: String,
+
+    /// The folder in which each key becomes a read-only file. Defaults to /run/secrets/NAME when env
+    /// is not given either.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    #[x_kube(validation = rule("self.startsWith('/')", "write an absolute path, such as /run/secrets/inventory"))]
+    pub mount_path: Option<String>,
+
+    /// Variables to set, each written as NAME: key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub env: BTreeMap<String, String>,
+}
+
+impl SecretUse {
+    /// Where the Secret is mounted, if it is.
+    pub fn folder(&self) -> Option<String> {
+        self.mount_path.clone().or_else(|| self.env.is_empty().then(|| format!("/run/secrets/{}", self.name)))
+    }
+}

@@ -1,0 +1,65 @@
+//! `status`: what the operator last saw.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What the operator last saw.
+#[derive(Clone, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MCPServerStatus {
+    /// The generation of the spec that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+
+    /// Available, Ready, Reconciling, Stalled and RolledBack.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+
+    /// The endpoint, as seen from inside the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+
+    /// How many pods exist.
+    #[serde(default)]
+    pub replicas: i32,
+
+    /// How many pods answer MCP requests.
+    #[serde(default)]
+    pub ready_replicas: i32,
+
+    /// The label selector of the serving pods, for the scale subresource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
+
+    /// What the server says about itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<ServerSummary>,
+
+    /// The tools that the server lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<ToolSummary>,
+
+    /// Things to fix that do not stop the server from working.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
+pub struct ServerSummary {
+    /// The server's own name.
+    pub name: String,
+    /// The server's own version.
+    pub version: String,
+    /// The eras that the server was seen to speak: modern (2026-07-28) or legacy (with initialize).
+    pub eras: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
+pub struct ToolSummary {
+    /// How many tools there are.
+    pub count: i32,
+    /// The first 256 names, in alphabetical order.
+    pub names: Vec<String>,
+}

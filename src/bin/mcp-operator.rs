@@ -1,0 +1,5 @@
+//! The controller.
+
+fn main() -> std::process::ExitCode {
+    mcp_operator::operator_main()
+}

@@ -1,0 +1,35 @@
+//! Where the controller and the adapter meet: the configuration that one writes, the report that
+//! the other serves, and the keys with which they know each other.
+
+mod config;
+mod keys;
+mod report;
+
+pub use config::{Policy, Workload};
+pub use keys::{Keys, PeerTls};
+pub use report::{Fault, Listener, Report};
+
+/// The adapter's port for MCP clients.
+pub const MCP_PORT: u16 = 7780;
+/// The adapter's port for probes and metrics.
+pub const ADMIN_PORT: u16 = 7781;
+/// The adapter's port for sibling pods and the operator, behind mutual TLS.
+pub const PEER_PORT: u16 = 7782;
+
+pub const MCP_PATH: &str = "/mcp";
+pub const LIVE_PATH: &str = "/livez";
+pub const READY_PATH: &str = "/readyz";
+/// Answers once the adapter has finished its calls after SIGTERM.
+pub const DRAINED_PATH: &str = "/drained";
+pub const REPORT_PATH: &str = "/report";
+
+/// The adapter's variable that holds a [`Workload`].
+pub const WORKLOAD_VARIABLE: &str = "MCP_WORKLOAD";
+/// The file that holds a [`Policy`], in the folder that also has the [`Keys`].
+pub const POLICY_FILE: &str = "policy.json";
+
+/// A short fingerprint of some content.
+pub fn digest(content: &[u8]) -> String {
+    let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, content);
+    hash.as_ref()[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+}

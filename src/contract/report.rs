@@ -1,0 +1,61 @@
+//! What an adapter says about its server.
+//!
+//! A report ends up in status and Events, so it never quotes the server's output or error messages,
+//! which may hold a credential.
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::{ServerSummary, ToolSummary};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Report {
+    /// The digest of the policy in force; none while the mounted one is unreadable.
+    pub policy: Option<String>,
+    /// Why the server does not answer; none while it does, or is still starting.
+    pub fault: Option<Fault>,
+    pub server: Option<ServerSummary>,
+    pub tools: Option<ToolSummary>,
+    /// How many lines on stdout were not MCP.
+    pub stray_lines: u64,
+    /// The pod's listening sockets, other than the adapter's.
+    pub listeners: Vec<Listener>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+pub struct Listener {
+    pub port: u16,
+    pub loopback: bool,
+}
+
+/// Why a server does not answer. Each message completes "The server ...".
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, thiserror::Error)]
+#[serde(rename_all = "camelCase")]
+pub enum Fault {
+    #[error("could not be started: {0}")]
+    CannotStart(String),
+    #[error("exited with code {0}")]
+    Exited(i32),
+    #[error("was killed by signal {0}")]
+    Killed(i32),
+    #[error("went away with its container")]
+    LauncherGone,
+    #[error("closed its standard output")]
+    ClosedOutput,
+    #[error("gave no MCP answer within startupTimeout")]
+    Silent,
+    #[error("stopped answering")]
+    Hung,
+    #[error("answered neither server/discover nor initialize as an MCP server does")]
+    NotMcp,
+    #[error("does not accept connections")]
+    Unreachable,
+    #[error("closed the connection before it answered")]
+    Disconnected,
+    #[error("answered HTTP {0} with no MCP message")]
+    HttpStatus(u16),
+    #[error("ended the session")]
+    SessionEnded,
+    #[error("was stopped by the adapter")]
+    Stopped,
+}

@@ -1,0 +1,164 @@
+//! Making a server's children what they should be, and nothing that is not ours.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
+use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
+use kube::runtime::reflector::ObjectRef;
+use kube::{Api, ResourceExt};
+use serde_json::{Value, json};
+
+use super::Context;
+use super::children::{Child, Kind, MANAGED_BY_LABEL, MANAGER, SERVER_LABEL};
+use super::merge::merged;
+use super::problem::{Problem, Setback};
+use crate::api::MCPServer;
+use crate::contract::digest;
+
+/// The last write of one child.
+pub struct Applied {
+    /// The digest of what was sent.
+    wanted: String,
+    version: Option<String>,
+    /// Null while it describes an older spec.
+    pub status: Value,
+}
+
+/// Writes the children of one server.
+pub struct Applier<'a> {
+    pub context: &'a Context,
+    pub server: &'a MCPServer,
+    pub applied: &'a mut HashMap<(Kind, String), Arc<Applied>>,
+}
+
+impl Applier<'_> {
+    /// Makes no request while neither the wish nor the object has changed since the last time.
+    pub async fn apply(&mut self, child: &Child) -> Result<(), Setback> {
+        let (key, wanted) = ((child.kind, child.name.clone()), digest(child.object.to_string().as_bytes()));
+        let watched = self.watched(child.kind, &child.name).and_then(|object| object.resource_version());
+        if self
+            .applied
+            .get(&key)
+            .is_some_and(|applied| applied.wanted == wanted && applied.version == watched)
+        {
+            return Ok(());
+        }
+        let api = self.api(child.kind);
+        if let Some(existing) = api.get_metadata_opt(&child.name).await? {
+            self.check_ours(child.kind, &existing.metadata)?;
+            if let Some(managers) = reclaimed(existing.managed_fields()) {
+                let patch = json!({"metadata": {"resourceVersion": existing.resource_version(), "managedFields": managers}});
+                api.patch_metadata(&child.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+            }
+        }
+        let mut live = api
+            .patch(&child.name, &PatchParams::apply(MANAGER).force(), &Patch::Apply(&child.object))
+            .await?;
+        let generation = live.metadata.generation;
+        let status =
+            live.data.get_mut("status").filter(|status| status["observedGeneration"].as_i64() == generation);
+        let status = status.map(Value::take).unwrap_or_default();
+        self.applied.insert(key, Arc::new(Applied { wanted, version: live.resource_version(), status }));
+        Ok(())
+    }
+
+    /// Deletes a child that the spec no longer calls for, if it is there.
+    pub async fn remove(&mut self, kind: Kind, name: &str) -> Result<(), Setback> {
+        let Some(existing) =
+            self.watched(kind, name).filter(|object| is_ours(&self.server.name_any(), &object.metadata))
+        else {
+            return Ok(());
+        };
+        let same_object = Preconditions { uid: existing.uid(), resource_version: None };
+        match self.api(kind).delete(name, &DeleteParams::default().preconditions(same_object)).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+            deleted => Ok(deleted.map(drop)?),
+        }
+    }
+
+    fn check_ours(&self, kind: Kind, existing: &ObjectMeta) -> Result<(), Problem> {
+        if is_ours(&self.server.name_any(), existing) {
+            return Ok(());
+        }
+        let name = existing.name.as_deref().unwrap_or_default();
+        Err(Problem::new(
+            "NameTaken",
+            format!(
+                "A {kind:?} named {name:?} exists and is not this server's: delete it, or rename the MCPServer"
+            ),
+        ))
+    }
+
+    fn watched(&self, kind: Kind, name: &str) -> Option<Arc<super::Metadata>> {
+        self.context.children[&kind]
+            .get(&ObjectRef::new_with(name, kind.resource()).within(&self.server.namespace()?))
+    }
+
+    fn api(&self, kind: Kind) -> Api<DynamicObject> {
+        Api::namespaced_with(
+            self.context.client.clone(),
+            &self.server.namespace().unwrap_or_default(),
+            &kind.resource(),
+        )
+    }
+}
+
+/// UIDs are not compared, so that a server restored from a backup finds its children and keys again.
+fn is_ours(server: &str, object: &ObjectMeta) -> bool {
+    let label = |key| object.labels.as_ref()?.get(key).map(String::as_str);
+    match object.owner_references.iter().flatten().find(|owner| owner.controller == Some(true)) {
+        Some(owner) => owner.api_version.starts_with("mcp-operator.dev/") && owner.name == server,
+        None => label(MANAGED_BY_LABEL) == Some(MANAGER) && label(SERVER_LABEL) == Some(server),
+    }
+}
+
+/// An apply leaves alone the fields that others added. This makes us the manager of the content
+/// that people added with kubectl, so that the next apply removes it. Their labels and annotations,
+/// `kubectl rollout restart`, and the fields of other controllers all stay.
+fn reclaimed(managers: &[ManagedFieldsEntry]) -> Option<Vec<ManagedFieldsEntry>> {
+    let mut managers = managers.to_vec();
+    let mut taken = Value::Null;
+    for entry in &mut managers {
+        let by_hand = entry
+            .manager
+            .as_deref()
+            .is_some_and(|name| name.starts_with("kubectl") && name != "kubectl-rollout");
+        if let Some(fields) =
+            entry.fields_v1.as_mut().and_then(|fields| fields.0.as_object_mut()).filter(|_| by_hand)
+        {
+            for part in ["f:spec", "f:data"] {
+                taken = merged(
+                    taken,
+                    fields.remove(part).map(|fields| json!({part: fields})).unwrap_or_default(),
+                );
+            }
+        }
+    }
+    let ours =
+        managers.iter_mut().find(|entry| entry.manager.as_deref() == Some(MANAGER) && !taken.is_null())?;
+    let fields = &mut ours.fields_v1.get_or_insert_default().0;
+    *fields = merged(fields.take(), taken);
+    Some(managers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_is_ours_by_its_controller_or_else_by_its_labels() {
+        let labels = json!({MANAGED_BY_LABEL: MANAGER, SERVER_LABEL: "a"});
+        let owner = |group: &str, name: &str| json!([{"apiVersion": format!("{group}/v1"), "kind": "K", "name": name, "uid": "u", "controller": true}]);
+        for (metadata, ours) in [
+            (json!({}), false),
+            (json!({"labels": labels}), true),
+            (json!({"labels": {SERVER_LABEL: "a"}}), false),
+            (json!({"ownerReferences": owner("mcp-operator.dev", "a")}), true),
+            (json!({"ownerReferences": owner("mcp-operator.dev", "b"), "labels": labels}), false),
+            (json!({"ownerReferences": owner("example.com", "a"), "labels": labels}), false),
+        ] {
+            assert_eq!(is_ours("a", &serde_json::from_value(metadata.clone()).unwrap()), ours, "{metadata}");
+        }
+    }
+}

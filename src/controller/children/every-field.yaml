@@ -1,0 +1,45 @@
+image: inventory:1
+imagePullPolicy: Always
+command: [inventory]
+args: [--port, "3000"]
+workingDir: /app
+env: [{name: DSN, value: "db://app:$(PASSWORD)@db"}]
+envFrom: [{configMapRef: {name: settings}}]
+resources: {limits: {cpu: 1, memory: 1Gi}}
+volumes: [{name: cache, emptyDir: {}}]
+volumeMounts: [{name: cache, mountPath: /tmp}]
+transport: streamable-http
+startupTimeout: 90s
+http:
+  port: 3000
+  path: /api/mcp
+  headers:
+    - {name: Authorization, valueFrom: {secretKeyRef: {name: upstream, key: header}}}
+    - {name: X-Note, value: "$(MCP_HEADER_AUTHORIZATION)"}
+  forwardHeaders: [X-Tenant]
+secrets:
+  - {name: files}
+  - {name: db, env: {PASSWORD: password}}
+  - {name: both, mountPath: /etc/both, env: {KEY: key}}
+pod:
+  serviceAccountName: reader
+  mountServiceAccountToken: true
+  imagePullSecrets: [{name: pull}]
+  labels: {team: sales, mcp-operator.dev/server: another}
+  annotations: {note: kept}
+  nodeSelector: {disk: ssd}
+  tolerations: [{key: spot, operator: Exists}]
+  affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {}}]}}
+  topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]
+  runtimeClassName: gvisor
+  priorityClassName: high
+  terminationGracePeriodSeconds: 120
+  securityContext: {runAsUser: 1000}
+  containerSecurityContext: {readOnlyRootFilesystem: false}
+  adapterResources: {limits: {memory: 1Gi}}
+  initContainers: [{name: migrate, image: migrate:1}]
+  extraContainers: [{name: proxy, image: proxy:1, securityContext: {runAsUser: 7}}]
+allowedOrigins: [https://app.example.com]
+auth: {anonymous: true}
+limits: {requestSize: 1Mi, responseSize: 2M, timeout: 30s}
+replicas: 3

@@ -1,0 +1,95 @@
+//! The containers that run the operator's image.
+
+use serde_json::{Value, json};
+
+use super::{ADAPTER, Part, USER, confined, launcher, secret_variable};
+use crate::api::{MCPServer, Transport};
+use crate::contract::{ADMIN_PORT, LIVE_PATH, MCP_PORT, PEER_PORT, READY_PATH, WORKLOAD_VARIABLE, Workload};
+use crate::controller::children::{Installation, names};
+use crate::controller::merge::merged;
+
+const PROGRAM: &str = "/usr/local/bin/mcp-adapter";
+const SETTINGS_VOLUME: &str = "mcp-operator-settings";
+const SETTINGS_FOLDER: &str = "/mcp-operator/settings";
+/// How long it may take every node and gateway to stop sending new connections to a deleted pod.
+const DRAIN_DELAY: &str = "5s";
+
+pub(super) fn part(server: &MCPServer, installation: &Installation, grace_seconds: u32) -> Part {
+    let workload = Workload::of(&server.spec);
+    let mut mounts = vec![json!({"name": SETTINGS_VOLUME, "mountPath": SETTINGS_FOLDER, "readOnly": true})];
+    let upstream = match server.spec.transport {
+        Transport::Stdio => {
+            mounts.push(json!({"name": launcher::SOCKET_VOLUME, "mountPath": launcher::SOCKET_FOLDER}));
+            format!("--launcher={}", launcher::SOCKET)
+        }
+        Transport::StreamableHttp => {
+            format!("--upstream=http://localhost:{}{}", workload.http.port, workload.http.path)
+        }
+    };
+    let mut env = vec![json!({"name": WORKLOAD_VARIABLE, "value": literal(&json!(workload).to_string())})];
+    env.extend(workload.http.headers.iter().filter_map(|header| {
+        let source = &header.value_from.as_ref()?.secret_key_ref;
+        Some(secret_variable(&header.variable(), &source.name, &source.key))
+    }));
+
+    let container = json!({
+        "name": ADAPTER,
+        "args": [
+            "serve",
+            literal(&upstream),
+            format!("--listen=[::]:{MCP_PORT}"),
+            format!("--admin-listen=[::]:{ADMIN_PORT}"),
+            format!("--peer-listen=[::]:{PEER_PORT}"),
+            format!("--mounted={SETTINGS_FOLDER}"),
+            format!("--drain-delay={DRAIN_DELAY}"),
+            format!("--grace={grace_seconds}s"),
+        ],
+        "env": env,
+        "ports": ([("mcp", MCP_PORT), ("mcp-admin", ADMIN_PORT), ("mcp-peers", PEER_PORT)]
+            .map(|(name, port)| json!({"name": name, "containerPort": port, "protocol": "TCP"}))),
+        "readinessProbe": probe(READY_PATH, 1, 2),
+        "livenessProbe": probe(LIVE_PATH, 10, 6),
+        "volumeMounts": mounts,
+    });
+    let sources =
+        json!([{"configMap": {"name": names::policy(server)}}, {"secret": {"name": names::keys(server)}}]);
+    Part {
+        container: merged(base(server, installation), container),
+        volumes: vec![json!({"name": SETTINGS_VOLUME, "projected": {"sources": sources}})],
+    }
+}
+
+/// Copies the launcher to where a stdio server's container can run it.
+pub(super) fn installer(server: &MCPServer, installation: &Installation) -> Option<Part> {
+    let container = json!({
+        "name": "install-launcher",
+        "args": ["install", launcher::PROGRAM_FOLDER],
+        "volumeMounts": [{"name": launcher::PROGRAM_VOLUME, "mountPath": launcher::PROGRAM_FOLDER}],
+    });
+    let volumes =
+        [launcher::PROGRAM_VOLUME, launcher::SOCKET_VOLUME].map(|name| json!({"name": name, "emptyDir": {}}));
+    (server.spec.transport == Transport::Stdio)
+        .then(|| Part { container: merged(base(server, installation), container), volumes: volumes.into() })
+}
+
+/// Stays unprivileged whatever the server's security context asks for.
+fn base(server: &MCPServer, installation: &Installation) -> Value {
+    let resources = json!({"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}});
+    json!({
+        "image": installation.adapter_image,
+        "imagePullPolicy": installation.adapter_pull_policy,
+        "command": [PROGRAM],
+        "resources": merged(resources, json!(server.spec.pod.adapter_resources)),
+        "securityContext": merged(confined(), json!({"runAsNonRoot": true, "runAsUser": USER})),
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    })
+}
+
+fn probe(path: &str, period_seconds: u32, failures: u32) -> Value {
+    json!({"httpGet": {"path": path, "port": ADMIN_PORT}, "periodSeconds": period_seconds, "timeoutSeconds": 5, "failureThreshold": failures})
+}
+
+/// The kubelet would replace `$(NAME)` with a variable, which here may be a credential.
+fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}

@@ -1,0 +1,112 @@
+//! A server's pod: the server, and the adapter in front of it.
+
+mod adapter;
+mod server;
+
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::{Installation, labels, names, selector};
+use crate::api::MCPServer;
+use crate::contract::digest;
+use crate::controller::merge::merged;
+
+pub const ADAPTER: &str = "adapter";
+pub const SERVER: &str = "server";
+/// The digest of the template that a pod was made from.
+pub const TEMPLATE_ANNOTATION: &str = "mcp-operator.dev/template";
+
+/// Most published MCP images name root or a user with no number, which `runAsNonRoot` refuses.
+const USER: u32 = 65_532;
+const DEFAULT_GRACE_SECONDS: u32 = 30;
+
+/// A container, with the volumes that it brings to the pod.
+struct Part {
+    container: Value,
+    volumes: Vec<Value>,
+}
+
+/// The pod template, and its digest.
+pub fn template(server: &MCPServer, installation: &Installation) -> (Value, String) {
+    let options = &server.spec.pod;
+    let grace = options.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
+    let (main, adapter) = (server::part(server), adapter::part(server, installation, grace));
+    let installer = adapter::installer(server, installation);
+    let confine = |container| merged(json!({"securityContext": confined()}), json!(container));
+
+    let volumes = server.spec.volumes.iter().map(|volume| json!(volume));
+    let volumes = volumes
+        .chain(main.volumes)
+        .chain(adapter.volumes)
+        .chain(installer.iter().flat_map(|part| part.volumes.clone()));
+    let volumes: Vec<_> = volumes.collect();
+    let init: Vec<_> = installer
+        .map(|part| part.container)
+        .into_iter()
+        .chain(options.init_containers.iter().map(confine))
+        .collect();
+    let containers: Vec<_> = [main.container, adapter.container]
+        .into_iter()
+        .chain(options.extra_containers.iter().map(confine))
+        .collect();
+    let security = json!({
+        "runAsNonRoot": options.security_context.as_ref().is_none_or(|context| context.run_as_user != Some(0)),
+        "runAsUser": USER,
+        "runAsGroup": USER,
+        "fsGroup": USER,
+        "fsGroupChangePolicy": "OnRootMismatch",
+        "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    let annotations = json!({
+        "kubectl.kubernetes.io/default-container": SERVER,
+        // EKS would otherwise hand the adapter the server's cloud role.
+        "eks.amazonaws.com/skip-containers": ADAPTER,
+    });
+    let own_labels = merged(json!({"app.kubernetes.io/name": server.name_any()}), json!(options.labels));
+
+    let template = json!({
+        "metadata": {
+            "labels": merged(own_labels, merged(labels(server), selector(server))),
+            "annotations": merged(annotations, json!(options.annotations)),
+        },
+        "spec": {
+            "serviceAccountName": options.service_account_name.clone().unwrap_or_else(|| names::account(server)),
+            "automountServiceAccountToken": false,
+            // A Service named `mcp` would otherwise set MCP_PORT=tcp://... for every server.
+            "enableServiceLinks": false,
+            "terminationGracePeriodSeconds": grace,
+            "securityContext": merged(security, json!(options.security_context)),
+            "imagePullSecrets": options.image_pull_secrets,
+            "nodeSelector": Some(&options.node_selector).filter(|selector| !selector.is_empty()),
+            "tolerations": options.tolerations,
+            "affinity": options.affinity,
+            "topologySpreadConstraints": options.topology_spread_constraints,
+            "runtimeClassName": options.runtime_class_name,
+            "priorityClassName": options.priority_class_name,
+            "initContainers": init,
+            "containers": containers,
+            "volumes": volumes,
+        },
+    });
+    let digest = digest(template.to_string().as_bytes());
+    (merged(template, json!({"metadata": {"annotations": {TEMPLATE_ANNOTATION: digest}}})), digest)
+}
+
+/// What the `restricted` Pod Security Standard asks of a container, and a read-only root.
+fn confined() -> Value {
+    json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true})
+}
+
+fn secret_variable(name: &str, secret: &str, key: &str) -> Value {
+    json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}})
+}
+
+/// Where the two containers of a stdio server meet.
+mod launcher {
+    pub const PROGRAM_VOLUME: &str = "mcp-operator-program";
+    pub const PROGRAM_FOLDER: &str = "/mcp-operator/bin";
+    pub const PROGRAM: &str = "/mcp-operator/bin/mcp-adapter";
+    pub const SOCKET_VOLUME: &str = "mcp-operator-socket";
+    pub const SOCKET_FOLDER: &str = "/mcp-operator/run";
+    pub const SOCKET: &str = "/mcp-operator/run/launcher.sock";
+}

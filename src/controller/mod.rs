@@ -1,0 +1,51 @@
+//! The controller: observe, decide, apply.
+//!
+//! [`watch`] wakes [`reconcile`] for a server whenever it, one of its children or pods, or a Secret
+//! or ConfigMap that it names, changes. What the children should be ([`children`]) and what status
+//! should say ([`diagnose`], [`status`]) are pure functions. [`apply`] and [`observe`] do the I/O.
+
+mod apply;
+mod children;
+pub mod cli;
+mod diagnose;
+mod merge;
+mod observe;
+mod problem;
+mod reconcile;
+mod references;
+mod status;
+mod watch;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::Client;
+use kube::api::{DynamicObject, PartialObjectMeta};
+use kube::runtime::events::Recorder;
+use kube::runtime::reflector::Store;
+use parking_lot::Mutex;
+
+use crate::contract::Report;
+
+/// The metadata of an object of any kind.
+type Metadata = PartialObjectMeta<DynamicObject>;
+
+/// The handles that every reconcile shares.
+struct Context {
+    client: Client,
+    events: Recorder,
+    installation: children::Installation,
+    pods: Store<Pod>,
+    children: HashMap<children::Kind, Store<Metadata>>,
+    /// By the server's UID.
+    memories: Mutex<HashMap<String, Memory>>,
+}
+
+/// What one reconcile leaves for the next. Losing it costs a few requests and nothing else.
+#[derive(Clone, Default)]
+struct Memory {
+    applied: HashMap<(children::Kind, String), Arc<apply::Applied>>,
+    /// By the pod's UID.
+    reports: HashMap<String, Arc<Report>>,
+}

@@ -1,0 +1,172 @@
+//! The watches, and which server each change wakes.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt, future};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::runtime::controller::{self, Action};
+use kube::runtime::events::Recorder;
+use kube::runtime::reflector::store::Writer;
+use kube::runtime::reflector::{ObjectRef, Store};
+use kube::runtime::{Controller, WatchStreamExt, watcher};
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use tokio::time::timeout;
+
+use super::children::{Installation, Kind, MANAGED_BY_LABEL, MANAGER, SERVER_LABEL};
+use super::reconcile::reconcile;
+use super::references::References;
+use super::{Context, Metadata};
+use crate::api::MCPServer;
+
+/// Servers reconciled at once.
+const CONCURRENCY: u16 = 32;
+/// Gathers the burst of changes that one apply causes into one pass.
+const DEBOUNCE: Duration = Duration::from_millis(50);
+const RECONCILE_TIMEOUT: Duration = Duration::from_secs(60);
+const RETRY: Duration = Duration::from_secs(3);
+
+type Wakes = BoxStream<'static, ObjectRef<DynamicObject>>;
+
+/// Runs the controller until SIGTERM.
+pub async fn run(installation: Installation) -> Result<()> {
+    let client =
+        Client::try_default().await.context("cannot find a cluster: run in a pod, or set KUBECONFIG")?;
+    let api = Api::<DynamicObject>::all_with(client.clone(), &servers_resource());
+    api.list_metadata(&ListParams::default().limit(1))
+        .await
+        .context("cannot list MCPServers: is the CRD installed?")?;
+
+    let writer = Writer::new(servers_resource());
+    let servers = writer.as_reader();
+    let changes = changes(api, watcher::Config::default()).reflect(writer);
+    let (pods, pod_wakes) = owned(Api::<Pod>::all(client.clone()), ());
+    let (mut children, mut wakes) = (HashMap::new(), vec![pod_wakes]);
+    for kind in Kind::ALL {
+        let (store, child_wakes) =
+            owned(Api::<Metadata>::all_with(client.clone(), &kind.resource()), kind.resource());
+        children.insert(kind, store);
+        wakes.push(child_wakes);
+    }
+    wakes.extend([Kind::Secret, Kind::ConfigMap].map(|kind| referenced(&client, kind, servers.clone())));
+
+    let events = Recorder::new(client.clone(), MANAGER.into());
+    let context = Arc::new(Context {
+        client,
+        events,
+        installation,
+        pods: pods.clone(),
+        children,
+        memories: Default::default(),
+    });
+    let changes = changes.inspect_ok(forget_deleted(context.clone(), servers.clone()));
+    // Until the pods are known, every server would look as if it had none.
+    let synced = async move { _ = pods.wait_until_ready().await }.boxed().shared();
+    let pass = move |server, context| {
+        let pass = synced.clone().then(|()| timeout(RECONCILE_TIMEOUT, reconcile(server, context)));
+        pass.map(|done| done.context("the reconcile timed out")?).map_err(Failed)
+    };
+
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "watching MCPServers");
+    Controller::for_stream_with(changes.applied_objects(), servers, servers_resource())
+        .with_config(controller::Config::default().concurrency(CONCURRENCY).debounce(DEBOUNCE))
+        .reconcile_on(stream::select_all(wakes))
+        .shutdown_on_signal()
+        .run(pass, retry, context)
+        .count()
+        .await;
+    Ok(())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+struct Failed(anyhow::Error);
+
+fn retry(server: Arc<DynamicObject>, error: &Failed, _: Arc<Context>) -> Action {
+    tracing::warn!(namespace = server.namespace(), server = server.name_any(), %error, "reconcile failed: trying again");
+    Action::requeue(RETRY)
+}
+
+fn servers_resource() -> ApiResource {
+    ApiResource::erase::<MCPServer>(&())
+}
+
+/// A watch that logs its failures, and drops the metadata that is large or may copy a Secret's data.
+fn changes<K>(api: Api<K>, config: watcher::Config) -> impl Stream<Item = watcher::Result<watcher::Event<K>>>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let url = api.resource_url().to_owned();
+    watcher(api, config)
+        .inspect_err(move |error| tracing::warn!(url, %error, "a watch failed"))
+        .default_backoff()
+        .modify(|object| {
+            object.meta_mut().managed_fields = None;
+            object.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+        })
+}
+
+/// Keeps the objects that carry our labels, and wakes the server that each one names.
+fn owned<K>(api: Api<K>, kind: K::DynamicType) -> (Store<K>, Wakes)
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
+    K::DynamicType: Eq + std::hash::Hash + Clone + Send + Sync,
+{
+    let writer = Writer::new(kind);
+    let store = writer.as_reader();
+    let config = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}={MANAGER},{SERVER_LABEL}"));
+    let server = |object: K| {
+        Some(
+            ObjectRef::new_with(object.labels().get(SERVER_LABEL)?, servers_resource())
+                .within(&object.namespace()?),
+        )
+    };
+    let wakes = changes(api, config)
+        .reflect(writer)
+        .touched_objects()
+        .filter_map(move |object| future::ready(object.ok().and_then(server)));
+    (store, wakes.boxed())
+}
+
+/// Wakes the servers that name a changed object. Only metadata is watched, and none of it is kept.
+fn referenced(client: &Client, kind: Kind, servers: Store<DynamicObject>) -> Wakes {
+    let api = Api::<Metadata>::all_with(client.clone(), &kind.resource());
+    let users = move |change| {
+        // What a new list holds is seen by each server's next pass.
+        let Ok(watcher::Event::Apply(object) | watcher::Event::Delete(object)) = change else {
+            return Vec::new();
+        };
+        let object: Metadata = object;
+        let names_it = |server: &DynamicObject| {
+            let spec = serde::Deserialize::deserialize(&server.data["spec"]);
+            spec.is_ok_and(|spec| References::of(&spec).0.contains_key(&(kind, object.name_any())))
+        };
+        let neighbours = servers
+            .state()
+            .into_iter()
+            .filter(|server| server.metadata.namespace == object.metadata.namespace);
+        neighbours
+            .filter(|server| names_it(server))
+            .map(|server| ObjectRef::from_obj_with(&*server, servers_resource()))
+            .collect()
+    };
+    changes(api, watcher::Config::default()).map(users).flat_map(stream::iter).boxed()
+}
+
+fn forget_deleted(
+    context: Arc<Context>,
+    servers: Store<DynamicObject>,
+) -> impl Fn(&watcher::Event<DynamicObject>) {
+    move |change| {
+        if matches!(change, watcher::Event::Delete(_) | watcher::Event::InitDone) {
+            let existing: HashSet<_> = servers.state().iter().filter_map(|server| server.uid()).collect();
+            context.memories.lock().retain(|uid, _| existing.contains(uid));
+        }
+    }
+}

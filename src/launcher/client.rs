@@ -1,0 +1,67 @@
+//! The adapter's end of the launcher's socket.
+
+use std::io::{self, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::time::Duration;
+
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+use tokio::io::{AsyncReadExt, Interest};
+use tokio::net::UnixStream;
+use tokio::net::unix::pipe;
+
+use crate::contract::Fault;
+
+const CONNECT_INTERVAL: Duration = Duration::from_millis(20);
+const MAX_ENDING: u64 = 1024;
+
+/// A running server process. Dropping it stops the process.
+pub struct Process {
+    connection: UnixStream,
+    ending: Vec<u8>,
+}
+
+impl Process {
+    /// Waits until the process has ended, and says how.
+    pub async fn ended(&mut self) -> Fault {
+        let mut rest = (&mut self.connection).take(MAX_ENDING);
+        _ = rest.read_to_end(&mut self.ending).await;
+        serde_json::from_slice(&self.ending).unwrap_or(Fault::LauncherGone)
+    }
+}
+
+/// Starts a process, and returns it with its stdin and stdout. Waits for as long as the launcher is
+/// not there, as when the server's container is still starting.
+pub async fn start(socket: &Path) -> Result<(Process, pipe::Sender, pipe::Receiver), Fault> {
+    let connection = loop {
+        match UnixStream::connect(socket).await {
+            Ok(connection) => break connection,
+            Err(_) => tokio::time::sleep(CONNECT_INTERVAL).await,
+        }
+    };
+    let received = connection.async_io(Interest::READABLE, || receive_pipes(&connection)).await;
+    let (first_byte, pipes) = received.map_err(|_| Fault::LauncherGone)?;
+    let mut process = Process { connection, ending: vec![first_byte] };
+    let Ok([stdin, stdout]) = <[OwnedFd; 2]>::try_from(pipes) else { return Err(process.ended().await) };
+    let unusable = |error: io::Error| Fault::CannotStart(error.to_string());
+    Ok((
+        process,
+        pipe::Sender::from_owned_fd(stdin).map_err(unusable)?,
+        pipe::Receiver::from_owned_fd(stdout).map_err(unusable)?,
+    ))
+}
+
+fn receive_pipes(connection: &UnixStream) -> io::Result<(u8, Vec<OwnedFd>)> {
+    let mut byte = [0];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    recvmsg(connection, &mut [IoSliceMut::new(&mut byte)], &mut control, RecvFlags::empty())?;
+    let mut pipes = Vec::new();
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(received) = message {
+            pipes.extend(received);
+        }
+    }
+    Ok((byte[0], pipes))
+}

@@ -1,0 +1,230 @@
+//! JSON that is opened one level at a time and otherwise kept as the bytes that arrived.
+
+use std::fmt;
+
+use bytes::Bytes;
+use serde::de::{self, DeserializeOwned, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+/// The most members in an object that the adapter opens: an envelope, `params`, `_meta` or a result.
+pub const MAX_MEMBERS: usize = 4096;
+
+/// The text of one valid JSON value.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Json(Bytes);
+
+impl Json {
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.as_bytes() == b"null"
+    }
+
+    /// The value as a `T`, if it is one.
+    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_slice(&self.0).ok()
+    }
+
+    /// The value's members, if it is an object.
+    pub fn object(&self) -> Option<Object> {
+        Object::parse(&self.0).ok()
+    }
+
+    /// A copy that does not keep the whole message in memory.
+    pub fn detached(&self) -> Self {
+        Self(Bytes::copy_from_slice(&self.0))
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&String::from_utf8_lossy(&self.0))
+    }
+}
+
+impl From<serde_json::Value> for Json {
+    fn from(value: serde_json::Value) -> Self {
+        Self(value.to_string().into())
+    }
+}
+
+impl From<&str> for Json {
+    fn from(text: &str) -> Self {
+        serde_json::Value::from(text).into()
+    }
+}
+
+impl From<u64> for Json {
+    fn from(number: u64) -> Self {
+        Self(number.to_string().into())
+    }
+}
+
+impl From<Object> for Json {
+    fn from(object: Object) -> Self {
+        let mut text = Vec::with_capacity(object.size());
+        object.write(None, &mut text);
+        Self(text.into())
+    }
+}
+
+/// A JSON object whose values are unparsed. Members keep their order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Object(Vec<(String, Json)>);
+
+impl Object {
+    /// Checks all of `text` and splits its top level, without copying the values.
+    pub fn parse(text: &Bytes) -> serde_json::Result<Self> {
+        let mut reader = serde_json::Deserializer::from_slice(text);
+        let object = reader.deserialize_map(Members(text))?;
+        reader.end()?;
+        Ok(object)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Of two equal keys the last counts, as in most parsers.
+    pub fn get(&self, key: &str) -> Option<&Json> {
+        self.0.iter().rev().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// Whether the member is there and not null.
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| !value.is_null())
+    }
+
+    pub fn read<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        self.get(key)?.read()
+    }
+
+    pub fn object(&self, key: &str) -> Option<Self> {
+        self.get(key)?.object()
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Json> {
+        self.0.extract_if(.., |(name, _)| name == key).last().map(|(_, value)| value)
+    }
+
+    pub fn set(&mut self, key: &str, value: impl Into<Json>) {
+        self.remove(key);
+        self.0.push((key.to_owned(), value.into()));
+    }
+
+    pub fn set_default(&mut self, key: &str, value: impl Into<Json>) {
+        if !self.has(key) {
+            self.set(key, value);
+        }
+    }
+
+    pub fn with(mut self, key: &str, value: impl Into<Json>) -> Self {
+        self.set(key, value);
+        self
+    }
+
+    pub fn with_some(self, key: &str, value: Option<impl Into<Json>>) -> Self {
+        match value {
+            Some(value) => self.with(key, value),
+            None => self,
+        }
+    }
+
+    /// The first of `keys` that is repeated or written in another letter case. Servers disagree on
+    /// which copy counts, so a decision made on such a key could be about another request.
+    pub fn ambiguous<'k>(&self, keys: &[&'k str]) -> Option<&'k str> {
+        keys.iter().copied().find(|key| {
+            let mut lookalikes = self.0.iter().filter(|(name, _)| same_but_for_case(name, key));
+            lookalikes.next().is_some_and(|(name, _)| name != key) || lookalikes.next().is_some()
+        })
+    }
+
+    /// About the length of the object's text.
+    pub fn size(&self) -> usize {
+        self.0.iter().map(|(name, value)| name.len() + value.0.len() + 4).sum::<usize>() + 2
+    }
+
+    /// Appends the object's text, with `meta` as its `_meta` member.
+    pub fn write(&self, meta: Option<&Self>, out: &mut Vec<u8>) {
+        out.push(b'{');
+        for (name, value) in &self.0 {
+            write_string(name, out);
+            out.push(b':');
+            out.extend_from_slice(&value.0);
+            out.push(b',');
+        }
+        if let Some(meta) = meta {
+            out.extend_from_slice(b"\"_meta\":");
+            meta.write(None, out);
+        }
+        out.pop_if(|byte| *byte == b',');
+        out.push(b'}');
+    }
+}
+
+pub(super) fn write_string(text: &str, out: &mut Vec<u8>) {
+    serde_json::to_writer(out, text).expect("writing to memory cannot fail");
+}
+
+/// Go's decoder also folds `ſ` to `s` and the Kelvin sign to `k`, hence the round trip.
+fn same_but_for_case(a: &str, b: &str) -> bool {
+    if a.is_ascii() && b.is_ascii() {
+        return a.eq_ignore_ascii_case(b);
+    }
+    fn fold(text: &str) -> impl Iterator<Item = char> {
+        text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
+    }
+    fold(a).eq(fold(b))
+}
+
+struct Members<'de>(&'de Bytes);
+
+impl<'de> Visitor<'de> for Members<'de> {
+    type Value = Object;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object, A::Error> {
+        let mut members = Vec::new();
+        while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
+            if members.len() == MAX_MEMBERS {
+                return Err(de::Error::custom(format_args!("more than {MAX_MEMBERS} members in one object")));
+            }
+            members.push((name, Json(self.0.slice_ref(value.get().as_bytes()))));
+        }
+        Ok(Object(members))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::object;
+
+    #[test]
+    fn values_keep_their_exact_text() {
+        let text = r#"{"big":123456789012345678901234567890,"f":1.10,"s":"\u00e9","o":{"b":1, "a":2}}"#;
+        assert_eq!(Json::from(object(text)).as_bytes(), text.as_bytes());
+    }
+
+    #[test]
+    fn repeated_and_recased_keys_are_ambiguous() {
+        for text in
+            [r#"{"task":1,"task":2}"#, r#"{"Task":1}"#, r#"{"task":1,"t\u0061sk":2}"#, r#"{"taſK":1}"#]
+        {
+            assert_eq!(object(text).ambiguous(&["name", "task"]), Some("task"), "{text}");
+        }
+        assert_eq!(object(r#"{"task":1,"x":1,"X":2}"#).ambiguous(&["task"]), None);
+    }
+
+    #[test]
+    fn an_object_with_too_many_members_is_refused() {
+        let text = |count| Bytes::from(format!("{{{}}}", vec!["\"a\":1"; count].join(",")));
+        assert!(Object::parse(&text(MAX_MEMBERS)).is_ok());
+        assert!(Object::parse(&text(MAX_MEMBERS + 1)).is_err());
+    }
+}

@@ -1,0 +1,95 @@
+//! The protocol's names for `_meta` keys and methods.
+
+/// Keys of `_meta`.
+pub mod meta {
+    pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+    pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+    pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+    pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+    pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+    pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
+    pub const PROGRESS_TOKEN: &str = "progressToken";
+    /// Reserved for the adapter, so a server can trust it.
+    pub const CALLER: &str = "dev.mcp-operator/caller";
+}
+
+/// Methods of requests and notifications.
+pub mod method {
+    pub const DISCOVER: &str = "server/discover";
+    pub const LISTEN: &str = "subscriptions/listen";
+    pub const LIST_TOOLS: &str = "tools/list";
+    pub const CALL_TOOL: &str = "tools/call";
+    pub const GET_PROMPT: &str = "prompts/get";
+    pub const READ_RESOURCE: &str = "resources/read";
+
+    pub const INITIALIZE: &str = "initialize";
+    pub const PING: &str = "ping";
+    pub const SET_LEVEL: &str = "logging/setLevel";
+    pub const SUBSCRIBE: &str = "resources/subscribe";
+    pub const UNSUBSCRIBE: &str = "resources/unsubscribe";
+
+    pub const INITIALIZED: &str = "notifications/initialized";
+    pub const CANCELLED: &str = "notifications/cancelled";
+    pub const PROGRESS: &str = "notifications/progress";
+    pub const LOG: &str = "notifications/message";
+    pub const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
+    pub const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
+    pub const PROMPTS_CHANGED: &str = "notifications/prompts/list_changed";
+    pub const RESOURCES_CHANGED: &str = "notifications/resources/list_changed";
+    pub const RESOURCE_UPDATED: &str = "notifications/resources/updated";
+    pub const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
+
+    /// Requests that 2026-07-28 removed.
+    pub fn is_legacy_only(method: &str) -> bool {
+        matches!(
+            method,
+            INITIALIZE | PING | SET_LEVEL | SUBSCRIBE | UNSUBSCRIBE | "tasks/list" | "tasks/result"
+        )
+    }
+
+    /// Requests whose modern result must carry cache hints.
+    pub fn is_cacheable(method: &str) -> bool {
+        matches!(
+            method,
+            DISCOVER
+                | LIST_TOOLS
+                | "prompts/list"
+                | "resources/list"
+                | "resources/templates/list"
+                | READ_RESOURCE
+        )
+    }
+
+    /// Notifications about the server as a whole, which belong to no call.
+    pub fn is_change(method: &str) -> bool {
+        matches!(method, TOOLS_CHANGED | PROMPTS_CHANGED | RESOURCES_CHANGED | RESOURCE_UPDATED)
+    }
+
+    /// A client's notification that the protocol does not define. It names none of the ids that the
+    /// adapter rewrites, so it can be passed on as it is.
+    pub fn is_extension_notification(method: &str) -> bool {
+        method.starts_with("notifications/")
+            && !matches!(method, INITIALIZED | CANCELLED | PROGRESS | ROOTS_CHANGED)
+    }
+
+    /// The server capability behind a request that both eras have.
+    pub fn capability(method: &str) -> Option<&'static str> {
+        match method {
+            LIST_TOOLS | CALL_TOOL => Some("tools"),
+            "prompts/list" | GET_PROMPT => Some("prompts"),
+            "resources/list" | "resources/templates/list" | READ_RESOURCE => Some("resources"),
+            "completion/complete" => Some("completions"),
+            _ => None,
+        }
+    }
+
+    /// The parameter that the `Mcp-Name` header mirrors.
+    pub fn name_parameter(method: &str) -> Option<&'static str> {
+        match method {
+            CALL_TOOL | GET_PROMPT => Some("name"),
+            READ_RESOURCE => Some("uri"),
+            "tasks/get" | "tasks/update" | "tasks/cancel" => Some("taskId"),
+            _ => None,
+        }
+    }
+}

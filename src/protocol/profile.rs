@@ -1,0 +1,88 @@
+//! What a server says about itself, from `server/discover` or from `initialize`.
+
+use serde_json::{Value, json};
+
+use super::json::{Json, Object};
+use super::message::Invocation;
+use super::names::{meta, method};
+use super::{Era, LEGACY_VERSIONS, MODERN_VERSION};
+
+/// A server's identity and capabilities.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub era: Era,
+    /// The revision that we speak to it.
+    pub version: String,
+    pub capabilities: Object,
+    pub info: Option<Json>,
+    pub instructions: Option<Json>,
+}
+
+impl Profile {
+    /// Reads a discover result. Some legacy servers answer any method, so a result alone proves nothing.
+    pub fn from_discover(result: &Object) -> Option<Self> {
+        let versions: Vec<String> = result.read("supportedVersions")?;
+        Some(Self {
+            era: Era::Modern,
+            version: versions.into_iter().find(|version| version == MODERN_VERSION)?,
+            capabilities: result.object("capabilities")?,
+            info: result.object("_meta").and_then(|mut meta| meta.remove(meta::SERVER_INFO)),
+            instructions: result.get("instructions").cloned(),
+        })
+    }
+
+    pub fn from_initialize(result: &Object) -> Option<Self> {
+        Some(Self {
+            era: Era::Legacy,
+            version: result.read("protocolVersion")?,
+            capabilities: result.object("capabilities").unwrap_or_default(),
+            info: result.get("serverInfo").cloned(),
+            instructions: result.get("instructions").cloned(),
+        })
+    }
+
+    /// Whether a flag such as `tools.listChanged` is set.
+    pub fn offers(&self, capability: &str, flag: &str) -> bool {
+        self.capabilities.object(capability).and_then(|flags| flags.read(flag)).unwrap_or(false)
+    }
+
+    /// Whether the server has the capability behind a core request.
+    pub fn serves(&self, capability: &str) -> bool {
+        // 2024-11-05 had completions but no capability to declare them with.
+        self.capabilities.has(capability) || (capability == "completions" && self.version == "2024-11-05")
+    }
+
+    /// The discover result of a legacy server. The two eras' tasks are not compatible.
+    pub fn discover_result(&self) -> Object {
+        let mut capabilities = self.capabilities.clone();
+        capabilities.remove("tasks");
+        Object::default()
+            .with("supportedVersions", json!([MODERN_VERSION]))
+            .with("capabilities", capabilities)
+            .with_some("instructions", self.instructions.clone())
+    }
+}
+
+fn own_info() -> Value {
+    json!({"name": "mcp-adapter", "version": env!("CARGO_PKG_VERSION")})
+}
+
+/// A request that the adapter makes on its own behalf.
+pub fn own_request(era: Era, method: &str, params: Object) -> Invocation {
+    let mut request = Invocation::new(method, params);
+    if era == Era::Modern {
+        request.meta.set(meta::VERSION, MODERN_VERSION);
+        request.meta.set(meta::CAPABILITIES, Object::default());
+        request.meta.set(meta::CLIENT_INFO, own_info());
+    }
+    request
+}
+
+/// The adapter's own `initialize`, for a client with these capabilities.
+pub fn own_initialize(capabilities: Object) -> Invocation {
+    let params = Object::default()
+        .with("protocolVersion", LEGACY_VERSIONS[0])
+        .with("capabilities", capabilities)
+        .with("clientInfo", own_info());
+    Invocation::new(method::INITIALIZE, params)
+}

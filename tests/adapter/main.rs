@@ -1,0 +1,13 @@
+//! `mcp-adapter serve`, as a program, in front of the fixture server.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod calls;
+mod guard;
+mod harness;
+mod http_server;
+mod lifecycle;
+mod listen;
+mod processes;
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,46 @@
+//! Specs that must be refused, each with words from the message that says what to write instead.
+//! The API server and `mcp-operator render` are both held to this list.
+
+const HTTP: &str = "image: i, transport: streamable-http, http:";
+const STDIO: &str = "image: i, command: [c],";
+
+pub fn manifest(name: &str, fields: &str) -> String {
+    format!(
+        "apiVersion: mcp-operator.dev/v1alpha1\nkind: MCPServer\nmetadata: {{name: {name}}}\nspec: {{{fields}}}\n"
+    )
+}
+
+pub fn manifests() -> Vec<(String, &'static str)> {
+    let specs = [
+        ("", "command: [c]", "set spec.image"),
+        ("", "image: 'a b', command: [c]", "with no spaces"),
+        ("", "image: i", "a stdio server needs spec.command"),
+        (STDIO, "transport: sse", "streamable-http"),
+        (STDIO, "http: {port: 80}", "set transport: streamable-http, or remove spec.http"),
+        (STDIO, "replicas: -1", "0 or more"),
+        (STDIO, "replica: 2", "unknown field"),
+        (STDIO, "startupTimeout: '30'", "such as 500ms, 30s"),
+        (STDIO, "limits: {timeout: 0s}", "above zero"),
+        (STDIO, "limits: {requestSize: 8MB}", "such as 512Ki, 8Mi"),
+        (STDIO, "limits: {responseSize: 2Gi}", "to 1Gi"),
+        (STDIO, "allowedOrigins: ['https://a.example/']", "no path or final slash"),
+        (STDIO, "allowedOrigins: ['*']", "scheme://host"),
+        (STDIO, "secrets: [{name: other/secret}]", "own namespace"),
+        (STDIO, "secrets: [{name: a, mountPath: here}]", "absolute path"),
+        (STDIO, "pod: {terminationGracePeriodSeconds: 100000}", "from 0 to 86400"),
+        (HTTP, "{port: 7781}", "the adapter's"),
+        (HTTP, "{path: mcp}", "starts with a slash"),
+        (HTTP, "{headers: [{name: A}]}", "either value or valueFrom"),
+        (HTTP, "{headers: [{name: 'A: b', value: c}]}", "such as X-Tenant"),
+        (HTTP, "{headers: [{name: A, value: \"b\\r\\nC: d\"}]}", "one line"),
+        (HTTP, "{headers: [{name: Mcp-Name, value: c}]}", "sets this header itself"),
+        (HTTP, "{forwardHeaders: [authorization]}", "never reaches the server"),
+    ];
+    let long = "a".repeat(51);
+    let names = ["1st", "a.b", &long].map(|name| (manifest(name, STDIO), "start with a letter"));
+    specs
+        .into_iter()
+        .map(|(base, fields, help)| (manifest("a", &format!("{base} {fields}")), help))
+        .chain(names)
+        .collect()
+}

@@ -1,0 +1,21 @@
+{{- define "mcp-operator.name" -}}
+{{- if contains .Chart.Name .Release.Name }}{{ .Release.Name }}{{ else }}{{ .Release.Name }}-{{ .Chart.Name }}{{ end }}
+{{- end }}
+
+{{- define "mcp-operator.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "mcp-operator.labels" -}}
+{{ include "mcp-operator.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "mcp-operator.image" -}}
+{{- $repository := required "Set image.repository: no image is published, so build the Dockerfile and push it to your registry" .Values.image.repository }}
+{{- /* A tag of digits arrives from a values file as a float, which would print as 2.0261225e+07. */}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+{{- $repository }}:{{ kindIs "string" $tag | ternary $tag (int64 $tag) }}
+{{- end }}

@@ -1,0 +1,98 @@
+# shellcheck shell=bash
+# The steps that e2e/demo and e2e/test share. Source it from the top of the repository.
+
+export E2E_TOOLS=${E2E_TOOLS:-/var/tmp/mcp-operator-tools}
+IMAGE_TAG=dev
+
+step() { printf '\n== %s (%ds)\n' "$*" "$SECONDS"; }
+
+check_machine() {
+  local program status=0
+  for program in cargo cc micromamba; do
+    command -v $program >/dev/null || { echo "$0 needs $program on the PATH" >&2; status=1; }
+  done
+  ((status == 0)) && e2e/cluster install
+}
+
+# once NAME FUNCTION [FILE...]: has FUNCTION fill $E2E_TOOLS/NAME, again whenever it or a FILE changes.
+once() {
+  local folder=$E2E_TOOLS/$1 fill=$2 recipe
+  recipe=$({ declare -f "$fill" finish_image; cat /dev/null "${@:3}"; } | sha256sum)
+  [[ -f $folder.recipe && $(<"$folder.recipe") == "$recipe" ]] && return
+  echo "Installing $folder"
+  rm -rf "$folder" "$folder.recipe"
+  "$fill" "$folder"
+  echo "$recipe" >"$folder.recipe"
+}
+
+# Completes a root folder whose /usr/local is a conda environment: it lacks only glibc and a shell.
+finish_image() {
+  local root=$1 program=$2
+  ldd "$root/usr/local/bin/$program" /lib/*-linux-gnu/lib{dl.so.2,m.so.6,pthread.so.0,rt.so.1,util.so.1} |
+    grep -oP '(?<!\S)/lib(64)?/[^\s:]+' | sort -u | xargs cp -L --parents -t "$root"
+  mkdir -p "$root/bin" "$root/usr/bin"
+  cp /bin/busybox "$root/bin/"
+  ln -s busybox "$root/bin/sh"
+  ln -s ../../bin/busybox "$root/usr/bin/env"
+  rm -rf "$root/usr/local/include"
+  chmod -R a+rX "$root"
+}
+
+node_image() {
+  micromamba create -y -q --always-copy -p "$1/usr/local" -c conda-forge nodejs=22
+  cp e2e/sdk/package.json "$1/"
+  PATH=$1/usr/local/bin:$PATH npm install --prefix "$1" --silent --no-audit --no-fund --ignore-scripts
+  ln -s ../../../node_modules/.bin/mcp-server-everything "$1/usr/local/bin/"
+  finish_image "$1" node
+}
+
+python_image() {
+  micromamba create -y -q --always-copy -p "$1/usr/local" -c conda-forge python=3.12 pip
+  "$1/usr/local/bin/python" -m pip install -q --root-user-action ignore -r e2e/sdk/requirements.txt
+  "$1/usr/local/bin/python" -m compileall -q -j 0 "$1/usr/local/lib/python3.12" >/dev/null || true
+  sed -i '1s|.*|#!/usr/local/bin/python|' "$1/usr/local/bin/mcp-server-time"
+  finish_image "$1" python
+}
+
+# The official SDKs and published servers. Each folder is both an image's root and a runtime for clients.
+install_runtimes() {
+  once node node_image e2e/sdk/package.json
+  once python python_image e2e/sdk/requirements.txt
+}
+
+build() {
+  cargo build --locked --bins --examples
+  BUILT=$(cargo metadata --format-version 1 --no-deps | jq -r .target_directory)/$(rustc --print host-tuple)/debug
+}
+
+# load_programs IMAGE FILE...: an image with only these static programs. The first is its entrypoint.
+load_programs() {
+  local root
+  root=$(mktemp -d)
+  chmod 755 "$root"
+  install -D -s -t "$root/usr/local/bin" "${@:2}"
+  e2e/cluster image "$1" "$root" "/usr/local/bin/${2##*/}"
+  rm -rf "$root"
+}
+
+load_images() {
+  load_programs localhost/mcp-operator:$IMAGE_TAG "$BUILT/mcp-operator" "$BUILT/mcp-adapter"
+  load_programs localhost/fixture:1 "$BUILT/examples/fixture"
+  e2e/cluster image localhost/node-servers:1 "$E2E_TOOLS/node"
+  e2e/cluster image localhost/python-servers:1 "$E2E_TOOLS/python"
+}
+
+restricted_namespace() {
+  e2e/cluster exec kubectl create namespace "$1"
+  e2e/cluster exec kubectl label namespace "$1" pod-security.kubernetes.io/enforce=restricted
+}
+
+# A new cluster, with the images and the operator.
+start_cluster() {
+  e2e/cluster down
+  e2e/cluster up
+  load_images
+  restricted_namespace mcp-operator
+  e2e/cluster exec helm install mcp-operator charts/mcp-operator --namespace mcp-operator --wait \
+    --set image.repository=localhost/mcp-operator --set image.tag=$IMAGE_TAG
+}

@@ -1,0 +1,77 @@
+//! The Helm chart.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use crate::cluster::run;
+
+async fn template(values: Value) -> Result<Vec<Value>, String> {
+    let text = run(
+        Command::new("helm").args(["template", "a", "charts/mcp-operator", "-f", "-"]),
+        &values.to_string(),
+    )
+    .await?;
+    Ok(serde_yaml::Deserializer::from_str(&text)
+        .map(|document| Value::deserialize(document).unwrap())
+        .collect())
+}
+
+fn find<'o>(objects: &'o [Value], kind: &str) -> Option<&'o Value> {
+    objects.iter().find(|object| object["kind"] == kind)
+}
+
+#[tokio::test]
+async fn every_value_has_its_effect() {
+    let placement = json!({"imagePullSecrets": [{"name": "pull"}], "nodeSelector": {"a": "b"}, "tolerations": [{"key": "c"}], "affinity": {"podAffinity": {}}});
+    let mut values = placement.clone();
+    values["image"] =
+        json!({"repository": "example.com/operator", "tag": 20_260_728, "pullPolicy": "Always"});
+    values["resources"] = json!({"limits": {"memory": "1Gi"}});
+    values["crds"] = json!({"install": false});
+    let objects = template(values).await.unwrap();
+
+    assert!(find(&objects, "CustomResourceDefinition").is_none());
+    let pod = &find(&objects, "Deployment").unwrap()["spec"]["template"]["spec"];
+    placement.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&pod[field], value));
+    let container = &pod["containers"][0];
+    assert_eq!(
+        container["args"],
+        json!(["run", "--adapter-image=example.com/operator:20260728", "--adapter-pull-policy=Always"])
+    );
+    assert_eq!(
+        [&container["image"], &container["imagePullPolicy"], &container["resources"]["limits"]["memory"]],
+        ["example.com/operator:20260728", "Always", "1Gi"]
+    );
+}
+
+#[tokio::test]
+async fn the_crd_is_a_template_that_an_uninstall_keeps() {
+    let objects = template(json!({"image": {"repository": "r"}})).await.unwrap();
+    let (crd, generated) =
+        (find(&objects, "CustomResourceDefinition").unwrap(), include_str!("../../crds/mcpservers.yaml"));
+    assert_eq!(crd["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
+    assert!(crd["spec"] == serde_yaml::from_str::<Value>(generated).unwrap()["spec"]);
+}
+
+#[tokio::test]
+async fn a_missing_image_and_a_mistyped_value_are_refused() {
+    assert!(template(json!({})).await.unwrap_err().contains("Set image.repository"));
+    assert!(template(json!({"image": {"repository": "r", "tags": "1"}})).await.unwrap_err().contains("tags"));
+}
+
+#[tokio::test]
+async fn the_operator_cannot_write_a_spec_or_run_a_command_in_a_pod() {
+    for (action, allowed) in [
+        ("patch mcpservers --subresource status", true),
+        ("patch mcpservers", false),
+        ("create pods --subresource exec", false),
+        ("create rolebindings", false),
+    ] {
+        let mut check = Command::new("kubectl");
+        check
+            .args(["auth", "can-i", "--as", "system:serviceaccount:mcp-operator:mcp-operator"])
+            .args(action.split(' '));
+        assert_eq!(run(&mut check, "").await.is_ok(), allowed, "{action}");
+    }
+}

@@ -1,0 +1,194 @@
+//! Driving the cluster as a user would, with kubectl.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use crate::invalid::manifest;
+use crate::support::{Request, eventually, require};
+
+/// Spec fields for the fixture server on each transport. They end with a comma.
+pub const STDIO: &str = "image: 'localhost/fixture:1', command: [fixture],";
+pub const HTTP: &str =
+    "image: 'localhost/fixture:1', args: [--listen, '127.0.0.1:8080'], transport: streamable-http,";
+pub const OPEN: &str = "auth: {anonymous: true},";
+
+/// A file under the folder of installed tools.
+pub fn tool(path: &str) -> PathBuf {
+    PathBuf::from(std::env::var("E2E_TOOLS").expect("run these tests with e2e/test")).join(path)
+}
+
+/// Runs a program, and returns its stdout or else everything that it wrote.
+pub async fn run(command: &mut Command, input: &str) -> Result<String, String> {
+    let ours = std::env::var("KUBECACHEDIR").is_ok()
+        && std::fs::read_to_string("/proc/sys/kernel/hostname").is_ok_and(|name| name == "node\n");
+    assert!(ours, "run these tests with e2e/test, so that they cannot touch another cluster");
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
+    let output = tokio::time::timeout(3 * crate::support::DEADLINE, child.wait_with_output())
+        .await
+        .expect("the program hangs")
+        .unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    if output.status.success() { Ok(stdout) } else { Err(format!("{command:?}: {stdout}{stderr}")) }
+}
+
+/// A namespace of one test's own, which enforces the `restricted` Pod Security Standard.
+pub struct Namespace(pub String);
+
+impl Namespace {
+    pub async fn new(name: &str) -> Self {
+        let namespace =
+            Self(format!("{name}-{}", std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() % 100_000));
+        let metadata =
+            json!({"name": namespace.0, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}});
+        namespace
+            .apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).to_string())
+            .await;
+        namespace
+    }
+
+    /// The arguments are separated by spaces.
+    pub async fn try_kubectl(&self, arguments: &str, input: &str) -> Result<String, String> {
+        run(Command::new("kubectl").args(["--namespace", &self.0]).args(arguments.split_whitespace()), input)
+            .await
+    }
+
+    pub async fn kubectl(&self, arguments: &str) -> String {
+        self.try_kubectl(arguments, "").await.unwrap()
+    }
+
+    pub async fn apply(&self, manifests: &str) {
+        self.try_kubectl("apply -f -", manifests).await.unwrap();
+    }
+
+    pub async fn get(&self, what: &str) -> Value {
+        self.try_kubectl(&format!("get {what} -o json"), "")
+            .await
+            .map_or(Value::Null, |text| serde_json::from_str(&text).unwrap())
+    }
+
+    /// Applies an `MCPServer` with these spec fields, in YAML's flow style.
+    pub async fn server(&self, name: &str, fields: &str) -> Server<'_> {
+        self.apply(&manifest(name, fields)).await;
+        Server { namespace: self, name: name.into(), url: format!("http://{name}.{}.svc/mcp", self.0) }
+    }
+}
+
+impl Drop for Namespace {
+    /// A failed test's objects stay, to be looked at.
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            _ = std::process::Command::new("kubectl")
+                .args(["delete", "namespace", &self.0, "--wait=false"])
+                .output();
+        }
+    }
+}
+
+pub struct Server<'n> {
+    pub namespace: &'n Namespace,
+    pub name: String,
+    pub url: String,
+}
+
+impl Server<'_> {
+    pub async fn patch(&self, spec: Value) {
+        let arguments = format!("patch mcpsrv {} --type merge --patch-file /dev/stdin", self.name);
+        self.namespace.try_kubectl(&arguments, &json!({"spec": spec}).to_string()).await.unwrap();
+    }
+
+    /// The status, once it describes the current spec and `Ready` has this reason.
+    pub async fn until(&self, reason: &str) -> Status {
+        eventually(async || {
+            let mut server = self.namespace.get(&format!("mcpsrv {}", self.name)).await;
+            let status = Status(server["status"].take());
+            let current = status.0["observedGeneration"] == server["metadata"]["generation"];
+            require(
+                current && status.condition("Ready")["reason"] == reason,
+                (&self.name, reason, status.condition("Ready")),
+            )
+            .map(|()| status)
+        })
+        .await
+    }
+
+    /// Waits until the server is ready and the node routes its Service.
+    pub async fn serving(&self) -> Status {
+        let status = self.until("Serving").await;
+        let connections = crate::support::connections();
+        eventually(async || Request::bare(http::Method::OPTIONS).send_on(&connections, &self.url).await)
+            .await;
+        status
+    }
+
+    /// The pods that are not being deleted.
+    pub async fn pods(&self) -> Vec<Pod> {
+        let list = self.namespace.get(&format!("pods -l mcp-operator.dev/server={}", self.name)).await;
+        list["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|pod| pod["metadata"]["deletionTimestamp"].is_null())
+            .cloned()
+            .map(Pod)
+            .collect()
+    }
+
+    pub async fn tool(&self, name: &str, arguments: Value) -> Value {
+        Request::tool(name, arguments).send(&self.url).await.value().await
+    }
+}
+
+pub struct Status(pub Value);
+
+impl Status {
+    pub fn condition(&self, kind: &str) -> Value {
+        self.0["conditions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|condition| condition["type"] == kind)
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    pub fn holds(&self, kind: &str) -> bool {
+        self.condition(kind)["status"] == "True"
+    }
+
+    pub fn message(&self) -> String {
+        self.condition("Ready")["message"].as_str().unwrap().to_owned()
+    }
+}
+
+pub struct Pod(pub Value);
+
+impl Pod {
+    pub fn name(&self) -> &str {
+        self.0["metadata"]["name"].as_str().unwrap()
+    }
+
+    pub fn address(&self, port: u16) -> String {
+        format!("{}:{port}", self.0["status"]["podIP"].as_str().unwrap())
+    }
+
+    /// The MCP endpoint of this replica alone.
+    pub fn url(&self) -> String {
+        format!("http://{}/mcp", self.address(7780))
+    }
+
+    pub async fn requests(&self) -> u64 {
+        crate::support::counter(&format!("http://{}", self.address(7781)), "mcp_adapter_requests_total").await
+    }
+}

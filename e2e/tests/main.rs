@@ -1,0 +1,18 @@
+//! The installed operator, on the embedded cluster. Run by `e2e/test`, inside `e2e/cluster exec`.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod api;
+mod chart;
+mod children;
+mod cluster;
+mod credentials;
+#[path = "../../tests/support/invalid.rs"]
+mod invalid;
+mod load;
+mod policy;
+mod published;
+mod scaling;
+mod status;
+#[path = "../../tests/support/mod.rs"]
+mod support;

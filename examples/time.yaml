@@ -1,0 +1,10 @@
+# A stdio server from PyPI that speaks both eras. e2e/demo builds the image; on another cluster,
+# use one in which `pip install mcp-server-time` was run.
+apiVersion: mcp-operator.dev/v1alpha1
+kind: MCPServer
+metadata:
+  name: time
+spec:
+  image: localhost/python-servers:1
+  command: [mcp-server-time, --local-timezone, UTC]
+  auth: {anonymous: true}

@@ -1,5 +1,6 @@
 //! The Helm chart.
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinitionSpec;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -51,7 +52,8 @@ async fn the_crd_is_a_template_that_an_uninstall_keeps() {
     let (crd, generated) =
         (find(&objects, "CustomResourceDefinition").unwrap(), include_str!("../../crds/mcpservers.yaml"));
     assert_eq!(crd["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
-    assert!(crd["spec"] == serde_yaml::from_str::<Value>(generated).unwrap()["spec"]);
+    let spec = |crd: &Value| CustomResourceDefinitionSpec::deserialize(&crd["spec"]).unwrap();
+    assert!(spec(crd) == spec(&serde_yaml::from_str(generated).unwrap()));
 }
 
 #[tokio::test]

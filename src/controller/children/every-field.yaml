@@ -30,7 +30,7 @@ pod:
   nodeSelector: {disk: ssd}
   tolerations: [{key: spot, operator: Exists}]
   affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {}}]}}
-  topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]
+  topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway, labelSelector: {}}]
   runtimeClassName: gvisor
   priorityClassName: high
   terminationGracePeriodSeconds: 120

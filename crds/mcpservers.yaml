@@ -287,6 +287,22 @@ spec:
                 - null
                 nullable: true
                 type: string
+              legacyClients:
+                description: Whether clients of the revisions before 2026-07-28 are served. Applies without a restart.
+                properties:
+                  allow:
+                    default: true
+                    description: When false, an old client gets an error that names the supported versions.
+                    type: boolean
+                  until:
+                    description: The last day, in UTC, on which old clients are served, such as 2027-06-30.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a day of the calendar as YYYY-MM-DD, such as 2027-06-30
+                      rule: self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}$') && !format.date().validate(self).hasValue()
+                type: object
               limits:
                 description: Bounds on each request. Applies without a restart.
                 properties:
@@ -2902,6 +2918,35 @@ spec:
                 x-kubernetes-validations:
                 - message: write a duration above zero with its unit, such as 500ms, 30s, 5m or 1h30m
                   rule: self.matches('^([0-9]{1,6}(ms|s|m|h)){1,4}$') && self.matches('[1-9]')
+              stdio:
+                description: How callers share a stdio server's processes.
+                nullable: true
+                properties:
+                  idleTimeout:
+                    default: 10m
+                    description: How long a process that was started on demand may be unused before it is stopped.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration above zero with its unit, such as 500ms, 30s, 5m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}(ms|s|m|h)){1,4}$') && self.matches('[1-9]')
+                  maxProcesses:
+                    default: 8
+                    description: The most callers' processes on one replica in PerCaller mode. The longest idle one makes room.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: write a number of processes from 1 to 1024
+                      rule: self >= 1 && self <= 1024
+                  mode:
+                    default: Shared
+                    description: 'Shared: all callers use one warm process. PerCaller: each legacy session and each modern caller has its own, for servers that keep state or that ask a legacy client questions.'
+                    enum:
+                    - Shared
+                    - PerCaller
+                    type: string
+                type: object
               transport:
                 default: stdio
                 description: 'How the server speaks: stdio, or streamable-http on a port. Clients always use HTTP.'
@@ -4048,6 +4093,8 @@ spec:
               rule: self.transport != 'stdio' || (has(self.command) && size(self.command) > 0)
             - message: 'spec.http is for a server that listens on a port: set transport: streamable-http, or remove spec.http'
               rule: self.transport == 'streamable-http' || !has(self.http)
+            - message: 'spec.stdio is for a server that speaks stdio: set transport: stdio, or remove spec.stdio'
+              rule: self.transport == 'stdio' || !has(self.stdio)
           status:
             default:
               observedGeneration: -1

@@ -49,6 +49,11 @@ node_image() {
 python_image() {
   micromamba create -y -q --always-copy -p "$1/usr/local" -c conda-forge python=3.12 pip
   "$1/usr/local/bin/python" -m pip install -q --root-user-action ignore -r e2e/sdk/requirements.txt
+  # The conformance suite's fixture server comes only with the SDK's source archive.
+  "$1/usr/local/bin/python" -m pip download -q --no-deps --no-binary mcp -d "$1/source" "$(grep ^mcp== e2e/sdk/requirements.txt)"
+  tar -xzf "$1"/source/mcp-*.tar.gz -C "$1/usr/local/lib/python3.12/site-packages" --strip-components 4 \
+    --wildcards '*/everything-server/mcp_everything_server'
+  rm -r "$1/source"
   "$1/usr/local/bin/python" -m compileall -q -j 0 "$1/usr/local/lib/python3.12" >/dev/null || true
   sed -i '1s|.*|#!/usr/local/bin/python|' "$1/usr/local/bin/mcp-server-time"
   finish_image "$1" python
@@ -58,6 +63,8 @@ python_image() {
 install_runtimes() {
   once node node_image e2e/sdk/package.json
   once python python_image e2e/sdk/requirements.txt
+  install -D -m 644 -t "$E2E_TOOLS/node/sdk" e2e/sdk/*.mjs
+  install -D -m 644 -t "$E2E_TOOLS/python/sdk" e2e/sdk/*.py
 }
 
 build() {

@@ -4,4 +4,4 @@ description: Runs MCP servers, on stdio or HTTP, as stateless Streamable HTTP en
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: ">=1.30.0-0"
+kubeVersion: ">=1.32.0-0"

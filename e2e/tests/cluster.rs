@@ -8,6 +8,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::invalid::manifest;
+use crate::support::clients::Balancer;
 use crate::support::{Request, eventually, require};
 
 /// Spec fields for the fixture server on each transport. They end with a comma.
@@ -143,6 +144,11 @@ impl Server<'_> {
             .cloned()
             .map(Pod)
             .collect()
+    }
+
+    /// A round robin over the pods that exist now.
+    pub async fn balancer(&self) -> Balancer {
+        Balancer::new(self.pods().await.iter().map(Pod::url))
     }
 
     pub async fn tool(&self, name: &str, arguments: Value) -> Value {

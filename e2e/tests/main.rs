@@ -6,13 +6,17 @@ mod api;
 mod chart;
 mod children;
 mod cluster;
+mod conformance;
 mod credentials;
 #[path = "../../tests/support/invalid.rs"]
 mod invalid;
 mod load;
+mod matrix;
 mod policy;
+mod proxy;
 mod published;
 mod scaling;
+mod sessions;
 mod status;
 #[path = "../../tests/support/mod.rs"]
 mod support;

@@ -1,7 +1,7 @@
 //! The `mcp-adapter` command line.
 
 use std::ffi::OsString;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -78,6 +78,12 @@ pub struct Serve {
     /// An address for the operator and sibling pods
     #[arg(long, value_name = "ADDR", requires = "mounted", help_heading = IN_A_POD)]
     pub peer_listen: Option<SocketAddr>,
+    /// Names or addresses, with their port, that resolve to every replica
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',', requires = "pod_ip", help_heading = IN_A_POD)]
+    pub peers: Vec<String>,
+    /// The address by which siblings know this replica
+    #[arg(long, value_name = "IP", requires = "peer_listen", help_heading = IN_A_POD)]
+    pub pod_ip: Option<IpAddr>,
 }
 
 pub fn main() -> Result<()> {

@@ -5,7 +5,9 @@ use std::time::Duration;
 use http::{HeaderName, StatusCode, header};
 
 use crate::contract::Fault;
-use crate::protocol::error::RpcError;
+use crate::protocol::error::{INVALID_PARAMS, INVALID_REQUEST, RpcError};
+use crate::protocol::json::Object;
+use crate::protocol::message::Answer;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
@@ -18,7 +20,9 @@ pub enum Failure {
 
     #[error("Nothing is served at this path: the MCP endpoint is /mcp")]
     NoSuchPath,
-    #[error("This endpoint takes MCP requests by POST")]
+    #[error(
+        "This endpoint takes MCP requests by POST. GET and DELETE are for legacy sessions that have something to stream or to end"
+    )]
     WrongMethod,
     #[error("This Origin is not allowed: add it to spec.allowedOrigins")]
     Origin,
@@ -36,6 +40,9 @@ pub enum Failure {
     RequestTooLarge(usize),
     #[error("The request's body did not arrive in full")]
     BodyIncomplete,
+
+    #[error("This session {0}: send initialize to start a new one")]
+    SessionGone(&'static str),
 
     #[error("This replica has too many {0}: try again shortly")]
     Busy(&'static str),
@@ -67,7 +74,7 @@ impl Failure {
         match self {
             Self::Rpc(error) => error.modern_status(),
             Self::BadRequest(_) => StatusCode::BAD_REQUEST,
-            Self::NoSuchPath => StatusCode::NOT_FOUND,
+            Self::NoSuchPath | Self::SessionGone(_) => StatusCode::NOT_FOUND,
             Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
             Self::Origin => StatusCode::FORBIDDEN,
             Self::NoAuthMethod => StatusCode::UNAUTHORIZED,
@@ -85,10 +92,36 @@ impl Failure {
         }
     }
 
+    /// Legacy clients take any error status for a broken transport, and 404 for the end of their session.
+    pub fn legacy_status(&self) -> StatusCode {
+        match self.status() {
+            StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => StatusCode::OK,
+            _ if matches!(self, Self::Rpc(_)) => StatusCode::OK,
+            status => status,
+        }
+    }
+
+    /// The request does not have the form that its era asks for.
+    pub fn malformed(message: impl Into<String>) -> Self {
+        Self::BadRequest(RpcError::new(INVALID_REQUEST, message))
+    }
+
+    pub fn invalid_params(message: impl Into<String>) -> Self {
+        Self::Rpc(RpcError::new(INVALID_PARAMS, message))
+    }
+
+    /// Parts a server's own answer from the adapter's failures.
+    pub fn split(outcome: Result<Object, Self>) -> Result<Answer, Self> {
+        match outcome {
+            Err(Self::Rpc(error)) => Ok(Err(error)),
+            outcome => outcome.map(Ok),
+        }
+    }
+
     /// The header that HTTP expects beside the status.
     pub fn header(&self) -> Option<(HeaderName, &'static str)> {
         match self.status() {
-            StatusCode::METHOD_NOT_ALLOWED => Some((header::ALLOW, "POST, OPTIONS")),
+            StatusCode::METHOD_NOT_ALLOWED => Some((header::ALLOW, "GET, POST, OPTIONS")),
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
             _ => None,

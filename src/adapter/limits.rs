@@ -55,3 +55,25 @@ pub const TOOL_PAGES: usize = 1000;
 /// How many tool names a report has, and the most characters in any name there.
 pub const REPORTED_TOOLS: usize = 256;
 pub const REPORTED_NAME: usize = 128;
+
+/// Messages in one legacy batch.
+pub const BATCH: usize = 256;
+/// How often a modern server may ask a legacy client for input within one call.
+pub const INPUT_ROUNDS: usize = 32;
+/// The pause before a call is repeated for a server that asked for nothing but that.
+pub const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(250);
+/// Calls that wait on one replica for a modern client's answer. Each waits for `limits.timeout` at most.
+pub const PARKED_CALLS: usize = 1024;
+/// How long each kind of sealed token is good for.
+pub const SESSION_LIFETIME: Duration = Duration::from_hours(30 * 24);
+pub const TASK_LIFETIME: Duration = Duration::from_hours(30 * 24);
+pub const ROUND_LIFETIME: Duration = Duration::from_hours(24);
+/// What a session id may hold of a client's capabilities, and of its name, so that it fits any proxy's headers.
+pub const SESSION_CAPABILITIES: usize = 1024;
+pub const SESSION_CLIENT_INFO: usize = 256;
+/// Bytes of subscriptions and log levels kept for one legacy session, and for all. The oldest make room.
+pub const SESSION_NOTES: usize = 64 << 10;
+pub const ALL_NOTES: usize = 8 << 20;
+/// How long a list of peers is used, and how long a new peer is trusted to exist before DNS says so.
+pub const PEERS_FRESH: Duration = Duration::from_secs(1);
+pub const NEWCOMER: Duration = Duration::from_secs(60);

@@ -1,26 +1,29 @@
 //! The data plane: one Streamable HTTP endpoint in front of one MCP server.
 //!
-//! A request goes [`listen`] → [`endpoint`] → [`guard`] → [`bridge`] → [`upstream`], and its answer
-//! comes back through [`reply`]. Nothing here knows about Kubernetes.
+//! A request goes [`listen`] → [`endpoint`] → [`guard`] → the lane of its era, [`modern`] or [`legacy`].
+//! If it belongs to another replica, [`route`] takes it there. Otherwise it goes over the [`bridge`] to
+//! the [`upstream`], and its answer comes back through [`reply`]. Nothing here knows about Kubernetes.
 
 mod admin;
+mod arrival;
 mod bridge;
 pub mod cli;
 mod drain;
 mod endpoint;
 mod failure;
 mod guard;
+mod legacy;
 mod limits;
 mod listen;
 mod metrics;
+mod modern;
 mod peer;
 mod ports;
 mod reply;
+mod route;
 mod serve;
 mod settings;
 mod upstream;
-
-use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
@@ -29,5 +32,9 @@ struct Adapter {
     settings: settings::Live,
     upstream: upstream::Upstream,
     drain: drain::Drain,
-    calls: Arc<Semaphore>,
+    calls: Semaphore,
+    peers: route::Peers,
+    parked: bridge::ParkedCalls,
+    questions: bridge::Questions,
+    sessions: legacy::Sessions,
 }

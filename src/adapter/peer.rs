@@ -1,21 +1,32 @@
-//! The port for holders of the server's keys.
+//! The port for holders of the server's keys: the operator, and sibling replicas.
 
 use std::sync::Arc;
 
 use http::StatusCode;
+use serde_json::json;
 
+use super::arrival::Sender;
+use super::legacy::Sessions;
 use super::listen::Request;
 use super::metrics::METRICS;
 use super::reply::{self, Response};
-use super::{Adapter, ports};
+use super::route::Standing;
+use super::{Adapter, endpoint, ports};
 use crate::contract::{REPORT_PATH, Report};
 use crate::protocol::headers::JSON;
 
 pub async fn handle(adapter: Arc<Adapter>, request: Request) -> Response {
-    match request.uri().path() {
-        REPORT_PATH => reply::whole(StatusCode::OK, JSON, serde_json::json!(report(&adapter)).to_string()),
-        _ => reply::empty(StatusCode::NOT_FOUND),
-    }
+    let argument = request.uri().query().unwrap_or_default();
+    let answer = match request.uri().path() {
+        REPORT_PATH => json!(report(&adapter)),
+        Standing::PATH => json!(Standing::of(&adapter, argument)),
+        Sessions::PATH => {
+            adapter.peers.welcome(argument);
+            json!(adapter.sessions.all_notes())
+        }
+        _ => return endpoint::handle(adapter, request, Sender::Peer).await,
+    };
+    reply::whole(StatusCode::OK, JSON, answer.to_string())
 }
 
 fn report(adapter: &Adapter) -> Report {

@@ -1,10 +1,8 @@
 //! Turning what a request produces into an HTTP response: one JSON object, or a stream of events.
 
-use std::convert::Infallible;
-
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use http::{HeaderMap, HeaderValue, StatusCode, header};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::Frame;
@@ -14,17 +12,17 @@ use tokio::time::timeout;
 use super::failure::Failure;
 use super::limits;
 use crate::protocol::headers::{EVENT_STREAM, JSON, accepts};
-use crate::protocol::json::Object;
+use crate::protocol::json::{self, Object};
 use crate::protocol::message::{Id, Invocation, encode_response};
-use crate::protocol::sse;
+use crate::protocol::{Era, sse};
 
-pub type Response = http::Response<UnsyncBoxBody<Bytes, Infallible>>;
+pub type Response = http::Response<UnsyncBoxBody<Bytes, hyper::Error>>;
 
 /// How a request ends.
 pub type Outcome = Result<Object, Failure>;
 
 pub fn whole(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(Full::new(body.into()).boxed_unsync());
+    let mut response = Response::new(Full::new(body.into()).map_err(|never| match never {}).boxed_unsync());
     *response.status_mut() = status;
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
@@ -37,15 +35,46 @@ pub fn empty(status: StatusCode) -> Response {
 }
 
 pub fn failure(id: Option<&Id>, failure: Failure) -> Response {
-    let (status, header) = (failure.status(), failure.header());
-    let mut response = whole(status, JSON, encode_response(id, &Err(failure.into_error())));
-    response.headers_mut().extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    response
+    Ending::new(id, Err(failure), Era::Modern).into_response()
+}
+
+/// The last thing that a client is sent, and the status that it calls for.
+pub struct Ending {
+    status: StatusCode,
+    header: Option<(HeaderName, &'static str)>,
+    pub text: Vec<u8>,
+}
+
+impl Ending {
+    pub fn new(id: Option<&Id>, outcome: Outcome, era: Era) -> Self {
+        let failure = outcome.as_ref().err();
+        let status = failure.map_or(
+            StatusCode::OK,
+            if era == Era::Modern { Failure::status } else { Failure::legacy_status },
+        );
+        let header = failure.and_then(Failure::header);
+        Self { status, header, text: encode_response(id, &outcome.map_err(Failure::into_error)) }
+    }
+
+    /// The responses to a batch.
+    pub fn batch(responses: &[Vec<u8>]) -> Self {
+        Self { status: StatusCode::OK, header: None, text: json::array(responses.iter().map(Vec::as_slice)) }
+    }
+
+    pub fn into_response(self) -> Response {
+        let mut response = whole(self.status, JSON, self.text);
+        response
+            .headers_mut()
+            .extend(self.header.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+    }
 }
 
 enum Part {
+    /// Nothing to say yet, but the response is a stream.
+    Quiet,
     Message(Vec<u8>),
-    Last(Id, Outcome),
+    Last(Ending),
 }
 
 /// Where a request's messages go.
@@ -74,14 +103,22 @@ impl Outbox {
         self.streams
     }
 
-    pub async fn notify(&self, notification: &Invocation) {
-        if self.streams {
-            _ = self.parts.send(Part::Message(notification.encode(None))).await;
-        }
+    /// Sends the response's headers now.
+    pub async fn begin(&self) {
+        _ = self.parts.send(Part::Quiet).await;
     }
 
-    pub async fn finish(self, id: Id, outcome: Outcome) {
-        _ = self.parts.send(Part::Last(id, outcome)).await;
+    /// Says whether the client can get the message.
+    pub async fn send(&self, message: Vec<u8>) -> bool {
+        self.streams && self.parts.send(Part::Message(message)).await.is_ok()
+    }
+
+    pub async fn notify(&self, notification: &Invocation) {
+        self.send(notification.encode(None)).await;
+    }
+
+    pub async fn finish(self, ending: Ending) {
+        _ = self.parts.send(Part::Last(ending)).await;
     }
 
     pub async fn client_left(&self) {
@@ -93,27 +130,27 @@ impl Pending {
     /// Holds the status back until the first message, because some errors need one other than 200.
     /// A call that stays quiet becomes a stream, so that comments can keep its connection open.
     pub async fn response(mut self) -> Response {
-        let first = if self.streams { self.next().await } else { Some(self.parts.recv().await) };
-        match first {
-            Some(Some(Part::Last(id, Err(error)))) if self.takes_json || error.status() != StatusCode::OK => {
-                failure(Some(&id), error)
-            }
-            Some(Some(Part::Last(id, Ok(result)))) if self.takes_json => {
-                whole(StatusCode::OK, JSON, encode_response(Some(&id), &Ok(result)))
+        match self.next().await {
+            Some(Part::Last(ending)) if self.takes_json || ending.status != StatusCode::OK => {
+                ending.into_response()
             }
             first => self.events(first),
         }
     }
 
-    /// The next part, the end (`Some(None)`), or `None` after a quiet spell.
-    async fn next(&mut self) -> Option<Option<Part>> {
-        timeout(limits::KEEP_ALIVE, self.parts.recv()).await.ok()
+    async fn next(&mut self) -> Option<Part> {
+        if !self.streams {
+            return self.parts.recv().await;
+        }
+        timeout(limits::KEEP_ALIVE, self.parts.recv()).await.unwrap_or(Some(Part::Quiet))
     }
 
-    fn events(self, first: Option<Option<Part>>) -> Response {
-        let rest =
-            stream::unfold(self, |mut pending| async move { Some((event(pending.next().await)?, pending)) });
-        let frames = stream::iter(event(first)).chain(rest).map(|event| Ok(Frame::data(event)));
+    fn events(self, first: Option<Part>) -> Response {
+        let rest = stream::unfold(self, |mut pending| async move { Some((pending.next().await?, pending)) });
+        let frames = stream::iter(first).chain(rest).map(|part| match part {
+            Part::Quiet => Ok(Frame::data(sse::KEEP_ALIVE)),
+            Part::Message(text) | Part::Last(Ending { text, .. }) => Ok(Frame::data(sse::event(&text))),
+        });
         let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));
@@ -121,12 +158,4 @@ impl Pending {
         headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
         response
     }
-}
-
-fn event(next: Option<Option<Part>>) -> Option<Bytes> {
-    let Some(part) = next else { return Some(sse::KEEP_ALIVE) };
-    Some(sse::event(&match part? {
-        Part::Message(message) => message,
-        Part::Last(id, outcome) => encode_response(Some(&id), &outcome.map_err(Failure::into_error)),
-    }))
 }

@@ -12,8 +12,10 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
+use super::arrival::Sender;
 use super::cli::Serve;
 use super::drain::Drain;
+use super::route::Peers;
 use super::settings::{Live, Settings};
 use super::upstream::{Connector, HttpServer, Upstream};
 use super::{Adapter, admin, endpoint, limits, listen, peer};
@@ -21,7 +23,7 @@ use crate::api::manifest;
 use crate::contract::{Keys, MCP_PATH, Policy, Workload};
 use crate::launcher::LocalLauncher;
 
-/// How long the kubelet's `preStop` request has to hear that the drain is over.
+/// How long the last responses on the other ports, such as to the kubelet's `preStop` request, have to leave.
 const FAREWELL: Duration = Duration::from_millis(500);
 
 pub async fn serve(options: Serve) -> Result<()> {
@@ -41,17 +43,27 @@ pub async fn serve(options: Serve) -> Result<()> {
             Connector::stdio(socket.context("no server was named")?, startup_timeout, settings.clone())
         }
     };
-    let calls = Arc::new(Semaphore::new(limits::CALLS));
-    let adapter =
-        Arc::new(Adapter { settings, upstream: Upstream::new(connector), drain: Drain::default(), calls });
+    let own_address =
+        options.pod_ip.zip(options.peer_listen).map(|(ip, listen)| SocketAddr::new(ip, listen.port()));
+    let adapter = Arc::new(Adapter {
+        upstream: Upstream::new(connector, &workload.stdio),
+        drain: Drain::default(),
+        calls: Semaphore::new(limits::CALLS),
+        peers: Peers::new(own_address, options.peers, settings.clone()),
+        parked: Default::default(),
+        questions: Default::default(),
+        sessions: Default::default(),
+        settings,
+    });
     allow_many_connections();
 
-    let probes = TaskTracker::new();
+    let others = TaskTracker::new();
     if let Some(address) = options.admin_listen {
-        tokio::spawn(serve_admin(adapter.clone(), bind(address).await?, probes.clone()));
+        tokio::spawn(serve_admin(adapter.clone(), bind(address).await?, others.clone()));
     }
     if let Some(address) = options.peer_listen {
-        tokio::spawn(serve_peers(adapter.clone(), bind(address).await?));
+        tokio::spawn(serve_peers(adapter.clone(), bind(address).await?, others.clone()));
+        adapter.sessions.inherit(&adapter.peers).await;
     }
     tokio::spawn(serve_clients(adapter.clone(), clients));
 
@@ -72,8 +84,8 @@ pub async fn serve(options: Serve) -> Result<()> {
     }
 
     adapter.upstream.stop();
-    probes.close();
-    _ = timeout(FAREWELL, probes.wait()).await;
+    others.close();
+    _ = timeout(FAREWELL, others.wait()).await;
     if let Some(local) = local {
         local.stop().await;
     }
@@ -134,7 +146,7 @@ async fn serve_clients(adapter: Arc<Adapter>, listener: TcpListener) {
         async move {
             let drain = &adapter.drain;
             listen::speak(stream, &drain.begun, &drain.closed, |request| {
-                endpoint::handle(adapter.clone(), request)
+                endpoint::handle(adapter.clone(), request, Sender::Client)
             })
             .await;
         }
@@ -159,7 +171,7 @@ async fn serve_admin(adapter: Arc<Adapter>, listener: TcpListener, tasks: TaskTr
     listen::accept(listener, &tasks, serve).await;
 }
 
-async fn serve_peers(adapter: Arc<Adapter>, listener: TcpListener) {
+async fn serve_peers(adapter: Arc<Adapter>, listener: TcpListener, tasks: TaskTracker) {
     let serve = |stream| {
         let adapter = adapter.clone();
         async move {
@@ -175,5 +187,5 @@ async fn serve_peers(adapter: Arc<Adapter>, listener: TcpListener) {
             .await;
         }
     };
-    listen::accept(listener, &TaskTracker::new(), serve).await;
+    adapter.drain.finished.run_until_cancelled(listen::accept(listener, &tasks, serve)).await;
 }

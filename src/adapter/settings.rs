@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use tokio::sync::watch;
 
 use super::guard::AllowedOrigins;
+use super::route::seal::Sealer;
 use crate::api::Limits;
 use crate::contract::{Keys, POLICY_FILE, PeerTls, Policy, digest};
 
@@ -20,6 +21,7 @@ pub struct Settings {
     pub policy_digest: Option<String>,
     pub origins: AllowedOrigins,
     pub tls: PeerTls,
+    pub sealer: Sealer,
 }
 
 impl Settings {
@@ -36,6 +38,7 @@ impl Settings {
             policy,
             policy_digest,
             tls: keys.tls()?,
+            sealer: Sealer::new(&keys.sealing_key()?)?,
         })
     }
 }

@@ -10,12 +10,14 @@ mod pod;
 mod policy;
 mod spec;
 mod status;
+mod stdio;
 mod units;
 
 pub use self::http::{Header, Http};
-pub use policy::Limits;
+pub use policy::{LegacyClients, Limits};
 pub use spec::{MCPServer, MCPServerSpec, Transport};
 pub use status::{MCPServerStatus, ServerSummary, ToolSummary};
+pub use stdio::{Stdio, StdioMode};
 pub use units::Span;
 
 /// A CEL rule, with the message that tells its reader what to write instead.

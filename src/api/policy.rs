@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rule;
-use super::units::{Size, Span};
+use super::units::{Day, Size, Span};
 
 /// An origin, such as `https://app.example.com`, `https://*.example.com` or `http://localhost:*`.
 #[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
@@ -37,5 +37,29 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self { request_size: Size(8 << 20), response_size: Size(64 << 20), timeout: Span::minutes(5) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
+#[serde(default)]
+pub struct LegacyClients {
+    /// When false, an old client gets an error that names the supported versions.
+    pub allow: bool,
+
+    /// The last day, in UTC, on which old clients are served, such as 2027-06-30.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Day>,
+}
+
+impl Default for LegacyClients {
+    fn default() -> Self {
+        Self { allow: true, until: None }
+    }
+}
+
+impl LegacyClients {
+    /// The Unix time from which old clients are refused.
+    pub fn closes_at(&self) -> Option<u64> {
+        if self.allow { self.until.map(Day::end) } else { Some(0) }
     }
 }

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::pod::PodOptions;
-use super::policy::{Auth, Limits, OriginPattern};
-use super::{Http, MCPServerStatus, Span, is_default, rule};
+use super::policy::{Auth, LegacyClients, Limits, OriginPattern};
+use super::{Http, MCPServerStatus, Span, Stdio, is_default, rule};
 
 /// What to run, and who may reach it.
 #[derive(Clone, Debug, CustomResource, KubeSchema, Deserialize, Serialize)]
@@ -47,6 +47,10 @@ use super::{Http, MCPServerStatus, Span, is_default, rule};
     validation = rule(
         "self.transport == 'streamable-http' || !has(self.http)",
         "spec.http is for a server that listens on a port: set transport: streamable-http, or remove spec.http"
+    ),
+    validation = rule(
+        "self.transport == 'stdio' || !has(self.stdio)",
+        "spec.stdio is for a server that speaks stdio: set transport: stdio, or remove spec.stdio"
     )
 )]
 #[serde(rename_all = "camelCase")]
@@ -100,6 +104,10 @@ pub struct MCPServerSpec {
     #[serde(default = "default_startup_timeout")]
     pub startup_timeout: Span,
 
+    /// How callers share a stdio server's processes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdio: Option<Stdio>,
+
     /// How to reach a streamable-http server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub http: Option<Http>,
@@ -122,6 +130,10 @@ pub struct MCPServerSpec {
     /// Who may call the server. With no method stated, nobody may. Applies without a restart.
     #[serde(default, skip_serializing_if = "is_default")]
     pub auth: Auth,
+
+    /// Whether clients of the revisions before 2026-07-28 are served. Applies without a restart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub legacy_clients: LegacyClients,
 
     /// Bounds on each request. Applies without a restart.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -1,13 +1,16 @@
-//! Durations and sizes, as Kubernetes users write them.
+//! Durations, days and sizes, as Kubernetes users write them.
 
 use std::borrow::Cow;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use k8s_openapi::jiff::civil::Date;
+use k8s_openapi::jiff::civil::date;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 const SPAN_HELP: &str = "write a duration above zero with its unit, such as 500ms, 30s, 5m or 1h30m";
+const DAY_HELP: &str = "write a day of the calendar as YYYY-MM-DD, such as 2027-06-30";
 const SIZE_HELP: &str = "write a size from 1 byte to 1Gi as a whole number, such as 512Ki, 8Mi or 10M";
 
 /// A duration such as `90s` or `1h30m`.
@@ -43,6 +46,43 @@ impl JsonSchema for Span {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         let rule = "self.matches('^([0-9]{1,6}(ms|s|m|h)){1,4}$') && self.matches('[1-9]')";
         json_schema!({"type": "string", "maxLength": 32, "x-kubernetes-validations": [{"rule": rule, "message": SPAN_HELP}]})
+    }
+}
+
+/// A day in UTC, such as `2027-06-30`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Day(pub Date);
+
+impl Day {
+    /// The Unix time at which the next day begins.
+    pub fn end(self) -> u64 {
+        (self.0.duration_since(date(1970, 1, 1)).as_secs() + 86_400).try_into().unwrap_or(0)
+    }
+}
+
+impl TryFrom<String> for Day {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Date::strptime("%F", text).map(Self).map_err(|_| DAY_HELP)
+    }
+}
+
+impl From<Day> for String {
+    fn from(day: Day) -> Self {
+        day.0.to_string()
+    }
+}
+
+impl JsonSchema for Day {
+    fn schema_name() -> Cow<'static, str> {
+        "Day".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let rule = "self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}$') && !format.date().validate(self).hasValue()";
+        json_schema!({"type": "string", "maxLength": 32, "x-kubernetes-validations": [{"rule": rule, "message": DAY_HELP}]})
     }
 }
 
@@ -104,6 +144,7 @@ mod tests {
     fn units_mean_what_they_mean_in_kubernetes() {
         let size = |text| serde_yaml::from_str::<Size>(text).unwrap().0;
         assert_eq!([size("8Mi"), size("10M"), size("2k"), size("77")], [8 << 20, 10_000_000, 2000, 77]);
+        assert_eq!(Day::try_from("1970-01-02".to_owned()).unwrap().end(), 2 * 86_400);
         assert_eq!(Span::try_from("1h30m".to_owned()), Ok(Span::minutes(90)));
     }
 

@@ -2,25 +2,30 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Http, Limits, MCPServerSpec, Span};
+use crate::api::{Http, Limits, MCPServerSpec, Span, Stdio};
 
 /// Fixed for the life of a pod.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Workload {
     pub startup_timeout: Span,
+    pub stdio: Stdio,
     pub http: Http,
 }
 
 impl Workload {
     pub fn of(spec: &MCPServerSpec) -> Self {
-        Self { startup_timeout: spec.startup_timeout, http: spec.http.clone().unwrap_or_default() }
+        Self {
+            startup_timeout: spec.startup_timeout,
+            stdio: spec.stdio.clone().unwrap_or_default(),
+            http: spec.http.clone().unwrap_or_default(),
+        }
     }
 }
 
 impl Default for Workload {
     fn default() -> Self {
-        Self { startup_timeout: Span::minutes(2), http: Http::default() }
+        Self { startup_timeout: Span::minutes(2), stdio: Stdio::default(), http: Http::default() }
     }
 }
 
@@ -34,6 +39,9 @@ impl Default for Workload {
 pub struct Policy {
     pub allowed_origins: Vec<String>,
     pub anonymous: bool,
+    /// The Unix time from which legacy clients are refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub legacy_closes_at: Option<u64>,
     pub request_size: usize,
     pub response_size: usize,
     pub timeout_ms: u64,
@@ -44,6 +52,7 @@ impl Policy {
         Self {
             allowed_origins: spec.allowed_origins.iter().map(|origin| origin.0.clone()).collect(),
             anonymous: spec.auth.anonymous,
+            legacy_closes_at: spec.legacy_clients.closes_at(),
             ..Self::closed(&spec.limits)
         }
     }

@@ -1,22 +1,26 @@
 //! One server's keys. The operator makes them once; its adapters and the operator use them.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use aws_lc_rs::hmac;
 use bytes::Bytes;
-use http::{Request, Response};
-use http_body_util::Full;
-use hyper::body::Incoming;
-use hyper_util::rt::TokioIo;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
-use tokio::net::TcpStream;
-use tokio_rustls::{TlsAcceptor, TlsConnector};
+use serde::de::DeserializeOwned;
+use tokio_rustls::TlsAcceptor;
 
 const AUTHORITY: &str = "ca.crt";
 const CERTIFICATE: &str = "tls.crt";
@@ -25,6 +29,10 @@ const FILES: [&str; 3] = [AUTHORITY, CERTIFICATE, PRIVATE_KEY];
 
 /// The one name in every peer certificate. What tells servers apart is that each has its own authority.
 const PEER_NAME: &str = "peer.mcp-operator.dev";
+
+/// The address of a deleted pod often swallows packets, so only a timeout shows that it is gone.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The entries of a key Secret, which are also the files of its mount.
 #[derive(Clone, PartialEq)]
@@ -77,7 +85,13 @@ impl Keys {
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_client_auth_cert(chain, key)?;
-        Ok(PeerTls { acceptor: Arc::new(server).into(), connector: Arc::new(client).into() })
+        Ok(PeerTls { acceptor: Arc::new(server).into(), client: peer_client(client)? })
+    }
+
+    /// The key for the tokens that clients carry. Changing how it is derived would end their sessions.
+    pub fn sealing_key(&self) -> Result<Vec<u8>> {
+        let secret = hmac::Key::new(hmac::HMAC_SHA256, self.file(PRIVATE_KEY)?);
+        Ok(hmac::sign(&secret, b"mcp-operator sealed tokens").as_ref().to_vec())
     }
 
     fn file(&self, name: &str) -> Result<&[u8]> {
@@ -89,22 +103,41 @@ impl Keys {
 #[derive(Clone)]
 pub struct PeerTls {
     pub acceptor: TlsAcceptor,
-    connector: TlsConnector,
+    /// Pod addresses are reused, so it sends nothing until the other end has proved that it has the same keys.
+    pub client: PeerClient,
+}
+
+type PeerClient = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+
+fn peer_client(tls: ClientConfig) -> Result<PeerClient> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+    tcp.set_keepalive(Some(SILENCE_TIMEOUT));
+    #[cfg(target_os = "linux")]
+    tcp.set_tcp_user_timeout(Some(SILENCE_TIMEOUT));
+    let name = FixedServerNameResolver::new(PEER_NAME.try_into()?);
+    let https =
+        HttpsConnectorBuilder::new().with_tls_config(tls).https_only().with_server_name_resolver(name);
+    let mut client = Client::builder(TokioExecutor::new());
+    Ok(client
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(SILENCE_TIMEOUT)
+        .build(https.enable_http1().wrap_connector(tcp)))
 }
 
 impl PeerTls {
-    /// Sends one request to an adapter's peer port. Pod addresses are reused, so nothing is sent
-    /// until the other end has proved that it has the same keys.
-    pub async fn send(
-        &self,
-        address: std::net::SocketAddr,
-        request: Request<Full<Bytes>>,
-    ) -> Result<Response<Incoming>> {
-        let tcp = TcpStream::connect(address).await?;
-        tcp.set_nodelay(true)?;
-        let tls = self.connector.connect(PEER_NAME.try_into()?, tcp).await?;
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(tls)).await?;
-        tokio::spawn(connection);
-        Ok(sender.send_request(request).await?)
+    /// Asks an adapter's peer port for a JSON value of at most `limit` bytes.
+    pub async fn get<T: DeserializeOwned>(&self, address: SocketAddr, path: &str, limit: usize) -> Result<T> {
+        let fetch = async {
+            let response = self.client.get(format!("https://{address}{path}").parse()?).await?;
+            let body = Limited::new(response.into_body(), limit)
+                .collect()
+                .await
+                .map_err(anyhow::Error::from_boxed)?;
+            Ok(serde_json::from_slice(&body.to_bytes())?)
+        };
+        tokio::time::timeout(CONNECT_TIMEOUT, fetch).await.context("timed out")?
     }
 }

@@ -5,9 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context as _, Result};
 use futures::{StreamExt, stream};
-use http_body_util::{BodyExt, Full, Limited};
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::api::{DynamicObject, LogParams, Patch, PatchParams};
 use kube::{Api, ResourceExt};
@@ -21,7 +19,7 @@ use super::references::References;
 use crate::api::MCPServer;
 use crate::contract::{PEER_PORT, PeerTls, REPORT_PATH, Report};
 
-const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
+const LOG_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_REPORT: usize = 1 << 20;
 const REPORTS_AT_ONCE: usize = 16;
 /// Changing any annotation makes the kubelet refresh a pod's mounts now, not within a minute.
@@ -110,7 +108,7 @@ pub async fn replicas(
         let mut replica = Replica { report: pod.uid().and_then(|uid| known.get(&uid).cloned()), pod };
         async move {
             if let (Some(tls), Some(address)) = (tls, replica.adapter_address()) {
-                match report(tls, address).await {
+                match tls.get(address, REPORT_PATH, MAX_REPORT).await {
                     Ok(report) => replica.report = Some(Arc::new(report)),
                     Err(error) => tracing::debug!(pod = replica.pod.name_any(), "no report: {error:#}"),
                 }
@@ -121,18 +119,6 @@ pub async fn replicas(
     let replicas: Vec<_> = stream::iter(Vec::from_iter(asking)).buffered(REPORTS_AT_ONCE).collect().await;
     reports.extend(replicas.iter().filter_map(|replica| Some((replica.pod.uid()?, replica.report.clone()?))));
     replicas
-}
-
-async fn report(tls: &PeerTls, address: SocketAddr) -> Result<Report> {
-    let fetch = async {
-        let response = tls.send(address, http::Request::get(REPORT_PATH).body(Full::default())?).await?;
-        let body = Limited::new(response.into_body(), MAX_REPORT)
-            .collect()
-            .await
-            .map_err(anyhow::Error::from_boxed)?;
-        Ok(serde_json::from_slice(&body.to_bytes())?)
-    };
-    timeout(REPORT_TIMEOUT, fetch).await.context("timed out")?
 }
 
 /// Hurries the kubelet for each pod that does not run `policy`.
@@ -166,7 +152,7 @@ pub async fn log_tail(context: &Context, replica: &Replica) -> String {
         ..LogParams::default()
     };
     let (api, name) = (pods(context, replica), replica.pod.name_any());
-    timeout(REPORT_TIMEOUT, api.logs(&name, &tail)).await.ok().and_then(Result::ok).unwrap_or_default()
+    timeout(LOG_TIMEOUT, api.logs(&name, &tail)).await.ok().and_then(Result::ok).unwrap_or_default()
 }
 
 fn pods(context: &Context, replica: &Replica) -> Api<Pod> {

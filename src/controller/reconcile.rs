@@ -27,7 +27,7 @@ const POLL_STALLED: Duration = Duration::from_secs(10);
 const POLL_SETTLED: Duration = Duration::from_secs(60);
 
 /// The fields that take effect even when the rest of a spec cannot be read.
-const POLICY_FIELDS: [&str; 3] = ["allowedOrigins", "auth", "limits"];
+const POLICY_FIELDS: [&str; 4] = ["allowedOrigins", "auth", "legacyClients", "limits"];
 
 pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Result<Action> {
     let Some(uid) = object.uid().filter(|_| object.metadata.deletion_timestamp.is_none()) else {
@@ -159,7 +159,7 @@ async fn publish(context: &Context, server: &MCPServer, status: &MCPServerStatus
     let new_warnings = status.warnings.iter().filter(|warning| !previous.warnings.contains(warning));
     let news = changed.map(|ready| (severity, ready.reason.as_str(), &ready.message));
     for (type_, reason, note) in Vec::from_iter(
-        news.into_iter().chain(new_warnings.map(|warning| (EventType::Warning, "Misconfigured", warning))),
+        news.into_iter().chain(new_warnings.map(|warning| (EventType::Warning, "NeedsAttention", warning))),
     ) {
         tracing::info!(namespace = server.namespace(), server = server.name_any(), reason, "{note}");
         let event = Event {

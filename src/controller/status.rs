@@ -7,10 +7,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use super::observe::Replica;
 use super::problem::Problem;
 use super::{children, diagnose};
-use crate::api::{MCPServer, MCPServerStatus};
+use crate::api::{LegacyClients, MCPServer, MCPServerStatus};
 
 pub const READY: &str = "Ready";
 pub const STALLED: &str = "Stalled";
+
+/// How long before `legacyClients.until` status begins to warn: 30 days.
+const LEGACY_NOTICE_SECONDS: u64 = 30 * 86_400;
 
 pub struct Observed {
     pub replicas: Vec<Replica>,
@@ -82,7 +85,7 @@ pub fn decide(server: &MCPServer, observed: &Observed, now: &Time) -> MCPServerS
         selector: Some(children::selector_text(server)),
         server: reports.iter().find_map(|report| report.server.clone()).or(previous.server),
         tools: reports.iter().find_map(|report| report.tools.clone()).or(previous.tools),
-        warnings: warnings.into_iter().collect(),
+        warnings: warnings.into_iter().chain(legacy_warning(&server.spec.legacy_clients, now)).collect(),
         conditions,
     }
 }
@@ -115,6 +118,22 @@ fn progress(server: &MCPServer, observed: &Observed, current: usize) -> Progress
     } else {
         Progress::Done
     }
+}
+
+fn legacy_warning(legacy: &LegacyClients, now: &Time) -> Option<String> {
+    let (day, now) = (legacy.until.filter(|_| legacy.allow)?, u64::try_from(now.0.as_second()).ok()?);
+    let (verb, fix) = match day.end().saturating_sub(now) {
+        0 => (
+            "have been refused since the end of",
+            "set spec.legacyClients.allow: false to confirm that, or a later spec.legacyClients.until",
+        ),
+        1..=LEGACY_NOTICE_SECONDS => (
+            "will be refused after",
+            "upgrade them to MCP 2026-07-28, or set a later spec.legacyClients.until",
+        ),
+        _ => return None,
+    };
+    Some(format!("Legacy clients {verb} {} (UTC): {fix}", day.0))
 }
 
 fn count(length: usize) -> i32 {
@@ -191,6 +210,16 @@ mod tests {
                 expected
             );
         }
+    }
+
+    #[test]
+    fn the_end_of_the_legacy_lane_is_announced_thirty_days_ahead() {
+        let legacy = server("legacyClients: {until: 2027-06-30}").spec.legacy_clients;
+        let warning = |now: &str| legacy_warning(&legacy, &Time(now.parse().unwrap())).unwrap_or_default();
+        assert_eq!(warning("2027-05-31T23:59:59Z"), "");
+        assert!(warning("2027-06-01T00:00:00Z").contains("will be refused after 2027-06-30"));
+        assert!(warning("2027-06-30T23:59:59Z").contains("will be refused"));
+        assert!(warning("2027-07-01T00:00:00Z").contains("have been refused"));
     }
 
     #[test]

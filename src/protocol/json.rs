@@ -32,6 +32,11 @@ impl Json {
         Object::parse(&self.0).ok()
     }
 
+    /// The value's items, if it is an array.
+    pub fn items(&self) -> Option<Vec<Self>> {
+        items(&self.0, usize::MAX).map(|items| items.into_iter().map(Self).collect())
+    }
+
     /// A copy that does not keep the whole message in memory.
     pub fn detached(&self) -> Self {
         Self(Bytes::copy_from_slice(&self.0))
@@ -62,6 +67,23 @@ impl From<u64> for Json {
     }
 }
 
+impl From<Vec<Json>> for Json {
+    fn from(items: Vec<Json>) -> Self {
+        Self(array(items.iter().map(Self::as_bytes)).into())
+    }
+}
+
+/// The texts of the first `most` items of an array, if `text` is one.
+pub fn items(text: &Bytes, most: usize) -> Option<Vec<Bytes>> {
+    let items: Vec<&RawValue> = serde_json::from_slice(text).ok()?;
+    Some(items.into_iter().take(most).map(|item| text.slice_ref(item.get().as_bytes())).collect())
+}
+
+/// The text of an array, from the texts of its items.
+pub fn array<'t>(items: impl Iterator<Item = &'t [u8]>) -> Vec<u8> {
+    [&b"["[..], &Vec::from_iter(items).join(&b','), b"]"].concat()
+}
+
 impl From<Object> for Json {
     fn from(object: Object) -> Self {
         let mut text = Vec::with_capacity(object.size());
@@ -85,6 +107,10 @@ impl Object {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = (&str, &Json)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value))
     }
 
     /// Of two equal keys the last counts, as in most parsers.
@@ -122,6 +148,11 @@ impl Object {
 
     pub fn with(mut self, key: &str, value: impl Into<Json>) -> Self {
         self.set(key, value);
+        self
+    }
+
+    pub fn without(mut self, keys: &[&str]) -> Self {
+        self.0.retain(|(name, _)| !keys.contains(&name.as_str()));
         self
     }
 

@@ -30,6 +30,10 @@ impl Id {
         }
     }
 
+    pub fn text(&self) -> Option<String> {
+        self.0.read()
+    }
+
     pub fn number(&self) -> Option<u64> {
         self.0.read()
     }
@@ -90,6 +94,13 @@ impl Invocation {
         one_line(out)
     }
 
+    /// The `method` and `params` members alone, as in `inputRequests`.
+    pub fn to_object(&self) -> Object {
+        let params =
+            self.params.clone().with_some("_meta", Some(self.meta.clone()).filter(|meta| !meta.is_empty()));
+        Object::default().with("method", self.method.as_str()).with("params", params)
+    }
+
     /// Reads the `method` and `params` members of `envelope`.
     pub fn parse(envelope: &Object) -> Result<Self, String> {
         let method = envelope.read("method").ok_or("`method` must be a string")?;
@@ -139,6 +150,14 @@ impl Message {
             id,
             error: RpcError::new(INVALID_REQUEST, format!("Invalid message: {cause}")),
         })
+    }
+
+    /// The id under which the message is to be answered.
+    pub fn request_id(&self) -> Option<&Id> {
+        match self {
+            Self::Request(id, _) => Some(id),
+            _ => None,
+        }
     }
 
     /// The id of a response, however broken its result or error.

@@ -5,6 +5,7 @@
 
 pub mod error;
 pub mod headers;
+pub mod input;
 pub mod json;
 pub mod lines;
 pub mod message;
@@ -19,8 +20,11 @@ pub mod translate;
 /// The revision that has no handshake and no sessions.
 pub const MODERN_VERSION: &str = "2026-07-28";
 
-/// The revisions of Streamable HTTP that begin with `initialize`, newest first.
-pub const LEGACY_VERSIONS: [&str; 3] = ["2025-11-25", "2025-06-18", "2025-03-26"];
+/// The revisions that begin with `initialize`, newest first. The oldest had another HTTP transport,
+/// but early Streamable HTTP clients still name it.
+pub const LEGACY_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", LAST_VERSION_WITH_BATCHES, "2024-11-05"];
+
+pub const LAST_VERSION_WITH_BATCHES: &str = "2025-03-26";
 
 /// The two families of revisions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -28,6 +28,10 @@ pub mod method {
     pub const SUBSCRIBE: &str = "resources/subscribe";
     pub const UNSUBSCRIBE: &str = "resources/unsubscribe";
 
+    pub const ELICIT: &str = "elicitation/create";
+    pub const SAMPLE: &str = "sampling/createMessage";
+    pub const LIST_ROOTS: &str = "roots/list";
+
     pub const INITIALIZED: &str = "notifications/initialized";
     pub const CANCELLED: &str = "notifications/cancelled";
     pub const PROGRESS: &str = "notifications/progress";
@@ -58,6 +62,15 @@ pub mod method {
                 | "resources/templates/list"
                 | READ_RESOURCE
         )
+    }
+
+    /// Requests that may be answered with `input_required`.
+    pub fn may_ask(method: &str) -> bool {
+        matches!(method, CALL_TOOL | GET_PROMPT | READ_RESOURCE)
+    }
+
+    pub fn is_about_tasks(method: &str) -> bool {
+        method.starts_with("tasks/")
     }
 
     /// Notifications about the server as a whole, which belong to no call.

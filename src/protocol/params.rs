@@ -46,6 +46,14 @@ impl Mirror {
         headers::compare(&self.header, header.as_deref(), argument.and_then(text).as_deref())
     }
 
+    /// Writes the header from the `params` of a call, for a client that does not know of it.
+    pub fn write(&self, params: &Object, sent: &mut HeaderMap) {
+        match self.argument(params).ok().flatten().and_then(text) {
+            Some(text) => sent.insert(&self.header, headers::encode(&text)),
+            None => sent.remove(&self.header),
+        };
+    }
+
     fn argument(&self, params: &Object) -> Result<Option<Value>, RpcError> {
         let mut value = params.get("arguments").cloned();
         for step in &self.path {

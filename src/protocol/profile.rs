@@ -15,7 +15,8 @@ pub struct Profile {
     pub version: String,
     pub capabilities: Object,
     pub info: Option<Json>,
-    pub instructions: Option<Json>,
+    /// The other members of its result, such as `instructions`.
+    rest: Object,
 }
 
 impl Profile {
@@ -27,7 +28,14 @@ impl Profile {
             version: versions.into_iter().find(|version| version == MODERN_VERSION)?,
             capabilities: result.object("capabilities")?,
             info: result.object("_meta").and_then(|mut meta| meta.remove(meta::SERVER_INFO)),
-            instructions: result.get("instructions").cloned(),
+            rest: result.clone().without(&[
+                "supportedVersions",
+                "capabilities",
+                "resultType",
+                "ttlMs",
+                "cacheScope",
+                "_meta",
+            ]),
         })
     }
 
@@ -37,7 +45,7 @@ impl Profile {
             version: result.read("protocolVersion")?,
             capabilities: result.object("capabilities").unwrap_or_default(),
             info: result.get("serverInfo").cloned(),
-            instructions: result.get("instructions").cloned(),
+            rest: result.clone().without(&["protocolVersion", "capabilities", "serverInfo"]),
         })
     }
 
@@ -54,12 +62,23 @@ impl Profile {
 
     /// The discover result of a legacy server. The two eras' tasks are not compatible.
     pub fn discover_result(&self) -> Object {
-        let mut capabilities = self.capabilities.clone();
-        capabilities.remove("tasks");
-        Object::default()
+        let capabilities = self.capabilities.clone().without(&["tasks"]);
+        self.rest
+            .clone()
             .with("supportedVersions", json!([MODERN_VERSION]))
             .with("capabilities", capabilities)
-            .with_some("instructions", self.instructions.clone())
+    }
+
+    /// The `initialize` result for a client of `version`. Legacy tasks can be listed, so only a
+    /// client that has the server to itself is offered them.
+    pub fn initialize_result(&self, version: &str, private: bool) -> Object {
+        let capabilities = self.capabilities.clone().without(if private { &[] } else { &["tasks"] });
+        let info = self.info.clone().unwrap_or_else(|| own_info().into());
+        self.rest
+            .clone()
+            .with("protocolVersion", version)
+            .with("capabilities", capabilities)
+            .with("serverInfo", info)
     }
 }
 

@@ -23,6 +23,16 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// What a legacy client hears on its stream.
+    pub fn legacy(resource_subscriptions: BTreeSet<String>) -> Self {
+        Self {
+            tools_list_changed: true,
+            prompts_list_changed: true,
+            resources_list_changed: true,
+            resource_subscriptions,
+        }
+    }
+
     /// The part of the filter that the server can honour.
     pub fn within(mut self, server: &Profile) -> Self {
         self.tools_list_changed &= server.offers("tools", "listChanged");

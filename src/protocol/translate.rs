@@ -1,9 +1,12 @@
 //! Rewriting one message for the other era.
 
+use serde_json::json;
+
+use super::MODERN_VERSION;
 use super::error::{
     INTERNAL_ERROR, INVALID_PARAMS, LEGACY_RESOURCE_NOT_FOUND, LEGACY_URL_ELICITATION, RpcError,
 };
-use super::json::Object;
+use super::json::{Json, Object};
 use super::message::{Answer, Invocation};
 use super::names::{meta, method};
 use super::profile::Profile;
@@ -32,9 +35,62 @@ pub fn request_to_legacy(mut request: Invocation) -> Invocation {
     for key in [meta::VERSION, meta::CAPABILITIES, meta::CLIENT_INFO, meta::LOG_LEVEL] {
         request.meta.remove(key);
     }
-    // It would start a legacy task, which a modern client has no way to follow.
-    request.params.remove("task");
+    // `task` would start a legacy task, which a modern client has no way to follow.
+    Invocation { params: request.params.without(&["task", "inputResponses", "requestState"]), ..request }
+}
+
+/// A legacy client's request as a modern server expects it, with what its handshake said.
+pub fn request_to_modern(
+    mut request: Invocation,
+    capabilities: &Json,
+    info: &Json,
+    log_level: Option<usize>,
+) -> Invocation {
+    request.params = request.params.without(&["task", "inputResponses", "requestState"]);
+    request.meta = (request.meta.without(&[meta::LOG_LEVEL, meta::CLIENT_INFO]))
+        .with(meta::VERSION, MODERN_VERSION)
+        .with(meta::CAPABILITIES, capabilities.object().unwrap_or_default().without(&["tasks"]))
+        .with_some(meta::CLIENT_INFO, Some(info.clone()).filter(|info| !info.is_null()))
+        .with_some(meta::LOG_LEVEL, log_level.and_then(|level| LOG_LEVELS.get(level).copied()));
     request
+}
+
+/// A modern server's final answer to `method` as a legacy client expects it.
+pub fn answer_to_legacy(method: &str, answer: Answer) -> Answer {
+    let mut result = answer.map_err(|error| match (method, error.code) {
+        (method::READ_RESOURCE, INVALID_PARAMS) => RpcError { code: LEGACY_RESOURCE_NOT_FOUND, ..error },
+        _ => error,
+    })?;
+    if let Some(kind) = result.read::<String>("resultType").filter(|kind| kind != "complete") {
+        let message = format!(
+            "The server answered with a result of type {kind:.32}, which needs a {MODERN_VERSION} client"
+        );
+        return Err(RpcError::new(INTERNAL_ERROR, message));
+    }
+    // Legacy clients refuse structured output, and a schema for it, that is not an object.
+    if let Some(value) =
+        result.get("structuredContent").filter(|value| !value.as_bytes().starts_with(b"{")).cloned()
+    {
+        result.remove("structuredContent");
+        if result.get("content").and_then(Json::items).is_none_or(|content| content.is_empty()) {
+            result
+                .set("content", json!([{"type": "text", "text": String::from_utf8_lossy(value.as_bytes())}]));
+        }
+    }
+    if let Some(tools) = result.get("tools").filter(|_| method == method::LIST_TOOLS).and_then(Json::items) {
+        result.set("tools", tools.into_iter().map(tool_to_legacy).collect::<Vec<_>>());
+    }
+    Ok(result.without(&["resultType", "ttlMs", "cacheScope"]))
+}
+
+fn tool_to_legacy(tool: Json) -> Json {
+    let returns_objects = |tool: &Object| {
+        tool.object("outputSchema").and_then(|schema| schema.read::<String>("type")).as_deref()
+            == Some("object")
+    };
+    tool.object()
+        .filter(|tool| !returns_objects(tool))
+        .map_or(tool, |tool| tool.without(&["outputSchema"]).into())
 }
 
 /// A legacy server's answer to `method` as a modern client expects it.
@@ -68,8 +124,6 @@ fn error_to_modern(error: RpcError) -> RpcError {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::testing::{object, value};
 
@@ -99,6 +153,26 @@ mod tests {
         {
             assert_eq!(error_to_modern(RpcError::new(legacy, "")).code, modern);
         }
+    }
+
+    #[test]
+    fn output_that_is_not_an_object_reaches_a_legacy_client_as_text() {
+        let to_legacy = |method, text| value(answer_to_legacy(method, Ok(object(text))).unwrap());
+        let call = to_legacy(
+            "tools/call",
+            r#"{"resultType":"complete","content":[],"structuredContent":[1],"x":1}"#,
+        );
+        assert_eq!(call, json!({"content": [{"type": "text", "text": "[1]"}], "x": 1}));
+        let list = r#"{"ttlMs":0,"tools":[{"name":"a","outputSchema":{"type":"array"}},{"outputSchema":{"type":"object"}}]}"#;
+        assert_eq!(
+            to_legacy("tools/list", list),
+            json!({"tools": [{"name": "a"}, {"outputSchema": {"type": "object"}}]})
+        );
+    }
+
+    #[test]
+    fn a_task_is_not_passed_off_as_a_result_to_a_legacy_client() {
+        assert!(answer_to_legacy("tools/call", Ok(object(r#"{"resultType":"task"}"#))).is_err());
     }
 
     #[test]

@@ -131,7 +131,7 @@ async fn with_no_manifest_only_this_machine_is_served() {
     assert_eq!(adapter.send(echo().header("origin", "http://localhost:6274")).await.status, 200);
     assert_eq!(adapter.send(echo().header("origin", "http://rebound.example")).await.status, 403);
 
-    let refused = std::process::Command::new(crate::harness::ADAPTER)
+    let refused = std::process::Command::new(crate::support::program::ADAPTER)
         .args(["serve", "--listen=0.0.0.0:0", "--", "true"])
         .output()
         .unwrap();

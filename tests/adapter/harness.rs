@@ -1,19 +1,15 @@
 //! Starting an adapter and a fixture on loopback, and reading what they log.
 
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Arc;
+use std::process::Command;
 
 use http::Method;
-use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::support::program::{ADAPTER, Log, Program};
 use crate::support::{Reply, Request, counter, eventually, require};
-
-pub const ADAPTER: &str = env!("CARGO_BIN_EXE_mcp-adapter");
 
 /// Each era on each transport.
 pub const EVERY_KIND: [&str; 4] = [
@@ -27,54 +23,6 @@ pub fn fixture() -> PathBuf {
     let path = Path::new(ADAPTER).with_file_name("examples/fixture");
     assert!(path.exists(), "build the fixture first: cargo build --examples");
     path
-}
-
-/// The JSON lines that the programs of one test write to stderr.
-#[derive(Clone, Default)]
-pub struct Log(Arc<Mutex<Vec<Value>>>);
-
-impl Log {
-    pub fn lines(&self, wanted: impl Fn(&Value) -> bool) -> Vec<Value> {
-        self.0.lock().iter().filter(|line| wanted(line)).cloned().collect()
-    }
-
-    pub async fn line(&self, wanted: impl Fn(&Value) -> bool) -> Value {
-        eventually(async || {
-            self.lines(&wanted).pop().ok_or_else(|| format!("no such line in {:#}", json!(*self.0.lock())))
-        })
-        .await
-    }
-}
-
-/// A child process, which is killed when this is dropped.
-pub struct Program(Child);
-
-impl Program {
-    pub fn start(command: &mut Command, log: &Log) -> Self {
-        let mut child = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let (lines, log) = (BufReader::new(child.stderr.take().unwrap()).lines(), log.clone());
-        std::thread::spawn(move || {
-            lines
-                .filter_map(|line| serde_json::from_str(&line.ok()?).ok())
-                .for_each(|line| log.0.lock().push(line))
-        });
-        Self(child)
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.0), signal).unwrap();
-    }
-
-    pub async fn exit(&mut self) -> ExitStatus {
-        eventually(async || self.0.try_wait().unwrap().ok_or("it still runs".into())).await
-    }
-}
-
-impl Drop for Program {
-    fn drop(&mut self) {
-        _ = self.0.kill();
-        _ = self.0.wait();
-    }
 }
 
 pub fn signal(pid: &Value, signal: Signal) {
@@ -115,6 +63,11 @@ impl Setup {
         Self { spec: Some(fields.to_owned()), ..self }
     }
 
+    /// `PerCaller`, with further `stdio` fields.
+    pub fn per_caller(self, fields: &str) -> Self {
+        self.spec(&format!("auth: {{anonymous: true}}, stdio: {{mode: PerCaller, {fields}}}"))
+    }
+
     pub fn flag(mut self, flag: &str) -> Self {
         self.command.arg(flag);
         self
@@ -138,12 +91,9 @@ impl Setup {
             self.command.arg("--").arg(fixture()).args(flags);
         }
         let program = Program::start(&mut self.command, &log);
-        let url = async |message: &str| {
-            log.line(|line| line["message"] == message).await["url"].as_str().unwrap().to_owned()
-        };
         Adapter {
-            url: url("serving MCP").await,
-            admin: url("serving probes").await,
+            url: log.url("serving MCP").await,
+            admin: log.url("serving probes").await,
             log,
             program,
             server,

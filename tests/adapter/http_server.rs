@@ -97,3 +97,9 @@ async fn a_server_that_dies_fails_its_calls_and_turns_readiness_off() {
         adapter.until_readiness("does not accept connections").await;
     }
 }
+
+#[tokio::test]
+async fn a_stream_that_a_legacy_server_closes_early_is_resumed() {
+    let adapter = Setup::new(LEGACY).ready().await;
+    assert_eq!(adapter.send(Request::tool("hang-up", json!({}))).await.result().await["resumed"], true);
+}

@@ -6,8 +6,12 @@ mod calls;
 mod guard;
 mod harness;
 mod http_server;
+mod legacy;
 mod lifecycle;
 mod listen;
+mod per_caller;
 mod processes;
+mod questions;
+mod replicas;
 #[path = "../support/mod.rs"]
 mod support;

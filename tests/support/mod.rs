@@ -2,6 +2,9 @@
 
 #![allow(dead_code, reason = "each suite uses a part")]
 
+pub mod clients;
+pub mod program;
+
 use std::time::{Duration, Instant};
 
 use base64::Engine;

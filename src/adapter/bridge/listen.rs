@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use tokio_util::sync::CancellationToken;
-
 use super::Client;
 use crate::adapter::failure::Failure;
 use crate::adapter::limits;
 use crate::adapter::reply::Outcome;
-use crate::adapter::upstream::{Event, Link, Purpose, Upstream};
+use crate::adapter::route::Carried;
+use crate::adapter::upstream::{Event, Link, Purpose};
 use crate::protocol::Era;
 use crate::protocol::error::{INVALID_PARAMS, RpcError};
 use crate::protocol::json::Object;
@@ -16,15 +15,13 @@ use crate::protocol::message::{Id, Invocation};
 use crate::protocol::names::{meta, method};
 use crate::protocol::subscription::Filter;
 
-/// Holds the stream open. Whether the server ends it or goes away, or this replica is `leaving`, the
+/// Holds the stream open. Whether the server ends it or goes away, or this replica is leaving, the
 /// client gets the result that tells it to listen again.
-pub async fn listen(
-    upstream: &Upstream,
-    client: Client<'_>,
-    id: &Id,
-    request: Invocation,
-    leaving: &CancellationToken,
-) -> Outcome {
+pub async fn listen(client: Client<'_>, id: &Id, request: Invocation, carried: &Carried) -> Outcome {
+    let arrival = client.arrival;
+    if !client.outbox.streams() {
+        return Err(Failure::Accept);
+    }
     let filter = request.params.read::<Filter>("notifications");
     let filter = filter
         .filter(|filter| filter.resource_subscriptions.len() <= limits::SUBSCRIPTIONS)
@@ -37,31 +34,42 @@ pub async fn listen(
                 ),
             )
         })?;
-    let link = upstream.link_for(client.caller, client.headers).await?.for_stream();
-    let stream = Stream { client, id };
+    let link =
+        arrival.adapter.upstream.for_modern(&arrival.caller, &arrival.headers, &request).await?.for_stream();
+    let stream = Stream { client, id, carried };
     let feed = async {
         match link.server.era {
             Era::Modern => stream.relay(&link, request).await,
             Era::Legacy => stream.follow(&link, filter).await,
         }
     };
-    leaving.run_until_cancelled(feed).await.transpose()?;
+    tokio::select! {
+        fed = feed => fed?,
+        () = arrival.adapter.drain.closed.cancelled() => {}
+        failure = arrival.interrupted(Era::Modern) => return Err(failure),
+    }
+    Ok(end_of_listen(id))
+}
+
+pub fn end_of_listen(id: &Id) -> Object {
     let meta = Object::default().with(meta::SUBSCRIPTION, id.clone());
-    Ok(Object::default().with("resultType", "complete").with("_meta", meta))
+    Object::default().with("resultType", "complete").with("_meta", meta)
 }
 
 struct Stream<'r> {
     client: Client<'r>,
     id: &'r Id,
+    carried: &'r Carried,
 }
 
 impl Stream<'_> {
     async fn relay(&self, link: &Link, request: Invocation) -> Result<(), Failure> {
-        let mut call = link.channel.call(request, Purpose::Listen, self.client.headers).await?;
+        let mut call = link.channel.call(request, Purpose::Listen, &self.client.arrival.headers).await?;
         let mut acknowledged = false;
         loop {
             match call.next().await {
                 Event::Notification(notification) => self.send(notification).await,
+                Event::Question(..) => return Err(Failure::InvalidResponse),
                 Event::Outcome(Err(Failure::Interrupted(_))) if acknowledged => return Ok(()),
                 Event::Outcome(outcome) => return outcome.map(drop),
             }
@@ -71,7 +79,7 @@ impl Stream<'_> {
 
     /// A legacy server announces changes to whoever is connected, so the filtering is done here.
     async fn follow(&self, link: &Arc<Link>, filter: Filter) -> Result<(), Failure> {
-        let mut changes = link.follow(filter).await;
+        let mut changes = link.follow(filter.within(&link.server)).await;
         let accepted = Object::default().with("notifications", changes.filter().to_json());
         self.send(Invocation::new(method::ACKNOWLEDGED, accepted)).await;
         while let Some(change) = changes.next().await {
@@ -81,6 +89,7 @@ impl Stream<'_> {
     }
 
     async fn send(&self, mut notification: Invocation) {
+        self.carried.restore_tasks(&mut notification.params);
         notification.meta.set(meta::SUBSCRIPTION, self.id.clone());
         self.client.outbox.notify(&notification).await;
     }

@@ -1,19 +1,58 @@
 //! Carrying a client's request to the server, translated if their eras differ.
 
-mod call;
+mod feed;
+mod legacy_call;
 mod listen;
+mod modern_call;
+mod parked;
+mod questions;
 
-pub use call::{call, notify};
-use http::HeaderMap;
-pub use listen::listen;
+pub use feed::Feed;
+pub use legacy_call::{LegacyClient, legacy_call};
+pub use listen::{end_of_listen, listen};
+pub use modern_call::{modern_call, modern_notification};
+pub use parked::ParkedCalls;
+pub use questions::Questions;
 
-use super::guard::Caller;
-use super::reply::Outbox;
+use super::arrival::Arrival;
+use super::reply::{Outbox, Outcome};
+use super::upstream::{Call, Event};
+use crate::protocol::message::{Id, Invocation};
+use crate::protocol::translate::passes_log_level;
 
 /// The client behind one request.
 #[derive(Clone, Copy)]
 pub struct Client<'r> {
-    pub caller: &'r Caller,
-    pub headers: &'r HeaderMap,
+    pub arrival: &'r Arrival,
     pub outbox: &'r Outbox,
+}
+
+/// What stops a call's flow of notifications.
+enum Pause {
+    Question(Id, Invocation),
+    Outcome(Outcome),
+}
+
+impl Client<'_> {
+    /// Passes a call's notifications on, with logs from `log_level` up, until something else comes.
+    async fn relay(&self, call: &mut Call, log_level: Option<usize>) -> Pause {
+        loop {
+            match call.next().await {
+                Event::Notification(notification) if passes_log_level(&notification, log_level) => {
+                    self.outbox.notify(&notification).await
+                }
+                Event::Notification(_) => {}
+                Event::Question(id, question) => return Pause::Question(id, question),
+                Event::Outcome(outcome) => return Pause::Outcome(outcome),
+            }
+        }
+    }
+
+    /// The same for a modern server, which asks only through results.
+    async fn relay_to_end(&self, mut call: Call, log_level: Option<usize>) -> Outcome {
+        match self.relay(&mut call, log_level).await {
+            Pause::Outcome(outcome) => outcome,
+            Pause::Question(..) => Err(super::failure::Failure::InvalidResponse),
+        }
+    }
 }

@@ -9,7 +9,7 @@ use crate::adapter::reply::{self, Response};
 pub fn preflight(request: &HeaderMap) -> Response {
     let mut response = reply::empty(StatusCode::NO_CONTENT);
     let headers = response.headers_mut();
-    headers.insert(header::ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("POST"));
+    headers.insert(header::ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, DELETE"));
     headers.insert(header::ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("600"));
     for asked in request.get_all(header::ACCESS_CONTROL_REQUEST_HEADERS) {
         headers.append(header::ACCESS_CONTROL_ALLOW_HEADERS, asked.clone());
@@ -22,7 +22,7 @@ pub fn allow(origin: Option<HeaderValue>, response: &mut HeaderMap) {
         response.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
         response.insert(
             header::ACCESS_CONTROL_EXPOSE_HEADERS,
-            HeaderValue::from_static("Retry-After, WWW-Authenticate"),
+            HeaderValue::from_static("Mcp-Session-Id, Retry-After, WWW-Authenticate"),
         );
         response.insert(header::VARY, HeaderValue::from_static("Origin"));
     }

@@ -1,6 +1,7 @@
 //! The checks that a request passes before the server sees a byte of it.
 
 pub mod cors;
+pub mod legacy;
 pub mod modern;
 mod origin;
 
@@ -14,15 +15,15 @@ use tokio::time::timeout;
 use super::failure::Failure;
 use super::limits;
 use super::settings::Settings;
-use crate::protocol::error::{INVALID_REQUEST, RpcError};
 use crate::protocol::headers::{EVENT_STREAM, JSON, accepts, has_content_type};
+use crate::protocol::message::Message;
+use crate::protocol::names::meta;
 use crate::protocol::outline::deeper_than;
+use crate::protocol::{Era, LEGACY_VERSIONS, headers};
 
 /// Who sent a request. Anonymous callers cannot be told apart, so they count as one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Caller {
-    Anonymous,
-}
+pub struct Caller(pub String);
 
 /// The request's origin, if it has one and that one is allowed.
 pub fn check_origin<'h>(
@@ -43,12 +44,32 @@ pub fn check_origin<'h>(
 }
 
 pub fn authenticate(settings: &Settings) -> Result<Caller, Failure> {
-    settings.policy.anonymous.then_some(Caller::Anonymous).ok_or(Failure::NoAuthMethod)
+    settings.policy.anonymous.then(|| Caller("anonymous".into())).ok_or(Failure::NoAuthMethod)
+}
+
+/// A lax server would run a call that has no id, and no check of requests would have seen it.
+pub fn check_shape(message: &Message) -> Result<(), Failure> {
+    match message {
+        Message::Notification(it) if !it.method.starts_with("notifications/") => Err(Failure::malformed(
+            format!("Invalid message: {:.128} is a request, so it needs an `id`", it.method),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// A request is modern if its body or its version header says so. With neither, it is legacy.
+pub fn era(headers: &HeaderMap, message: Option<&Message>) -> Result<Era, Failure> {
+    let by_body = matches!(message, Some(Message::Request(_, it) | Message::Notification(it)) if it.meta.has(meta::VERSION));
+    let by_header = headers::single(headers, &headers::VERSION)?
+        .is_some_and(|version| !LEGACY_VERSIONS.contains(&version));
+    Ok(if by_body || by_header { Era::Modern } else { Era::Legacy })
 }
 
 /// Why a request that was admitted earlier would be refused under these settings.
-pub fn objection(settings: &Settings, headers: &HeaderMap) -> Option<Failure> {
-    check_origin(settings, headers).and_then(|_| authenticate(settings)).err()
+pub fn objection(settings: &Settings, headers: &HeaderMap, era: Era) -> Option<Failure> {
+    let lane =
+        || if era == Era::Legacy { legacy::check_lane(&settings.policy, headers, None) } else { Ok(()) };
+    check_origin(settings, headers).and_then(|_| authenticate(settings)).and_then(|_| lane()).err()
 }
 
 /// The body of a POST, if it is declared as JSON and is within the limits.
@@ -73,7 +94,7 @@ pub async fn read_body(headers: &HeaderMap, mut body: Incoming, limit: usize) ->
     let text = read.inspect_err(|_| discard(body))?;
     if deeper_than(limits::DEPTH, &text) {
         let message = format!("The request nests arrays and objects more than {} deep", limits::DEPTH);
-        return Err(Failure::BadRequest(RpcError::new(INVALID_REQUEST, message)));
+        return Err(Failure::malformed(message));
     }
     Ok(text)
 }

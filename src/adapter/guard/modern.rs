@@ -4,22 +4,15 @@ use http::HeaderMap;
 use serde_json::json;
 
 use crate::adapter::failure::Failure;
-use crate::protocol::error::{INVALID_PARAMS, INVALID_REQUEST, RpcError, UNSUPPORTED_VERSION};
+use crate::protocol::error::{INVALID_PARAMS, RpcError, UNSUPPORTED_VERSION};
 use crate::protocol::message::Invocation;
 use crate::protocol::names::{meta, method};
 use crate::protocol::translate::requested_log_level;
-use crate::protocol::{LEGACY_VERSIONS, MODERN_VERSION, headers};
+use crate::protocol::{MODERN_VERSION, headers};
 
 pub fn check_request(sent: &HeaderMap, request: &Invocation) -> Result<(), Failure> {
-    let Some(version) = request.meta.read::<String>(meta::VERSION) else {
-        return Err(match headers::single(sent, &headers::VERSION)? {
-            Some(version) if !LEGACY_VERSIONS.contains(&version) => missing(meta::VERSION, "a string"),
-            version => {
-                let asked = request.params.read::<String>("protocolVersion");
-                unsupported(asked.as_deref().or(version).unwrap_or("2025-03-26"))
-            }
-        });
-    };
+    let version: String =
+        request.meta.read(meta::VERSION).ok_or_else(|| missing(meta::VERSION, "a string"))?;
     if request.meta.object(meta::CAPABILITIES).is_none() {
         return Err(missing(meta::CAPABILITIES, "an object"));
     }
@@ -42,11 +35,6 @@ pub fn check_notification(sent: &HeaderMap, notification: &Invocation) -> Result
     if sent.contains_key(headers::METHOD) {
         headers::require(sent, &headers::METHOD, &notification.method)?;
     }
-    if !notification.method.starts_with("notifications/") {
-        let message =
-            format!("Invalid message: {:.128} is a request, so it needs an `id`", notification.method);
-        return Err(Failure::BadRequest(RpcError::new(INVALID_REQUEST, message)));
-    }
     Ok(())
 }
 
@@ -54,10 +42,9 @@ fn missing(key: &str, kind: &str) -> Failure {
     Failure::BadRequest(RpcError::new(INVALID_PARAMS, format!("Set params._meta[\"{key}\"] to {kind}")))
 }
 
-fn unsupported(requested: &str) -> Failure {
+pub(super) fn unsupported(requested: &str) -> Failure {
     let message =
         format!("Protocol version {requested:.32} is not served: use a client that speaks {MODERN_VERSION}");
-    RpcError::new(UNSUPPORTED_VERSION, message)
-        .with_data(json!({"supported": [MODERN_VERSION], "requested": requested}))
-        .into()
+    let data = json!({"supported": [MODERN_VERSION], "requested": requested});
+    Failure::BadRequest(RpcError::new(UNSUPPORTED_VERSION, message).with_data(data))
 }

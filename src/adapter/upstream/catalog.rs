@@ -40,6 +40,15 @@ impl Catalog {
         verdict().unwrap_or(Ok(()))
     }
 
+    /// Writes a call's headers.
+    pub async fn write(&self, link: &Link, call: &Invocation, headers: &mut HeaderMap) {
+        let name = call.name().unwrap_or_default();
+        if self.mirrors(&name).is_none() {
+            Box::pin(self.refresh(link)).await;
+        }
+        self.mirrors(&name).unwrap_or_default().iter().for_each(|mirror| mirror.write(&call.params, headers));
+    }
+
     fn mirrors(&self, tool: &str) -> Option<Arc<[Mirror]>> {
         self.tools.lock().as_ref()?.get(tool).cloned()
     }

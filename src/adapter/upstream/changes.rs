@@ -25,8 +25,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub(super) async fn follow(link: Arc<Link>, filter: Filter) -> Self {
-        let mut filter = filter.within(&link.server);
+    pub(super) async fn follow(link: Arc<Link>, mut filter: Filter) -> Self {
         let wanted = std::mem::take(&mut filter.resource_subscriptions);
         let mut changes = Self { all: link.channel.board.changes(), link, filter };
         for uri in wanted {

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use http::HeaderMap;
-use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
 use super::http::HttpSession;
 use super::stdio::Stdin;
-use super::switchboard::{Event, Purpose, Switchboard};
+use super::switchboard::{Event, Purpose, Queued, Switchboard};
 use crate::adapter::failure::Failure;
 use crate::adapter::limits;
 use crate::adapter::reply::Outcome;
 use crate::contract::Fault;
 use crate::protocol::json::{Json, Object};
-use crate::protocol::message::{Id, Invocation};
+use crate::protocol::message::{Answer, Id, Invocation, encode_response};
 use crate::protocol::names::{meta, method};
 
 #[derive(Clone)]
@@ -81,6 +81,28 @@ impl Channel {
         Ok(call)
     }
 
+    /// Hears what a legacy server says to its one client outside any call.
+    pub fn inbox(&self) -> Result<Call, Failure> {
+        let (number, events) = self.board.open(Purpose::Inbox).map_err(Failure::NotSent)?;
+        Ok(Call {
+            number,
+            events,
+            progress_token: None,
+            board: self.board.clone(),
+            cancel_on: None,
+            exchange: None,
+        })
+    }
+
+    /// Answers a legacy server's question. If that fails the server is gone, which its calls will hear.
+    pub async fn answer(&self, id: &Id, answer: &Answer) {
+        let response = encode_response(Some(id), answer);
+        _ = match &self.wire {
+            Wire::Stdio(stdin) => stdin.send(response).await,
+            Wire::Http(session) => session.respond(response).await,
+        };
+    }
+
     /// Makes a request of the adapter's own, and waits for its outcome.
     pub async fn ask(&self, request: Invocation) -> Outcome {
         self.call(request, Purpose::Housekeeping, &HeaderMap::new()).await?.outcome().await
@@ -101,7 +123,7 @@ impl Drop for Channel {
 /// A request in flight. Dropping it before its outcome cancels it at the server.
 pub struct Call {
     number: u64,
-    events: mpsc::UnboundedReceiver<(Event, Option<OwnedSemaphorePermit>)>,
+    events: mpsc::UnboundedReceiver<Queued>,
     progress_token: Option<Json>,
     board: Arc<Switchboard>,
     cancel_on: Option<Wire>,
@@ -109,6 +131,12 @@ pub struct Call {
 }
 
 impl Call {
+    /// Hands the call's progress to the client request that continues it.
+    pub fn continue_as(&mut self, request: &Invocation) {
+        self.progress_token =
+            request.meta.get(meta::PROGRESS_TOKEN).filter(|token| !token.is_null()).map(Json::detached);
+    }
+
     pub async fn next(&mut self) -> Event {
         loop {
             let Some((mut event, _)) = self.events.recv().await else {

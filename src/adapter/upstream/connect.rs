@@ -14,6 +14,7 @@ use super::channel::{Channel, Wire};
 use super::http::{HttpServer, HttpSession};
 use super::link::Link;
 use super::stdio;
+use super::switchboard::Audience;
 use crate::adapter::failure::Failure;
 use crate::adapter::limits;
 use crate::adapter::reply::Outcome;
@@ -40,6 +41,30 @@ enum Transport {
 struct Verdict {
     era: Era,
     takes_any_method: bool,
+}
+
+/// Whom a link is for, and what a legacy server is told about them.
+#[derive(Clone)]
+pub(super) struct Greeting {
+    pub audience: Audience,
+    /// The client's, of which an HTTP server gets the forwarded ones.
+    pub headers: HeaderMap,
+    pub initialize: Invocation,
+}
+
+impl Greeting {
+    /// Names no capabilities, since a question could reach the wrong person.
+    pub fn for_everyone() -> Self {
+        Self::new(Audience::Everyone, Object::default())
+    }
+
+    pub fn new(audience: Audience, capabilities: Object) -> Self {
+        Self { audience, headers: HeaderMap::new(), initialize: own_initialize(capabilities) }
+    }
+
+    pub fn on_behalf_of(self, headers: &HeaderMap) -> Self {
+        Self { headers: headers.clone(), ..self }
+    }
 }
 
 pub struct Connector {
@@ -77,7 +102,9 @@ impl Connector {
             match (&self.transport, known) {
                 (Transport::Http(_), _) => self.probe_http().await,
                 (Transport::Stdio(_), None) => self.probe_process().await,
-                (Transport::Stdio(_), Some(verdict)) => self.open_as(verdict, &HeaderMap::new()).await,
+                (Transport::Stdio(_), Some(verdict)) => {
+                    self.open_as(verdict, &Greeting::for_everyone()).await
+                }
             }
         };
         let link = timeout(self.startup_timeout, connect).await.map_err(|_| Fault::Silent)??;
@@ -86,35 +113,36 @@ impl Connector {
         Ok(link)
     }
 
-    /// A further legacy link, for the client that sent `owner`.
-    pub(super) async fn legacy(&self, owner: &HeaderMap) -> Result<Link, Fault> {
+    /// A further link, in an era that the server is thought to speak.
+    pub(super) async fn another(&self, era: Era, greeting: Greeting) -> Result<Link, Fault> {
         let takes_any_method = self.verdict.lock().is_some_and(|verdict| verdict.takes_any_method);
-        let connect = self.open_as(Verdict { era: Era::Legacy, takes_any_method }, owner);
+        let connect = self.open_as(Verdict { era, takes_any_method }, &greeting);
         timeout(self.startup_timeout, connect).await.map_err(|_| Fault::Silent)?
     }
 
-    async fn open_as(&self, verdict: Verdict, owner: &HeaderMap) -> Result<Link, Fault> {
-        let channel = self.open(verdict.era, owner).await?;
+    async fn open_as(&self, verdict: Verdict, greeting: &Greeting) -> Result<Link, Fault> {
+        let channel = self.open(verdict.era, greeting).await?;
         let server = match verdict.era {
             Era::Modern => modern_profile(&discover(&channel).await)?,
-            Era::Legacy => finish_handshake(&channel, initialize(&channel).await).await?,
+            Era::Legacy => finish_handshake(&channel, initialize(&channel, greeting).await).await?,
         };
         Ok(Link::new(channel, server, verdict.takes_any_method))
     }
 
-    async fn open(&self, era: Era, owner: &HeaderMap) -> Result<Channel, Fault> {
+    async fn open(&self, era: Era, greeting: &Greeting) -> Result<Channel, Fault> {
+        let settings = self.settings.clone();
         match &self.transport {
-            Transport::Stdio(launcher) => stdio::spawn(launcher, self.settings.clone()).await,
+            Transport::Stdio(launcher) => stdio::spawn(launcher, greeting.audience, settings).await,
             Transport::Http(server) => {
-                Ok(HttpSession::open(server.clone(), era, owner, self.settings.clone()))
+                Ok(HttpSession::open(server.clone(), era, greeting.audience, &greeting.headers, settings))
             }
         }
     }
 
     async fn probe_http(&self) -> Result<Link, Fault> {
-        let (verdict, nobody) = (|era| Verdict { era, takes_any_method: true }, HeaderMap::new());
-        match self.open_as(verdict(Era::Modern), &nobody).await {
-            Err(fault) if fault != Fault::Unreachable => self.open_as(verdict(Era::Legacy), &nobody).await,
+        let (verdict, everyone) = (|era| Verdict { era, takes_any_method: true }, Greeting::for_everyone());
+        match self.open_as(verdict(Era::Modern), &everyone).await {
+            Err(fault) if fault != Fault::Unreachable => self.open_as(verdict(Era::Legacy), &everyone).await,
             link => link,
         }
     }
@@ -122,15 +150,15 @@ impl Connector {
     /// A process that says nothing to `server/discover` may be slow to start, or may be ignoring it.
     /// No timeout can tell which, so it is sent `initialize` as well and the answers decide.
     async fn probe_process(&self) -> Result<Link, Fault> {
-        let nobody = HeaderMap::new();
-        let channel = self.open(Era::Modern, &nobody).await?;
+        let everyone = Greeting::for_everyone();
+        let channel = self.open(Era::Modern, &everyone).await?;
         let (discovered, initialized) = {
             let mut discovering = pin!(discover(&channel));
             match timeout(limits::DISCOVER_PATIENCE, &mut discovering).await {
                 Ok(outcome) if modern_profile(&outcome).is_ok() => (Some(outcome), None),
-                Ok(outcome) => (Some(outcome), Some(initialize(&channel).await)),
+                Ok(outcome) => (Some(outcome), Some(initialize(&channel, &everyone).await)),
                 Err(_) => {
-                    let initialized = initialize(&channel).await;
+                    let initialized = initialize(&channel, &everyone).await;
                     (timeout(REORDERING, discovering).map(Result::ok).await, Some(initialized))
                 }
             }
@@ -149,7 +177,7 @@ impl Connector {
             (None, _) => Era::Legacy,
         };
         drop(channel);
-        self.open_as(Verdict { era, takes_any_method }, &nobody).await
+        self.open_as(Verdict { era, takes_any_method }, &everyone).await
     }
 }
 
@@ -157,9 +185,8 @@ async fn discover(channel: &Channel) -> Outcome {
     channel.ask(own_request(Era::Modern, method::DISCOVER, Object::default())).await
 }
 
-/// The server is told of no capabilities: on a shared link its questions could reach the wrong person.
-async fn initialize(channel: &Channel) -> Outcome {
-    channel.ask(own_initialize(Object::default())).await
+async fn initialize(channel: &Channel, greeting: &Greeting) -> Outcome {
+    channel.ask(greeting.initialize.clone()).await
 }
 
 fn modern_profile(discovered: &Outcome) -> Result<Profile, Fault> {

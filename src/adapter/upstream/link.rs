@@ -1,5 +1,9 @@
 //! A channel whose server has said who it is.
 
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, OnceCell};
+
 use super::changes::{Changes, Subscribers};
 use super::channel::Channel;
 use crate::adapter::limits;
@@ -17,11 +21,22 @@ pub struct Link {
     /// Whether the server refuses an unknown method properly. Some ignore it, and some die of it.
     pub takes_any_method: bool,
     pub(super) subscribers: Subscribers,
+    /// Held by the one call whose client would get a legacy process's questions.
+    pub(super) turn: Arc<Mutex<()>>,
+    /// Whether the modern server behind this link also takes `initialize`, once that was tried.
+    pub(super) also_legacy: OnceCell<bool>,
 }
 
 impl Link {
     pub(super) fn new(channel: Channel, server: Profile, takes_any_method: bool) -> Self {
-        Self { channel, server, takes_any_method, subscribers: Subscribers::default() }
+        Self {
+            channel,
+            server,
+            takes_any_method,
+            subscribers: Subscribers::default(),
+            turn: Arc::default(),
+            also_legacy: OnceCell::new(),
+        }
     }
 
     /// Whether a request may be sent to this legacy server.
@@ -34,8 +49,8 @@ impl Link {
         self.channel.ask(own_request(self.server.era, method, params)).await
     }
 
-    /// A legacy server's changes, as far as it offers those in `filter`.
-    pub async fn follow(self: &std::sync::Arc<Self>, filter: Filter) -> Changes {
+    /// A legacy server's changes that pass `filter`.
+    pub async fn follow(self: &Arc<Self>, filter: Filter) -> Changes {
         Changes::follow(self.clone(), filter).await
     }
 
@@ -43,7 +58,15 @@ impl Link {
         let info = self.server.info.as_ref().and_then(Json::object).unwrap_or_default();
         let text =
             |key| format!("{:.1$}", info.read::<String>(key).unwrap_or_default(), limits::REPORTED_NAME);
-        let era = if self.server.era == Era::Modern { "modern" } else { "legacy" };
-        ServerSummary { name: text("name"), version: text("version"), eras: vec![era.into()] }
+        let eras: &[&str] = match (self.server.era, self.also_legacy.get()) {
+            (Era::Legacy, _) => &["legacy"],
+            (Era::Modern, Some(true)) => &["modern", "legacy"],
+            (Era::Modern, _) => &["modern"],
+        };
+        ServerSummary {
+            name: text("name"),
+            version: text("version"),
+            eras: eras.iter().map(|era| (*era).to_owned()).collect(),
+        }
     }
 }

@@ -7,6 +7,7 @@
 mod catalog;
 mod changes;
 mod channel;
+mod choose;
 mod connect;
 mod health;
 mod http;
@@ -19,20 +20,21 @@ mod switchboard;
 use std::sync::Arc;
 
 use ::http::HeaderMap;
+pub use changes::Changes;
+pub use channel::Call;
 pub use connect::Connector;
 pub use link::Link;
-use pool::{Key, Lease, Pool};
+pub use pool::Lease;
+use pool::Pool;
 pub use switchboard::{Event, Purpose};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 pub use self::http::HttpServer;
 use super::failure::Failure;
-use super::guard::Caller;
 use super::limits;
-use crate::api::{ServerSummary, ToolSummary};
+use crate::api::{ServerSummary, Stdio, StdioMode, ToolSummary};
 use crate::contract::Fault;
-use crate::protocol::Era;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
 
@@ -59,16 +61,24 @@ pub struct Upstream {
     connector: Connector,
     state: watch::Sender<State>,
     pool: Pool,
+    per_caller: bool,
     catalog: catalog::Catalog,
 }
 
 impl Upstream {
-    pub fn new(connector: Connector) -> Self {
-        let pool = Pool::new(limits::HTTP_SESSIONS, limits::HTTP_SESSION_IDLE);
+    pub fn new(connector: Connector, stdio: &Stdio) -> Self {
+        let (pool, per_caller) = match connector.http() {
+            Some(_) => (Pool::new(limits::HTTP_SESSIONS, limits::HTTP_SESSION_IDLE), false),
+            None => (
+                Pool::new(stdio.max_processes as usize, stdio.idle_timeout.0),
+                stdio.mode == StdioMode::PerCaller,
+            ),
+        };
         Self {
             connector,
             state: watch::Sender::new(State::Starting),
             pool,
+            per_caller,
             catalog: catalog::Catalog::default(),
         }
     }
@@ -83,19 +93,6 @@ impl Upstream {
         self.state.borrow().link().cloned()
     }
 
-    /// The link for a modern caller's request.
-    pub async fn link_for(&self, caller: &Caller, headers: &HeaderMap) -> Result<Lease, Failure> {
-        let primary = self.primary().await?;
-        match self.connector.http() {
-            // A session may remember anything, such as the tenant that a header named at its start.
-            Some(server) if primary.server.era == Era::Legacy => {
-                let key = Key { caller: caller.clone(), headers: server.forwarded(headers) };
-                self.pool.lease(key, self.connector.legacy(headers)).await
-            }
-            _ => Ok(Lease::shared(primary)),
-        }
-    }
-
     /// A stdio server never sees headers, so it cannot do this check itself.
     pub async fn check_param_headers(
         &self,
@@ -106,6 +103,20 @@ impl Upstream {
             return Ok(());
         }
         Ok(self.catalog.check(&*self.primary().await?, headers, request).await?)
+    }
+
+    /// A legacy client's headers, with the `Mcp-Param-*` that a modern HTTP server expects of the request.
+    pub async fn with_param_headers(
+        &self,
+        link: &Link,
+        headers: &HeaderMap,
+        request: &Invocation,
+    ) -> HeaderMap {
+        let mut headers = headers.clone();
+        if request.method == method::CALL_TOOL && self.connector.http().is_some() {
+            self.catalog.write(link, request, &mut headers).await;
+        }
+        headers
     }
 
     pub fn is_ready(&self) -> bool {

@@ -5,21 +5,35 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, OwnedMutexGuard};
 use tokio::time::{Instant, sleep};
 
+use super::channel::Wire;
 use super::http::Forwarded;
 use super::{Link, health};
 use crate::adapter::failure::Failure;
 use crate::adapter::guard::Caller;
 use crate::adapter::limits;
+use crate::adapter::route::tokens::SessionId;
 use crate::contract::Fault;
+use crate::protocol::json::Json;
 
 /// Whose link it is.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Key {
-    pub caller: Caller,
-    pub headers: Forwarded,
+pub enum Key {
+    /// The legacy process that a dual-era server's legacy clients share.
+    Everyone,
+    Caller(Caller, Forwarded),
+    /// One of a caller's HTTP sessions that declare these capabilities, each lent to one call at a time.
+    Lent(Caller, Forwarded, Json, u64),
+    Session(SessionId),
+}
+
+impl Key {
+    /// Whether the two differ at most in which of the lent sessions they name.
+    fn is_like(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Lent(a, b, c, _), Self::Lent(x, y, z, _)) if (a, b, c) == (x, y, z))
+    }
 }
 
 struct Slot {
@@ -71,11 +85,17 @@ impl Drop for Hold {
 pub struct Lease {
     link: Arc<Link>,
     _hold: Option<Hold>,
+    turn: Option<OwnedMutexGuard<()>>,
 }
 
 impl Lease {
-    pub(super) fn shared(link: Arc<Link>) -> Self {
-        Self { link, _hold: None }
+    pub fn shared(link: Arc<Link>) -> Self {
+        Self { link, _hold: None, turn: None }
+    }
+
+    /// Waits until no other call on the link can be asked a question.
+    pub async fn take_turn(&mut self) {
+        self.turn = Some(self.link.turn.clone().lock_owned().await);
     }
 
     /// An open stream keeps a link from timing out, but not from making room for another.
@@ -116,19 +136,45 @@ impl Pool {
             Ok::<_, Failure>(link)
         };
         let link = hold.0.link.get_or_try_init(open).await?.clone();
-        Ok(Lease { link, _hold: Some(hold) })
+        Ok(Lease { link, _hold: Some(hold), turn: None })
+    }
+
+    /// The link for `key`, if it is open.
+    pub fn existing(&self, key: &Key) -> Option<Lease> {
+        let slots = self.slots.lock();
+        let slot = slots.get(key).filter(|slot| !slot.is_spent())?;
+        Some(Lease { link: slot.link.get()?.clone(), _hold: Some(Hold::new(slot.clone())), turn: None })
+    }
+
+    /// Whether the link for `key` is open or opening.
+    pub fn has(&self, key: &Key) -> bool {
+        self.slots.lock().get(key).is_some_and(|slot| !slot.is_spent())
+    }
+
+    pub fn close(&self, key: &Key) {
+        self.slots.lock().remove(key).inspect(|slot| slot.close());
     }
 
     fn hold(&self, key: Key) -> Result<Hold, Failure> {
         let mut slots = self.slots.lock();
+        // The one last used, so that a client that makes one call at a time keeps its session.
+        if matches!(key, Key::Lent(..)) {
+            let alike = slots.iter().filter(|(other, slot)| key.is_like(other) && !slot.is_spent());
+            if let Some((_, slot)) =
+                alike.filter_map(|(_, slot)| Some((slot.idle_since()?, slot))).max_by_key(|(since, _)| *since)
+            {
+                return Ok(Hold::new(slot.clone()));
+            }
+        }
         if let Some(slot) = slots.get(&key).filter(|slot| !slot.is_spent()) {
             return Ok(Hold::new(slot.clone()));
         }
         slots.retain(|_, slot| !slot.is_spent());
         if slots.len() >= self.capacity {
             let idle = slots.iter().filter_map(|(key, slot)| Some((slot.idle_since()?, key)));
-            let (_, oldest) =
-                idle.min_by_key(|(since, _)| *since).ok_or(Failure::Busy("callers with a call in flight"))?;
+            let (_, oldest) = idle.min_by_key(|(since, _)| *since).ok_or(Failure::Busy(
+                "busy processes or sessions (for stdio, raise spec.stdio.maxProcesses)",
+            ))?;
             let oldest = oldest.clone();
             slots.remove(&oldest).inspect(|slot| slot.close());
         }
@@ -155,8 +201,11 @@ impl Pool {
                     }
                 }
             };
+            // The sessions of an HTTP server all share one process.
+            let shares = matches!(link.channel.wire, Wire::Http(_));
+            let busy = |number| if shares { busy_before(&slots, number) } else { board.busy_before(number) };
             let fault = tokio::select! {
-                fault = health::watch(&link, limits::POOLED_PROBE_INTERVAL, |number| busy_before(&slots, number)) => fault,
+                fault = health::watch(&link, limits::POOLED_PROBE_INTERVAL, busy) => fault,
                 fault = expiry => fault,
             };
             board.close(fault);

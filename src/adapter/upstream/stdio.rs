@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::channel::{Channel, Wire};
-use super::switchboard::Switchboard;
+use super::switchboard::{Audience, Switchboard};
 use crate::adapter::failure::Failure;
 use crate::adapter::limits;
 use crate::adapter::metrics::METRICS;
@@ -37,11 +37,11 @@ impl Stdin {
 }
 
 /// Starts a process through the launcher at `socket`.
-pub async fn spawn(socket: &Path, settings: Live) -> Result<Channel, Fault> {
+pub async fn spawn(socket: &Path, audience: Audience, settings: Live) -> Result<Channel, Fault> {
     let (process, stdin, stdout) = launcher::start(socket).await?;
     METRICS.process_starts.inc();
     let (sender, queue) = mpsc::channel(limits::STDIN_QUEUE);
-    let reader = Reader { board: Switchboard::new(), stdin: Stdin(sender), settings };
+    let reader = Reader { board: Switchboard::new(audience), stdin: Stdin(sender), settings };
     let channel = Channel { board: reader.board.clone(), wire: Wire::Stdio(reader.stdin.clone()) };
     tokio::spawn(async move {
         tokio::select! {

@@ -41,5 +41,6 @@ pod:
   extraContainers: [{name: proxy, image: proxy:1, securityContext: {runAsUser: 7}}]
 allowedOrigins: [https://app.example.com]
 auth: {anonymous: true}
+legacyClients: {until: 2027-06-30}
 limits: {requestSize: 1Mi, responseSize: 2M, timeout: 30s}
 replicas: 3

@@ -108,6 +108,10 @@ pub mod names {
         format!("{}-mcp-keys", server.name_any())
     }
 
+    pub fn peers(server: &MCPServer) -> String {
+        format!("{}-mcp-peers", server.name_any())
+    }
+
     pub fn account(server: &MCPServer) -> String {
         format!("{}-mcp", server.name_any())
     }
@@ -157,7 +161,12 @@ pub fn workload(server: &MCPServer, installation: &Installation) -> Vec<Child> {
     });
     account
         .into_iter()
-        .chain([network::policy(server), network::service(server), deployment(server, installation)])
+        .chain([
+            network::policy(server),
+            network::service(server),
+            network::peers(server),
+            deployment(server, installation),
+        ])
         .collect()
 }
 

@@ -15,7 +15,7 @@ use crate::adapter::failure::Failure;
 use crate::adapter::limits;
 use crate::adapter::settings::Live;
 use crate::adapter::upstream::channel::{Channel, Wire};
-use crate::adapter::upstream::switchboard::Switchboard;
+use crate::adapter::upstream::switchboard::{Audience, Switchboard};
 use crate::contract::Fault;
 use crate::protocol::headers::{self, EVENT_STREAM, JSON, has_content_type};
 use crate::protocol::message::{Id, Invocation, Message};
@@ -37,20 +37,38 @@ pub struct HttpSession {
 }
 
 impl HttpSession {
-    pub fn open(server: Arc<HttpServer>, era: Era, owner: &HeaderMap, settings: Live) -> Channel {
+    pub fn open(
+        server: Arc<HttpServer>,
+        era: Era,
+        audience: Audience,
+        owner: &HeaderMap,
+        settings: Live,
+    ) -> Channel {
         let owner = server.forwarded(owner).into_iter().collect();
         let version = if era == Era::Modern {
             HeaderValue::from_static(MODERN_VERSION).into()
         } else {
             OnceLock::new()
         };
-        let session =
-            Self { server, board: Switchboard::new(), settings, era, owner, id: OnceLock::new(), version };
+        let session = Self {
+            server,
+            board: Switchboard::new(audience),
+            settings,
+            era,
+            owner,
+            id: OnceLock::new(),
+            version,
+        };
         Channel { board: session.board.clone(), wire: Wire::Http(Arc::new(session)) }
     }
 
     pub fn cancels_by_closing(&self) -> bool {
         self.era == Era::Modern
+    }
+
+    /// Whether the server gave a session id, and so may remember something.
+    pub fn is_stateful(&self) -> bool {
+        self.id.get().is_some()
     }
 
     /// Takes the version that `initialize` agreed on.
@@ -66,7 +84,7 @@ impl HttpSession {
         tokio::spawn(async move {
             session.board.while_open(session.hold_stream(first)).await;
             session.board.closed().await;
-            if session.id.get().is_some() {
+            if session.is_stateful() {
                 _ = timeout(
                     limits::PATIENCE,
                     session.send(Method::DELETE, session.headers(None), Vec::new()),
@@ -97,6 +115,10 @@ impl HttpSession {
     pub async fn notify(&self, notification: &Invocation) -> Result<(), Fault> {
         let headers = self.headers_about(notification, &self.owner);
         self.send(Method::POST, headers, notification.encode(None)).await.map(drop)
+    }
+
+    pub async fn respond(&self, response: Vec<u8>) -> Result<(), Fault> {
+        self.send(Method::POST, self.headers(None), response).await.map(drop)
     }
 
     async fn exchange(&self, number: u64, headers: HeaderMap, body: Vec<u8>) -> Result<(), Failure> {
@@ -154,7 +176,7 @@ impl HttpSession {
                 let message = Message::parse(&text).map_err(|_| Failure::InvalidResponse)?;
                 let last = via.is_some() && matches!(message, Message::Response(..));
                 if let Some(response) = self.board.deliver(message, via) {
-                    _ = self.send(Method::POST, self.headers(None), response).await;
+                    _ = self.respond(response).await;
                 }
                 if last {
                     // Only a stream that is read to its end leaves a connection to use again.

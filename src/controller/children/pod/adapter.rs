@@ -26,7 +26,10 @@ pub(super) fn part(server: &MCPServer, installation: &Installation, grace_second
             format!("--upstream=http://localhost:{}{}", workload.http.port, workload.http.path)
         }
     };
-    let mut env = vec![json!({"name": WORKLOAD_VARIABLE, "value": literal(&json!(workload).to_string())})];
+    let mut env = vec![
+        json!({"name": "POD_IP", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "status.podIP"}}}),
+        json!({"name": WORKLOAD_VARIABLE, "value": literal(&json!(workload).to_string())}),
+    ];
     env.extend(workload.http.headers.iter().filter_map(|header| {
         let source = &header.value_from.as_ref()?.secret_key_ref;
         Some(secret_variable(&header.variable(), &source.name, &source.key))
@@ -40,6 +43,8 @@ pub(super) fn part(server: &MCPServer, installation: &Installation, grace_second
             format!("--listen=[::]:{MCP_PORT}"),
             format!("--admin-listen=[::]:{ADMIN_PORT}"),
             format!("--peer-listen=[::]:{PEER_PORT}"),
+            format!("--peers={}:{PEER_PORT}", names::peers(server)),
+            "--pod-ip=$(POD_IP)",
             format!("--mounted={SETTINGS_FOLDER}"),
             format!("--drain-delay={DRAIN_DELAY}"),
             format!("--grace={grace_seconds}s"),

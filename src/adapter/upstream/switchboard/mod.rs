@@ -26,21 +26,47 @@ static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
     Call,
+    /// A call whose client can be asked questions.
+    Asking,
+    /// A legacy session's GET stream, which is no request at all.
+    Inbox,
     /// Stays open without keeping the server busy.
     Listen,
     /// The adapter's own.
     Housekeeping,
 }
 
+impl Purpose {
+    fn is_call(self) -> bool {
+        matches!(self, Self::Call | Self::Asking)
+    }
+}
+
+/// Who uses a link, which decides the fate of a message that names no call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Audience {
+    /// It could be for anyone, so it is for nobody.
+    Everyone,
+    /// One modern caller: it is for the only call that it can be about.
+    Caller,
+    /// One call at a time, of clients that cannot be told apart. The link ends if a call is
+    /// abandoned, or that call's late question would reach the next.
+    OneCall,
+    /// One legacy client: any of its streams will do.
+    Session,
+}
+
 /// What a call hears from the server.
 #[derive(Debug)]
 pub enum Event {
     Notification(Invocation),
+    /// A legacy server's request to the client.
+    Question(Id, Invocation),
     Outcome(Outcome),
 }
 
 /// An event, with its share of the call's backlog.
-type Queued = (Event, Option<OwnedSemaphorePermit>);
+pub type Queued = (Event, Option<OwnedSemaphorePermit>);
 
 struct Line {
     purpose: Purpose,
@@ -55,6 +81,7 @@ struct Lines {
 }
 
 pub struct Switchboard {
+    audience: Audience,
     lines: Mutex<Lines>,
     closed: CancellationToken,
     changes: broadcast::Sender<Arc<Invocation>>,
@@ -62,9 +89,10 @@ pub struct Switchboard {
 }
 
 impl Switchboard {
-    pub fn new() -> Arc<Self> {
+    pub fn new(audience: Audience) -> Arc<Self> {
         let changes = broadcast::Sender::new(limits::CHANGES);
         Arc::new(Self {
+            audience,
             lines: Mutex::default(),
             closed: CancellationToken::new(),
             changes,
@@ -92,7 +120,13 @@ impl Switchboard {
 
     /// Forgets a call. Says whether the server may still be working on it.
     pub fn hang_up(&self, number: u64) -> bool {
-        self.lines.lock().open.remove(&number).is_some()
+        let line = self.lines.lock().open.remove(&number);
+        if self.audience == Audience::OneCall
+            && line.as_ref().is_some_and(|line| line.purpose == Purpose::Asking)
+        {
+            self.close(Fault::Stopped);
+        }
+        line.is_some()
     }
 
     pub fn finish(&self, number: u64, outcome: Outcome) {
@@ -114,45 +148,88 @@ impl Switchboard {
                 self.route(notification, via);
                 None
             }
-            Message::Request(id, request) => Some(answer_request(&id, &request)),
+            Message::Request(id, request) if request.method == method::PING => {
+                Some(encode_response(Some(&id), &Ok(Object::default())))
+            }
+            Message::Request(id, request) => match self
+                .answerer(via)
+                .filter(|_| request.method != method::LIST_ROOTS)
+            {
+                Some(number) => {
+                    self.queue(number, request.size(), Event::Question(id, request));
+                    None
+                }
+                None => Some(encode_response(Some(&id), &Err(RpcError::method_not_found(&request.method)))),
+            },
+        }
+    }
+
+    /// The line that a question is for.
+    fn answerer(&self, via: Option<u64>) -> Option<u64> {
+        match (via, self.audience) {
+            (Some(number), _) => Some(number).filter(|number| self.purpose(*number) == Some(Purpose::Asking)),
+            (None, Audience::Everyone) => None,
+            (None, _) => self.newest(Purpose::Asking).or_else(|| self.newest(Purpose::Inbox)),
         }
     }
 
     fn route(&self, notification: Invocation, via: Option<u64>) {
+        let is_change = method::is_change(&notification.method);
         let named = match notification.method.as_str() {
             method::PROGRESS => notification.params.read(meta::PROGRESS_TOKEN),
-            method::CANCELLED => return self.end_listen(notification.params.read("requestId")),
+            method::CANCELLED => {
+                // A modern stdio server may end a listen with a cancellation in place of a result.
+                let number = notification.params.read("requestId");
+                if let Some(listen) = number.filter(|number| self.purpose(*number) == Some(Purpose::Listen)) {
+                    return self.finish(listen, Ok(Object::default()));
+                }
+                None
+            }
             _ => notification.meta.read(meta::SUBSCRIPTION),
         };
-        if named.is_none() && method::is_change(&notification.method) {
-            _ = self.changes.send(Arc::new(notification));
-        } else if let Some(number) = via.or(named) {
-            self.queue(number, notification);
+        let number = match self.audience {
+            _ if named.is_some() => via.or(named),
+            Audience::Session if via.is_none() && is_change => self.newest(Purpose::Inbox),
+            Audience::Session => via.or_else(|| self.answerer(None)),
+            _ if is_change => {
+                _ = self.changes.send(Arc::new(notification));
+                return;
+            }
+            Audience::Caller | Audience::OneCall => via.or_else(|| self.only_call()),
+            Audience::Everyone => via,
+        };
+        if let Some(number) = number {
+            self.queue(number, notification.size(), Event::Notification(notification));
         }
     }
 
+    fn purpose(&self, number: u64) -> Option<Purpose> {
+        self.lines.lock().open.get(&number).map(|line| line.purpose)
+    }
+
+    fn newest(&self, purpose: Purpose) -> Option<u64> {
+        self.lines.lock().open.iter().rfind(|(_, line)| line.purpose == purpose).map(|(number, _)| *number)
+    }
+
+    fn only_call(&self) -> Option<u64> {
+        let lines = self.lines.lock();
+        let mut calls =
+            lines.open.iter().filter(|(_, line)| line.purpose.is_call()).map(|(number, _)| *number);
+        calls.next().filter(|_| calls.next().is_none())
+    }
+
     /// Never waits for the client, since one slow reader would stall every call on the process.
-    fn queue(&self, number: u64, notification: Invocation) {
+    fn queue(&self, number: u64, size: usize, event: Event) {
         let lines = self.lines.lock();
         let Some(line) = lines.open.get(&number) else { return };
-        let weight = notification.size().min(limits::BACKLOG).try_into().unwrap_or(u32::MAX);
+        let weight = size.min(limits::BACKLOG).try_into().unwrap_or(u32::MAX);
         match line.backlog.clone().try_acquire_many_owned(weight) {
-            Ok(permit) => _ = line.events.send((Event::Notification(notification), Some(permit))),
+            Ok(permit) => _ = line.events.send((event, Some(permit))),
             Err(_) if line.backlog.is_closed() => {}
             Err(_) => {
                 line.backlog.close();
                 _ = line.events.send((Event::Outcome(Err(Failure::SlowReader)), None));
             }
-        }
-    }
-
-    /// A modern stdio server may end a listen with a cancellation in place of a result.
-    fn end_listen(&self, number: Option<u64>) {
-        let is_listen = |number: &u64| {
-            self.lines.lock().open.get(number).is_some_and(|line| line.purpose == Purpose::Listen)
-        };
-        if let Some(number) = number.filter(is_listen) {
-            self.finish(number, Ok(Object::default()));
         }
     }
 
@@ -188,12 +265,12 @@ impl Switchboard {
     /// Whether a client is waiting to hear of changes.
     pub fn has_listeners(&self) -> bool {
         self.changes.receiver_count() > 0
-            || self.lines.lock().open.values().any(|line| line.purpose == Purpose::Listen)
+            || self.newest(Purpose::Listen).or(self.newest(Purpose::Inbox)).is_some()
     }
 
     /// Whether a client's call with a lower number is still in flight.
     pub fn busy_before(&self, number: u64) -> bool {
-        self.lines.lock().open.range(..number).any(|(_, line)| line.purpose == Purpose::Call)
+        self.lines.lock().open.range(..number).any(|(_, line)| line.purpose.is_call())
     }
 
     /// How many responses the server has sent.
@@ -202,48 +279,5 @@ impl Switchboard {
     }
 }
 
-/// The server was told that its client has no capabilities, so only a ping is in order.
-fn answer_request(id: &Id, request: &Invocation) -> Vec<u8> {
-    let answer = if request.method == method::PING {
-        Ok(Object::default())
-    } else {
-        Err(RpcError::method_not_found(&request.method))
-    };
-    encode_response(Some(id), &answer)
-}
-
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::object;
-
-    fn progress(token: u64, padding: usize) -> Message {
-        let params = object(&format!(r#"{{"progressToken":{token},"message":"{}"}}"#, "x".repeat(padding)));
-        Message::Notification(Invocation::new(method::PROGRESS, params))
-    }
-
-    #[test]
-    fn a_log_line_that_names_no_call_reaches_nobody() {
-        let board = Switchboard::new();
-        let (_, mut events) = board.open(Purpose::Call).unwrap();
-        board.deliver(Message::Notification(Invocation::new(method::LOG, Object::default())), None);
-        assert!(events.try_recv().is_err());
-    }
-
-    #[test]
-    fn a_slow_reader_loses_its_own_call_and_no_other() {
-        let board = Switchboard::new();
-        let (slow, mut slow_events) = board.open(Purpose::Call).unwrap();
-        let (other, mut other_events) = board.open(Purpose::Call).unwrap();
-        for _ in 0..20 {
-            board.deliver(progress(slow, limits::BACKLOG / 4), None);
-        }
-        board.deliver(progress(other, 0), None);
-
-        let queued: Vec<_> =
-            std::iter::from_fn(|| slow_events.try_recv().ok()).map(|(event, _)| event).collect();
-        assert!(matches!(queued[..], [_, _, _, Event::Outcome(Err(Failure::SlowReader))]));
-        assert!(board.hang_up(slow), "the server must still be told to stop");
-        assert!(matches!(other_events.try_recv(), Ok((Event::Notification(_), _))));
-    }
-}
+mod tests;

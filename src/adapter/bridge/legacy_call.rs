@@ -1,0 +1,103 @@
+//! A legacy client's call, to a server of either era.
+
+use tokio::time::sleep;
+
+use super::{Client, Pause, questions};
+use crate::adapter::failure::Failure;
+use crate::adapter::limits;
+use crate::adapter::reply::Outcome;
+use crate::adapter::route::tokens::Session;
+use crate::adapter::upstream::{Link, Purpose};
+use crate::protocol::error::{INTERNAL_ERROR, RpcError};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::message::{Id, Invocation};
+use crate::protocol::names::method;
+use crate::protocol::translate::{answer_to_legacy, request_to_legacy, request_to_modern, severity};
+use crate::protocol::{Era, input};
+
+/// A client in a session.
+#[derive(Clone, Copy)]
+pub struct LegacyClient<'r> {
+    pub client: Client<'r>,
+    pub session: &'r Session,
+    /// What it set with `logging/setLevel`.
+    pub log_level: Option<usize>,
+}
+
+pub async fn legacy_call(legacy: LegacyClient<'_>, link: &Link, request: Invocation) -> Outcome {
+    // These would start the other era, or start over, on a process that may be shared.
+    let unknown = matches!(request.method.as_str(), method::INITIALIZE | method::DISCOVER | method::LISTEN);
+    match link.server.era {
+        Era::Legacy if !unknown && legacy.session.pinned => legacy.pass(link, request).await,
+        _ if unknown || method::is_about_tasks(&request.method) => {
+            Err(RpcError::method_not_found(&request.method).into())
+        }
+        Era::Legacy if link.understands(&request.method) => {
+            legacy.pass(link, request_to_legacy(request)).await
+        }
+        Era::Legacy => Err(RpcError::method_not_found(&request.method).into()),
+        Era::Modern => Box::pin(legacy.translate(link, request)).await,
+    }
+}
+
+impl LegacyClient<'_> {
+    async fn pass(&self, link: &Link, request: Invocation) -> Outcome {
+        let Client { arrival, outbox } = self.client;
+        let purpose = if outbox.streams() { Purpose::Asking } else { Purpose::Call };
+        let mut call = link.channel.call(request, purpose, &arrival.headers).await?;
+        loop {
+            match self.client.relay(&mut call, self.log_level.or(severity("debug"))).await {
+                Pause::Outcome(outcome) => return outcome,
+                Pause::Question(id, question) => Box::pin(self.put(link, id, question)).await,
+            }
+        }
+    }
+
+    /// A pinned session's answers find their own way back to its link.
+    async fn put(&self, link: &Link, id: Id, question: Invocation) {
+        let is_pinned = self.session.pinned;
+        if !(is_pinned && self.client.outbox.send(question.encode(Some(&id))).await) {
+            link.channel.answer(&id, &questions::ask(self.client, self.session.id, question).await).await;
+        }
+    }
+
+    /// Repeats the call for as long as the server asks for input, with the client's answers.
+    async fn translate(&self, link: &Link, request: Invocation) -> Outcome {
+        let arrival = self.client.arrival;
+        let log_level = self.log_level.or(severity("info")).filter(|_| link.server.serves("logging"));
+        let (capabilities, info) =
+            (Json::from(self.session.capabilities.clone()), Json::from(self.session.client.clone()));
+        let first = request_to_modern(request, &capabilities, &info, log_level);
+        let headers = arrival.adapter.upstream.with_param_headers(link, &arrival.headers, &first).await;
+        let purpose = if self.session.pinned { Purpose::Asking } else { Purpose::Call };
+
+        let mut round = first.clone();
+        for _ in 0..limits::INPUT_ROUNDS {
+            let call = link.channel.call(round, purpose, &headers).await?;
+            let result = match Failure::split(self.client.relay_to_end(call, log_level).await)? {
+                Ok(result) if input::is_required(&result) => result,
+                answer => return Ok(answer_to_legacy(&first.method, answer)?),
+            };
+            let mut responses = Object::default();
+            for (key, question) in input::questions(&result)? {
+                responses.set(&key, questions::ask(self.client, self.session.id, question).await?);
+            }
+            if responses.is_empty() {
+                sleep(limits::EMPTY_ROUND_PAUSE).await;
+            }
+            let params = first
+                .params
+                .clone()
+                .with_some("inputResponses", Some(responses).filter(|responses| !responses.is_empty()));
+            round = Invocation {
+                params: params.with_some("requestState", result.get("requestState").cloned()),
+                ..first.clone()
+            };
+        }
+        Err(RpcError::new(
+            INTERNAL_ERROR,
+            format!("The server still asked for input after {} rounds", limits::INPUT_ROUNDS),
+        )
+        .into())
+    }
+}

@@ -1,0 +1,117 @@
+//! What each message in a session leads to.
+
+use tokio::time::timeout;
+
+use super::notes::Change;
+use super::{GONE, Visit};
+use crate::adapter::arrival::Sender;
+use crate::adapter::bridge::{Client, LegacyClient, legacy_call};
+use crate::adapter::failure::Failure;
+use crate::adapter::limits;
+use crate::adapter::reply::{Ending, Outbox, Outcome};
+use crate::adapter::route::tokens::Question;
+use crate::contract::Fault;
+use crate::protocol::Era;
+use crate::protocol::error::RpcError;
+use crate::protocol::json::Object;
+use crate::protocol::message::{Answer, Id, Invocation, Message, encode_response};
+use crate::protocol::names::method;
+
+impl Visit {
+    /// Serves a request. A cancelled one gets no response.
+    pub(super) async fn answer(&self, outbox: &Outbox, id: Id, request: Invocation) -> Option<Ending> {
+        let mut registration = self.arrival.adapter.sessions.register(self.session.id, Some(id.clone()));
+        let outcome = tokio::select! {
+            outcome = self.arrival.call(Era::Legacy, self.serve(outbox, &id, request)) => outcome,
+            () = registration.cancelled() => return None,
+        };
+        Some(Ending::new(Some(&id), outcome, Era::Legacy))
+    }
+
+    async fn serve(&self, outbox: &Outbox, id: &Id, request: Invocation) -> Outcome {
+        if request.method == method::PING {
+            return Ok(Object::default());
+        }
+        let sessions = &self.arrival.adapter.sessions;
+        let change = Change::asked_by(&request).transpose()?;
+        // The sibling that offers a change has checked it. No process need be started for it here.
+        if let Some(change) =
+            change.clone().filter(|_| self.arrival.sender == Sender::Peer && !self.session.pinned)
+        {
+            return sessions.note(self.session.id, change).await.map(|()| Object::default());
+        }
+        let link = self.link().await?;
+        // A legacy server that a session has to itself keeps its own notes.
+        if let Some(change) = change.filter(|_| !(self.session.pinned && link.server.era == Era::Legacy)) {
+            if !change.suits(&link.server) {
+                return Err(RpcError::method_not_found(&request.method).into());
+            }
+            sessions.note(self.session.id, change).await?;
+            Box::pin(self.offer(request.encode(Some(id)))).await;
+            return Ok(Object::default());
+        }
+        let client = Client { arrival: &self.arrival, outbox };
+        let legacy =
+            LegacyClient { client, session: &self.session, log_level: sessions.log_level(self.session.id) };
+        match legacy_call(legacy, &link, request).await {
+            Err(Failure::NotSent(Fault::SessionEnded)) if self.session.pinned => Err(GONE),
+            outcome => outcome,
+        }
+    }
+
+    /// Takes a notification or a response.
+    pub(super) async fn take(&self, message: Message) -> Result<(), Failure> {
+        let work = async {
+            match message {
+                Message::Notification(notification) => self.notification(notification).await,
+                Message::Response(Some(id), answer) => self.response(id, answer).await,
+                _ => Ok(()),
+            }
+        };
+        timeout(limits::PATIENCE, work).await.unwrap_or(Err(Failure::NotSent(Fault::Hung)))
+    }
+
+    async fn notification(&self, notification: Invocation) -> Result<(), Failure> {
+        let name = notification.method.as_str();
+        if name == method::CANCELLED {
+            let id = notification.params.get("requestId").and_then(Id::parse);
+            if id.is_some_and(|id| !self.arrival.adapter.sessions.cancel(self.session.id, id)) {
+                self.offer(notification.encode(None)).await;
+            }
+        } else if method::is_extension_notification(name) || (name == method::PROGRESS && self.session.pinned)
+        {
+            self.link().await?.channel.notify(notification).await.map_err(Failure::NotSent)?;
+        }
+        Ok(())
+    }
+
+    /// An answer that comes too late is dropped, as the protocol asks.
+    async fn response(&self, id: Id, answer: Answer) -> Result<(), Failure> {
+        let adapter = &self.arrival.adapter;
+        match self.arrival.unseal::<Question>(&id.text().unwrap_or_default(), &self.session.id.to_string()) {
+            Ok(question) => {
+                if !adapter.questions.answer(question.number, answer.clone()) {
+                    adapter
+                        .peers
+                        .forward(&self.arrival, question.replica, encode_response(Some(&id), &answer).into())
+                        .await?;
+                }
+            }
+            Err(why) => {
+                let own =
+                    adapter.upstream.session(self.session.id).filter(|link| link.server.era == Era::Legacy);
+                let link = own
+                    .ok_or_else(|| Failure::malformed(format!("The id of this response {}", why.cause())))?;
+                link.channel.answer(&id, &answer).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// A pinned session is all on this replica. Any other may have a call or a stream on each.
+    async fn offer(&self, message: Vec<u8>) {
+        if !self.session.pinned {
+            self.arrival.adapter.peers.offer(&self.arrival, message).await;
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! GET: the stream on which a legacy client hears what belongs to none of its calls.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::time::sleep;
+
+use super::sessions::{Order, Registration};
+use super::{Destination, Visit};
+use crate::adapter::arrival::Arrival;
+use crate::adapter::bridge::Feed;
+use crate::adapter::failure::Failure;
+use crate::adapter::reply::{self, Ending, Outbox, Response};
+use crate::adapter::upstream::{Event, Link};
+use crate::adapter::{guard, route};
+use crate::protocol::Era;
+use crate::protocol::subscription::Filter;
+
+/// The stream ends with its link, or when this replica leaves, and the client opens another.
+pub async fn stream(arrival: Arrival) -> Result<Response, Failure> {
+    let visit = match Visit::locate(arrival, Bytes::new()).await? {
+        Destination::Here(visit) => visit,
+        Destination::Elsewhere(arrival, response) => {
+            return Ok(route::until_leaving(&arrival, response, None));
+        }
+    };
+    let (outbox, pending) = reply::open(&visit.arrival.headers);
+    if !outbox.streams() {
+        return Err(Failure::Accept);
+    }
+    let link = visit.link().await?.for_stream();
+    visit.arrival.adapter.drain.work.clone().spawn(async move {
+        let arrival = &visit.arrival;
+        let registration = arrival.adapter.sessions.register(visit.session.id, None);
+        let feed = async {
+            match (visit.session.pinned, link.server.era) {
+                (true, Era::Legacy) => pass(&link, &outbox, registration).await,
+                _ => follow(&visit, &link, &outbox, registration).await,
+            }
+        };
+        let failure = tokio::select! {
+            fed = feed => fed.err(),
+            () = outbox.client_left() => None,
+            () = arrival.adapter.drain.closed.cancelled() => None,
+            () = sleep(guard::legacy::time_left(&arrival.settings.policy).unwrap_or(Duration::MAX)) => None,
+            _ = arrival.interrupted(Era::Legacy) => None,
+        };
+        if let Some(failure) = failure {
+            outbox.finish(Ending::new(None, Err(failure), Era::Modern)).await;
+        }
+    });
+    Ok(pending.response().await)
+}
+
+/// Everything that a session's own legacy server says outside a call.
+async fn pass(link: &Link, outbox: &Outbox, mut registration: Registration<'_>) -> Result<(), Failure> {
+    let mut inbox = link.channel.inbox()?;
+    outbox.begin().await;
+    loop {
+        let event = tokio::select! {
+            event = inbox.next() => event,
+            _ = registration.orders.recv() => return Ok(()),
+        };
+        match event {
+            Event::Notification(notification) => outbox.notify(&notification).await,
+            Event::Question(id, question) => _ = outbox.send(question.encode(Some(&id))).await,
+            Event::Outcome(_) => return Ok(()),
+        }
+    }
+}
+
+/// The changes that the session's notes ask for. Only a failure to begin is an error.
+async fn follow(
+    visit: &Visit,
+    link: &Arc<Link>,
+    outbox: &Outbox,
+    mut registration: Registration<'_>,
+) -> Result<(), Failure> {
+    let open = || {
+        Feed::open(
+            link,
+            Filter::legacy(visit.arrival.adapter.sessions.subscriptions(visit.session.id)),
+            &visit.arrival.headers,
+        )
+    };
+    let mut feed = open().await?;
+    outbox.begin().await;
+    loop {
+        tokio::select! {
+            // What the old feed has already heard is sent before it is replaced.
+            biased;
+            change = feed.next() => match change {
+                Some(change) => outbox.notify(&change).await,
+                None => return Ok(()),
+            },
+            order = registration.orders.recv() => {
+                let Some(Order::Resubscribe(_done)) = order else { return Ok(()) };
+                let Ok(replacement) = open().await else { return Ok(()) };
+                feed = replacement;
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The lane for 2026-07-28 clients.
+
+use bytes::Bytes;
+use http::StatusCode;
+use tokio::time::timeout;
+
+use super::arrival::Arrival;
+use super::bridge::{self, Client};
+use super::failure::Failure;
+use super::reply::{self, Ending, Response};
+use super::route::{self, Carried};
+use super::{guard, limits};
+use crate::protocol::Era;
+use crate::protocol::message::{Id, Invocation, Message};
+use crate::protocol::names::method;
+
+pub async fn post(arrival: Arrival, body: Bytes, message: Message) -> Result<Response, Failure> {
+    match message {
+        Message::Request(id, request) => serve(arrival, body, id, request).await,
+        Message::Notification(notification) => {
+            guard::modern::check_notification(&arrival.headers, &notification)?;
+            _ = timeout(
+                limits::PATIENCE,
+                bridge::modern_notification(&arrival.adapter.upstream, notification),
+            )
+            .await;
+            Ok(reply::empty(StatusCode::ACCEPTED))
+        }
+        Message::Response(..) => Err(Failure::malformed("A client sends only requests and notifications")),
+    }
+}
+
+async fn serve(arrival: Arrival, body: Bytes, id: Id, mut request: Invocation) -> Result<Response, Failure> {
+    guard::modern::check_request(&arrival.headers, &request)?;
+    let is_listen = request.method == method::LISTEN;
+    let carried = Carried::take(&arrival, &mut request)?;
+    if let Some(response) = route::modern(&arrival, &request, &carried, body).await? {
+        let farewell = || Ending::new(Some(&id), Ok(bridge::end_of_listen(&id)), Era::Modern);
+        return Ok(if is_listen {
+            route::until_leaving(&arrival, response, Some(farewell()))
+        } else {
+            response
+        });
+    }
+
+    // A task of its own, so that the timeout holds even if the client stops reading.
+    let (outbox, pending) = reply::open(&arrival.headers);
+    arrival.adapter.drain.work.clone().spawn(async move {
+        let client = Client { arrival: &arrival, outbox: &outbox };
+        let work = async {
+            if is_listen {
+                Box::pin(bridge::listen(client, &id, request, &carried)).await
+            } else {
+                arrival.call(Era::Modern, bridge::modern_call(client, request, &carried)).await
+            }
+        };
+        let outcome = tokio::select! {
+            outcome = work => outcome,
+            // Closing the stream is how a modern client cancels.
+            () = outbox.client_left() => return,
+        };
+        outbox.finish(Ending::new(Some(&id), outcome, Era::Modern)).await;
+    });
+    Ok(pending.response().await)
+}

@@ -1,0 +1,118 @@
+//! The other replicas: who they are, and sending them a client's request.
+
+use std::collections::{BTreeSet, HashMap};
+use std::net::SocketAddr;
+
+use bytes::Bytes;
+use futures::future::join_all;
+use http::HeaderMap;
+use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRANSFER_ENCODING, UPGRADE};
+use http_body_util::{BodyExt, Full};
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout};
+
+use super::tokens::Replica;
+use crate::adapter::arrival::{Arrival, Sender};
+use crate::adapter::failure::Failure;
+use crate::adapter::limits;
+use crate::adapter::reply::Response;
+use crate::adapter::settings::Live;
+use crate::contract::MCP_PATH;
+
+pub struct Peers {
+    pub own: Replica,
+    names: Vec<String>,
+    settings: Live,
+    resolved: tokio::sync::Mutex<Option<(Instant, BTreeSet<SocketAddr>)>>,
+    newcomers: parking_lot::Mutex<HashMap<SocketAddr, Instant>>,
+}
+
+impl Peers {
+    pub fn new(own: Replica, names: Vec<String>, settings: Live) -> Self {
+        Self { own, names, settings, resolved: Default::default(), newcomers: Default::default() }
+    }
+
+    /// Counts in a replica that has just started, which a DNS cache may hide for a while.
+    pub fn welcome(&self, address: &str) {
+        let mut newcomers = self.newcomers.lock();
+        newcomers.retain(|_, since| since.elapsed() < limits::NEWCOMER);
+        newcomers.extend(address.parse().map(|address| (address, Instant::now())));
+    }
+
+    /// Every replica but this one. If DNS fails, the last list stands.
+    pub async fn others(&self) -> BTreeSet<SocketAddr> {
+        let mut resolved = self.resolved.lock().await;
+        if resolved.as_ref().is_none_or(|(when, _)| when.elapsed() > limits::PEERS_FRESH) {
+            let lookups = join_all(self.names.iter().map(tokio::net::lookup_host));
+            let found: BTreeSet<_> = timeout(limits::PEERS_FRESH, lookups)
+                .await
+                .into_iter()
+                .flatten()
+                .flatten()
+                .flatten()
+                .collect();
+            let last = resolved.take().filter(|_| found.is_empty());
+            *resolved = Some((Instant::now(), last.map_or(found, |(_, last)| last)));
+        }
+        let mut all = resolved.as_ref().map(|(_, found)| found.clone()).unwrap_or_default();
+        let mut newcomers = self.newcomers.lock();
+        newcomers.retain(|address, since| since.elapsed() < limits::NEWCOMER && !all.contains(address));
+        all.extend(newcomers.keys());
+        all.retain(|address| Some(*address) != self.own);
+        all
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, peer: SocketAddr, path: &str, limit: usize) -> Option<T> {
+        self.settings
+            .now()
+            .tls
+            .get(peer, path, limit)
+            .await
+            .inspect_err(|error| tracing::debug!(%peer, "{error:#}"))
+            .ok()
+    }
+
+    /// Sends the client's request, with this body, to `replica`. There is no response if the request
+    /// is this replica's to serve, or if that one is gone and so never saw it.
+    pub async fn forward(
+        &self,
+        arrival: &Arrival,
+        replica: Replica,
+        body: Bytes,
+    ) -> Result<Option<Response>, Failure> {
+        let Some(peer) = replica.filter(|_| replica != self.own && arrival.sender == Sender::Client) else {
+            return Ok(None);
+        };
+        let mut request = http::Request::new(Full::new(body));
+        *request.method_mut() = arrival.method.clone();
+        *request.uri_mut() = format!("https://{peer}{MCP_PATH}").parse().map_err(|_| Failure::ShutDown)?;
+        *request.headers_mut() = arrival.headers.clone();
+        drop_hop_headers(request.headers_mut());
+        match arrival.settings.tls.client.request(request).await {
+            Ok(mut response) => {
+                drop_hop_headers(response.headers_mut());
+                Ok(Some(response.map(BodyExt::boxed_unsync)))
+            }
+            Err(error) if error.is_connect() => Ok(None),
+            Err(_) => Err(Failure::ShutDown),
+        }
+    }
+
+    /// Offers a message that names no replica to all of them.
+    pub async fn offer(&self, arrival: &Arrival, message: Vec<u8>) {
+        if arrival.sender == Sender::Client {
+            let message = Bytes::from(message);
+            let offer = async |peer| {
+                let response = self.forward(arrival, Some(peer), message.clone()).await.ok()??;
+                response.into_body().collect().await.ok()
+            };
+            _ = timeout(limits::PATIENCE, join_all(self.others().await.into_iter().map(offer))).await;
+        }
+    }
+}
+
+fn drop_hop_headers(headers: &mut HeaderMap) {
+    for name in [CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRANSFER_ENCODING, UPGRADE] {
+        headers.remove(name);
+    }
+}

@@ -1,0 +1,144 @@
+//! Which link serves which client. A client's own era is spoken to the server when the server can.
+
+use http::HeaderMap;
+use serde_json::json;
+
+use super::channel::Wire;
+use super::connect::Greeting;
+use super::pool::{Key, Lease};
+use super::switchboard::Audience;
+use super::{Link, Upstream};
+use crate::adapter::failure::Failure;
+use crate::adapter::guard::Caller;
+use crate::adapter::route::seal::random;
+use crate::adapter::route::tokens::SessionId;
+use crate::contract::Fault;
+use crate::protocol::Era;
+use crate::protocol::input::asking_capabilities;
+use crate::protocol::json::Json;
+use crate::protocol::message::Invocation;
+use crate::protocol::names::meta;
+
+impl Upstream {
+    /// Whether each caller has a process of its own.
+    pub fn is_per_caller(&self) -> bool {
+        self.per_caller
+    }
+
+    /// Whether this replica has the caller's process.
+    pub fn holds(&self, caller: &Caller) -> bool {
+        self.pool.has(&Key::Caller(caller.clone(), Vec::new()))
+    }
+
+    /// The link for a modern client's request.
+    pub async fn for_modern(
+        &self,
+        caller: &Caller,
+        headers: &HeaderMap,
+        request: &Invocation,
+    ) -> Result<Lease, Failure> {
+        let primary = self.primary().await?;
+        let era = primary.server.era;
+        let (key, greeting) = match self.connector.http() {
+            // A process is initialized once, while capabilities come with each request. A question
+            // that the client of the moment cannot answer is refused in its place.
+            None if self.per_caller => {
+                let capabilities =
+                    Json::from(json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}}));
+                (
+                    Key::Caller(caller.clone(), Vec::new()),
+                    Greeting::new(Audience::Caller, capabilities.object().unwrap_or_default()),
+                )
+            }
+            Some(server) if era == Era::Legacy => {
+                let asking =
+                    asking_capabilities(&request.meta.object(meta::CAPABILITIES).unwrap_or_default());
+                if asking.is_empty() {
+                    return self.shared_legacy(caller, headers).await;
+                }
+                let key =
+                    Key::Lent(caller.clone(), server.forwarded(headers), asking.clone().into(), random());
+                (key, Greeting::new(Audience::OneCall, asking).on_behalf_of(headers))
+            }
+            _ => return Ok(Lease::shared(primary)),
+        };
+        self.pool.lease(key, self.connector.another(era, greeting)).await
+    }
+
+    /// The link for a legacy session that has none of its own.
+    pub async fn for_legacy(&self, caller: &Caller, headers: &HeaderMap) -> Result<Lease, Failure> {
+        let primary = self.primary().await?;
+        let is_the_one_process = primary.server.era == Era::Legacy && self.connector.http().is_none();
+        if is_the_one_process || !self.speaks_legacy(&primary).await? {
+            return Ok(Lease::shared(primary));
+        }
+        self.shared_legacy(caller, headers).await
+    }
+
+    /// Opens a link of a new session's own, if the server would remember anything about it.
+    pub async fn open_session(
+        &self,
+        id: SessionId,
+        headers: &HeaderMap,
+        initialize: Invocation,
+    ) -> Result<Option<Lease>, Failure> {
+        let primary = self.primary().await?;
+        if !self.per_caller && self.connector.http().is_none() {
+            return Ok(None);
+        }
+        let era = if self.speaks_legacy(&primary).await? { Era::Legacy } else { Era::Modern };
+        if !self.per_caller && era == Era::Modern {
+            return Ok(None);
+        }
+        let greeting = Greeting { audience: Audience::Session, headers: headers.clone(), initialize };
+        let link = self.pool.lease(Key::Session(id), self.connector.another(era, greeting)).await?;
+        if matches!(&link.channel.wire, Wire::Http(session) if !session.is_stateful()) {
+            self.end_session(id);
+            return Ok(None);
+        }
+        Ok(Some(link))
+    }
+
+    pub fn session(&self, id: SessionId) -> Option<Lease> {
+        self.pool.existing(&Key::Session(id))
+    }
+
+    pub fn end_session(&self, id: SessionId) {
+        self.pool.close(&Key::Session(id));
+    }
+
+    /// An HTTP session may remember anything, such as the tenant that a header named at its start,
+    /// so it is never shared between callers.
+    async fn shared_legacy(&self, caller: &Caller, headers: &HeaderMap) -> Result<Lease, Failure> {
+        let key = self
+            .connector
+            .http()
+            .map_or(Key::Everyone, |server| Key::Caller(caller.clone(), server.forwarded(headers)));
+        let connect = async {
+            self.connector.another(Era::Legacy, Greeting::for_everyone().on_behalf_of(headers)).await
+        };
+        self.pool.lease(key, connect).await
+    }
+
+    /// A discover result does not tell, so `initialize` is tried once. It is the adapter's own, or
+    /// one client's mistake would settle the matter for all.
+    async fn speaks_legacy(&self, primary: &Link) -> Result<bool, Failure> {
+        let probe = || async {
+            let connect = self.connector.another(Era::Legacy, Greeting::for_everyone());
+            let shares_it = !self.per_caller && self.connector.http().is_none();
+            let opened = if shares_it {
+                self.pool.lease(Key::Everyone, connect).await.map(drop)
+            } else {
+                Box::pin(connect).await.map(drop).map_err(Failure::NotSent)
+            };
+            match opened {
+                Ok(()) => Ok(true),
+                Err(Failure::NotSent(
+                    Fault::NotMcp | Fault::Silent | Fault::Exited(_) | Fault::HttpStatus(400..500),
+                )) => Ok(false),
+                Err(failure) => Err(failure),
+            }
+        };
+        Ok(primary.server.era == Era::Legacy || *primary.also_legacy.get_or_try_init(probe).await?)
+    }
+}

@@ -1,0 +1,91 @@
+//! Several adapters that share a policy and keys, each on a loopback address of its own.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::harness::{Adapter, Setup};
+use crate::support::clients::Balancer;
+
+/// As the first release wrote it. Running pods must go on reading it.
+pub const POLICY: &str = r#"{"allowedOrigins": [], "anonymous": true, "requestSize": 8388608, "responseSize": 67108864, "timeoutMs": 300000}"#;
+
+const SEATS: usize = 4;
+
+pub struct Fleet {
+    pub replicas: Vec<Option<Adapter>>,
+    pub settings: TempDir,
+    kind: String,
+    mode: &'static str,
+    network: String,
+}
+
+impl Fleet {
+    pub async fn start(kind: &str, mode: &'static str) -> Self {
+        static FLEETS: AtomicU32 = AtomicU32::new(0);
+        let network =
+            format!("127.{}.{}", 1 + std::process::id() % 250, FLEETS.fetch_add(1, Ordering::Relaxed));
+        let mut fleet = Self {
+            replicas: (0..SEATS).map(|_| None).collect(),
+            settings: new_settings(),
+            kind: kind.into(),
+            mode,
+            network,
+        };
+        for seat in 0..3 {
+            fleet.seat(seat).await;
+        }
+        fleet
+    }
+
+    /// Starts a replica at this seat's address, in place of any that has it.
+    pub async fn seat(&mut self, seat: usize) {
+        self.replicas[seat] = None;
+        let address = |seat: usize| format!("{}.{}:7782", self.network, seat + 1);
+        let workload =
+            json!({"startupTimeout": "2m", "http": {}, "stdio": {"mode": self.mode, "maxProcesses": 64}});
+        let mut setup = Setup::new(&self.kind);
+        setup.command.arg("--mounted").arg(self.settings.path()).arg(format!("--workload={workload}"));
+        setup.command.args([
+            format!("--peer-listen={}", address(seat)),
+            format!("--pod-ip={}.{}", self.network, seat + 1),
+        ]);
+        setup.command.arg(format!("--peers={}", Vec::from_iter((0..SEATS).map(address)).join(",")));
+        self.replicas[seat] = Some(setup.ready().await);
+    }
+
+    pub fn replica(&self, seat: usize) -> &Adapter {
+        self.replicas[seat].as_ref().unwrap()
+    }
+
+    /// Its first request goes to the first seat.
+    pub fn balancer(&self) -> Balancer {
+        Balancer::new(self.replicas.iter().flatten().map(|replica| replica.url.clone()))
+    }
+}
+
+pub fn new_settings() -> TempDir {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(DnType::CommonName, "test");
+    let (authority, key) = (
+        CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap(),
+        KeyPair::generate().unwrap(),
+    );
+    let certificate = CertificateParams::new(["peer.mcp-operator.dev".to_owned()])
+        .unwrap()
+        .signed_by(&key, &authority)
+        .unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in [
+        ("ca.crt", authority.pem()),
+        ("tls.crt", certificate.pem()),
+        ("tls.key", key.serialize_pem()),
+        ("policy.json", POLICY.into()),
+    ] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    folder
+}

@@ -1,0 +1,66 @@
+//! Child processes, and what they log.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use super::eventually;
+
+pub const ADAPTER: &str = env!("CARGO_BIN_EXE_mcp-adapter");
+
+/// The JSON lines that the programs of one test write to stderr.
+#[derive(Clone, Default)]
+pub struct Log(Arc<Mutex<Vec<Value>>>);
+
+impl Log {
+    pub fn lines(&self, wanted: impl Fn(&Value) -> bool) -> Vec<Value> {
+        self.0.lock().iter().filter(|line| wanted(line)).cloned().collect()
+    }
+
+    /// The URL in one of the adapter's first lines.
+    pub async fn url(&self, message: &str) -> String {
+        self.line(|line| line["message"] == message).await["url"].as_str().unwrap().to_owned()
+    }
+
+    pub async fn line(&self, wanted: impl Fn(&Value) -> bool) -> Value {
+        eventually(async || {
+            self.lines(&wanted).pop().ok_or_else(|| format!("no such line in {:#}", json!(*self.0.lock())))
+        })
+        .await
+    }
+}
+
+/// A child process, which is killed when this is dropped.
+pub struct Program(Child);
+
+impl Program {
+    pub fn start(command: &mut Command, log: &Log) -> Self {
+        let mut child = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let (lines, log) = (BufReader::new(child.stderr.take().unwrap()).lines(), log.clone());
+        std::thread::spawn(move || {
+            lines
+                .filter_map(|line| serde_json::from_str(&line.ok()?).ok())
+                .for_each(|line| log.0.lock().push(line))
+        });
+        Self(child)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+
+    pub async fn exit(&mut self) -> ExitStatus {
+        eventually(async || self.0.try_wait().unwrap().ok_or("it still runs".into())).await
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}

@@ -10,7 +10,7 @@ use super::failure::Failure;
 use super::guard::{self, cors};
 use super::listen::Request;
 use super::metrics::METRICS;
-use super::reply::{self, Response};
+use super::reply::{self, Ending, Response};
 use super::settings::Settings;
 use super::{Adapter, legacy, limits, modern};
 use crate::contract::MCP_PATH;
@@ -71,12 +71,12 @@ async fn post(arrival: Arrival, body: Bytes, in_session: bool) -> Result<Respons
         Err(Malformed { id, error }) => return Ok(reply::failure(id.as_ref(), Failure::BadRequest(error))),
     };
     let id = message.request_id().cloned();
-    let served = async {
-        guard::check_shape(&message)?;
-        match guard::era(&arrival.headers, Some(&message))? {
-            Era::Modern => modern::post(arrival, body, message).await,
-            Era::Legacy => legacy::post(arrival, body, message).await,
-        }
+    guard::check_shape(&message)?;
+    let era = guard::era(&arrival.headers, Some(&message));
+    let (era, served) = match era {
+        Ok(Era::Modern) => (Era::Modern, modern::post(arrival, body, message).await),
+        Ok(Era::Legacy) => (Era::Legacy, legacy::post(arrival, body, message).await),
+        Err(failure) => (Era::Modern, Err(failure)),
     };
-    Ok(served.await.unwrap_or_else(|failure| reply::failure(id.as_ref(), failure)))
+    Ok(served.unwrap_or_else(|failure| Ending::new(id.as_ref(), Err(failure), era).into_response()))
 }

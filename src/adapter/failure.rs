@@ -46,6 +46,8 @@ pub enum Failure {
 
     #[error("This replica has too many {0}: try again shortly")]
     Busy(&'static str),
+    #[error("Another replica, which may have this caller's process, is not answering: try again shortly")]
+    PeerStalled,
     #[error("The server is still starting: try again shortly")]
     Starting,
     #[error("The request was not sent, because the server {0}: try again shortly")]
@@ -82,9 +84,11 @@ impl Failure {
             Self::Accept => StatusCode::NOT_ACCEPTABLE,
             Self::RequestTooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::BodyIncomplete | Self::SlowReader => StatusCode::REQUEST_TIMEOUT,
-            Self::UnreadablePolicy | Self::Busy(_) | Self::Starting | Self::NotSent(_) => {
-                StatusCode::SERVICE_UNAVAILABLE
-            }
+            Self::UnreadablePolicy
+            | Self::Busy(_)
+            | Self::PeerStalled
+            | Self::Starting
+            | Self::NotSent(_) => StatusCode::SERVICE_UNAVAILABLE,
             Self::Interrupted(_) | Self::ShutDown | Self::ResponseTooLarge(_) | Self::InvalidResponse => {
                 StatusCode::BAD_GATEWAY
             }

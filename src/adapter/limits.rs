@@ -12,6 +12,8 @@ pub const CONNECTION_IDLE: Duration = Duration::from_secs(120);
 pub const CONNECTION_AGE: Duration = Duration::from_secs(30);
 /// How long a TLS handshake or a request's body may take to arrive.
 pub const ARRIVAL: Duration = Duration::from_secs(60);
+/// How long a client may take none of a response before its connection is closed.
+pub const STALLED_READER_MS: u32 = 60_000;
 /// How deeply a request may nest. A deeper one could overflow the stack of a shared process.
 pub const DEPTH: usize = 128;
 

@@ -34,6 +34,8 @@ where
         match listener.accept().await {
             Ok((stream, _)) => {
                 _ = stream.set_nodelay(true);
+                #[cfg(target_os = "linux")]
+                let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, limits::STALLED_READER_MS);
                 tasks.spawn(serve(stream).map(|()| drop(permit)));
             }
             Err(error) => {

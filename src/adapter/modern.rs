@@ -10,6 +10,7 @@ use super::failure::Failure;
 use super::reply::{self, Ending, Response};
 use super::route::{self, Carried};
 use super::{guard, limits};
+use crate::contract::Fault;
 use crate::protocol::Era;
 use crate::protocol::message::{Id, Invocation, Message};
 use crate::protocol::names::method;
@@ -19,11 +20,17 @@ pub async fn post(arrival: Arrival, body: Bytes, message: Message) -> Result<Res
         Message::Request(id, request) => serve(arrival, body, id, request).await,
         Message::Notification(notification) => {
             guard::modern::check_notification(&arrival.headers, &notification)?;
-            _ = timeout(
-                limits::PATIENCE,
-                bridge::modern_notification(&arrival.adapter.upstream, notification),
-            )
-            .await;
+            // The protocol's own have no meaning here: a modern client cancels by closing its stream.
+            if method::is_extension_notification(&notification.method) {
+                if let Some(response) =
+                    route::modern(&arrival, &notification, &Carried::default(), body).await?
+                {
+                    return Ok(response);
+                }
+                let passed =
+                    timeout(limits::PATIENCE, Box::pin(bridge::modern_notification(&arrival, notification)));
+                passed.await.map_err(|_| Failure::NotSent(Fault::Hung))??;
+            }
             Ok(reply::empty(StatusCode::ACCEPTED))
         }
         Message::Response(..) => Err(Failure::malformed("A client sends only requests and notifications")),

@@ -32,6 +32,8 @@ const PEER_NAME: &str = "peer.mcp-operator.dev";
 
 /// The address of a deleted pod often swallows packets, so only a timeout shows that it is gone.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// Longer, so that a pod that is there but stalled can be told from one that is gone.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The entries of a key Secret, which are also the files of its mount.
@@ -138,6 +140,6 @@ impl PeerTls {
                 .map_err(anyhow::Error::from_boxed)?;
             Ok(serde_json::from_slice(&body.to_bytes())?)
         };
-        tokio::time::timeout(CONNECT_TIMEOUT, fetch).await.context("timed out")?
+        tokio::time::timeout(ANSWER_TIMEOUT, fetch).await?
     }
 }

@@ -95,13 +95,19 @@ async fn a_shared_process_offers_no_tasks_and_a_private_one_is_told_of_no_roots(
 
 #[tokio::test]
 async fn a_request_with_no_session_a_forged_one_or_a_false_header_is_refused() {
-    let (adapter, session) = start(Setup::new("")).await;
+    let (adapter, session) = start(Setup::new("--eras legacy")).await;
     let echo = || session.tool("echo", json!({}));
     let forged = session.id.replacen("mcp1.", "mcp1.AAAA", 1);
     for (request, expected) in [
         (echo().without("mcp-session-id"), (400, -32600)),
         (echo().header("mcp-session-id", &forged), (404, -31404)),
         (echo().header("mcp-method", "tools/call").header("mcp-name", "harmless"), (400, -32020)),
+        (session.tool("locate", json!({"zone": "eu"})).header("mcp-param-zone", "us"), (400, -32020)),
+        (session.request("resources/subscribe", json!({"uri": "missing:"})), (200, -32002)),
+        (
+            initialize("2025-11-25", json!({})).edit(|body| body["params"]["clientInfo"] = Value::Null),
+            (200, -32602),
+        ),
         (session.stream().without("mcp-session-id"), (405, -31405)),
         (session.within(Request::bare(Method::DELETE)), (405, -31405)),
     ] {

@@ -37,9 +37,9 @@ async fn a_program_that_never_answers_is_given_up_on() {
 
 #[tokio::test]
 async fn banners_on_stdout_and_a_flood_on_stderr_do_no_harm() {
-    let adapter = Setup::new("--banner Welcome!").ready().await;
+    let adapter = Setup::new("--banner Welcome!$Starting...").ready().await;
     assert_eq!(adapter.tool("noise", json!({})).await, "quiet");
-    assert_eq!(adapter.counter("mcp_adapter_stray_lines_total").await, 3);
+    assert_eq!(adapter.counter("mcp_adapter_stray_lines_total").await, 4);
 }
 
 #[tokio::test]

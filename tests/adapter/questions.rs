@@ -99,3 +99,28 @@ async fn a_legacy_clients_refusal_ends_the_call_and_a_server_cannot_ask_for_ever
     let heard = session.converse(&replicas, session.tool("ask", json!({"times": 1000}))).await;
     assert!(heard.last().unwrap()["error"]["message"].as_str().unwrap().contains("after 32 rounds"));
 }
+
+#[tokio::test]
+async fn a_process_that_dies_while_the_client_thinks_fails_the_call_at_once() {
+    let adapter = Setup::new("").ready().await;
+    let session = Session::open(&Balancer::one(&adapter.url)).await;
+    let mut stream = adapter.send(session.tool("ask", json!({}))).await;
+    stream.next().await.unwrap();
+    adapter.send(Request::tool("crash", json!({}))).await.error().await;
+    assert!(stream.error().await.2.contains("outcome is unknown"));
+}
+
+#[tokio::test]
+async fn the_next_turn_on_a_process_waits_until_a_cancellation_was_read() {
+    let adapter = legacy_process("").ready().await;
+    let pid = adapter.pid().await;
+    drop(adapter.waiting_call().await);
+    adapter.tool("echo", json!({})).await;
+    adapter.calls_so_far().await;
+    let received = adapter.log.lines(|line| line["pid"] == pid && line["fixture"] == "received");
+    let methods: Vec<_> = received.iter().filter_map(|line| line["detail"]["method"].as_str()).collect();
+    assert!(
+        methods.windows(3).any(|three| three == ["notifications/cancelled", "ping", "tools/call"]),
+        "{methods:?}"
+    );
+}

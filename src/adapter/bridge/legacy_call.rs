@@ -10,7 +10,7 @@ use crate::adapter::route::tokens::Session;
 use crate::adapter::upstream::{Link, Purpose};
 use crate::protocol::error::{INTERNAL_ERROR, RpcError};
 use crate::protocol::json::{Json, Object};
-use crate::protocol::message::{Id, Invocation};
+use crate::protocol::message::{Answer, Invocation};
 use crate::protocol::names::method;
 use crate::protocol::translate::{answer_to_legacy, request_to_legacy, request_to_modern, severity};
 use crate::protocol::{Era, input};
@@ -45,19 +45,33 @@ impl LegacyClient<'_> {
         let Client { arrival, outbox } = self.client;
         let purpose = if outbox.streams() { Purpose::Asking } else { Purpose::Call };
         let mut call = link.channel.call(request, purpose, &arrival.headers).await?;
+        let mut is_connected = true;
         loop {
-            match self.client.relay(&mut call, self.log_level.or(severity("debug"))).await {
+            let pause = tokio::select! {
+                pause = self.client.relay(&mut call, self.log_level.or(severity("debug"))) => pause,
+                () = outbox.client_left(), if is_connected => {
+                    is_connected = false;
+                    call.stop_asking();
+                    continue;
+                }
+            };
+            match pause {
                 Pause::Outcome(outcome) => return outcome,
-                Pause::Question(id, question) => Box::pin(self.put(link, id, question)).await,
+                // A pinned session's answers find their own way back to its link.
+                Pause::Question(id, question)
+                    if self.session.pinned && outbox.send(question.encode(Some(&id))).await => {}
+                Pause::Question(id, question) => {
+                    link.channel.answer(&id, &Box::pin(self.ask(link, question)).await?).await
+                }
             }
         }
     }
 
-    /// A pinned session's answers find their own way back to its link.
-    async fn put(&self, link: &Link, id: Id, question: Invocation) {
-        let is_pinned = self.session.pinned;
-        if !(is_pinned && self.client.outbox.send(question.encode(Some(&id))).await) {
-            link.channel.answer(&id, &questions::ask(self.client, self.session.id, question).await).await;
+    /// The client's answer, unless the server goes away first.
+    async fn ask(&self, link: &Link, question: Invocation) -> Result<Answer, Failure> {
+        tokio::select! {
+            answer = questions::ask(self.client, self.session.id, question) => Ok(answer),
+            fault = link.channel.board.closed() => Err(Failure::Interrupted(fault)),
         }
     }
 
@@ -72,15 +86,21 @@ impl LegacyClient<'_> {
         let purpose = if self.session.pinned { Purpose::Asking } else { Purpose::Call };
 
         let mut round = first.clone();
-        for _ in 0..limits::INPUT_ROUNDS {
-            let call = link.channel.call(round, purpose, &headers).await?;
-            let result = match Failure::split(self.client.relay_to_end(call, log_level).await)? {
+        for earlier_rounds in 0..limits::INPUT_ROUNDS {
+            let outcome = async {
+                self.client.relay_to_end(link.channel.call(round, purpose, &headers).await?, log_level).await
+            };
+            let outcome = outcome.await.map_err(|failure| match failure {
+                Failure::NotSent(fault) if earlier_rounds > 0 => Failure::Interrupted(fault),
+                failure => failure,
+            });
+            let result = match Failure::split(outcome)? {
                 Ok(result) if input::is_required(&result) => result,
                 answer => return Ok(answer_to_legacy(&first.method, answer)?),
             };
             let mut responses = Object::default();
             for (key, question) in input::questions(&result)? {
-                responses.set(&key, questions::ask(self.client, self.session.id, question).await?);
+                responses.set(&key, self.ask(link, question).await??);
             }
             if responses.is_empty() {
                 sleep(limits::EMPTY_ROUND_PAUSE).await;

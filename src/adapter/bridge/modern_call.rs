@@ -4,11 +4,12 @@ use serde_json::json;
 
 use super::parked::{Parked, Running};
 use super::{Client, Pause};
+use crate::adapter::arrival::Arrival;
 use crate::adapter::failure::Failure;
 use crate::adapter::reply::Outcome;
 use crate::adapter::route::Carried;
 use crate::adapter::route::tokens::RoundState;
-use crate::adapter::upstream::{Lease, Purpose, Upstream};
+use crate::adapter::upstream::{Lease, Purpose};
 use crate::contract::Fault;
 use crate::protocol::error::RpcError;
 use crate::protocol::message::Invocation;
@@ -117,14 +118,12 @@ async fn resume(client: Client<'_>, number: u64, request: &Invocation, carried: 
     follow(client, parked.running, request, carried).await
 }
 
-/// Passes an extension's notification to a modern server that all callers share. Others have no
-/// meaning here: a modern client cancels by closing its stream.
-pub async fn modern_notification(upstream: &Upstream, notification: Invocation) {
-    if method::is_extension_notification(&notification.method)
-        && !upstream.is_per_caller()
-        && let Ok(link) = upstream.primary().await
-        && link.server.era == Era::Modern
-    {
-        _ = link.channel.notify(notification).await;
+pub async fn modern_notification(arrival: &Arrival, notification: Invocation) -> Result<(), Failure> {
+    let link = arrival.adapter.upstream.for_modern(&arrival.caller, &arrival.headers, &notification).await?;
+    if link.server.era == Era::Modern {
+        link.channel.notify(notification).await.map_err(Failure::NotSent)?;
+    } else if link.takes_any_method {
+        link.channel.notify(request_to_legacy(notification)).await.map_err(Failure::NotSent)?;
     }
+    Ok(())
 }

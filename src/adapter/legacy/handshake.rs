@@ -20,8 +20,12 @@ pub(super) async fn initialize(
 ) -> Result<Response, Failure> {
     let asked = request.params.read::<String>("protocolVersion");
     guard::legacy::check_lane(&arrival.settings.policy, &arrival.headers, asked.as_deref())?;
-    let (Some(asked), Some(capabilities)) = (asked, request.params.object("capabilities")) else {
-        return Err(Failure::invalid_params("Set params.protocolVersion and params.capabilities"));
+    let (Some(asked), Some(capabilities), Some(info)) =
+        (asked, request.params.object("capabilities"), request.params.object("clientInfo"))
+    else {
+        return Err(Failure::invalid_params(
+            "Set params.protocolVersion, params.capabilities and params.clientInfo",
+        ));
     };
     let mut session = Session {
         id: random(),
@@ -31,7 +35,7 @@ pub(super) async fn initialize(
             .unwrap_or(LEGACY_VERSIONS[0])
             .into(),
         capabilities: carried_capabilities(&capabilities),
-        client: carried_info(request.params.object("clientInfo").unwrap_or_default()),
+        client: carried_info(info),
         pinned: false,
         replica: None,
     };

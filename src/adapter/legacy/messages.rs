@@ -1,5 +1,7 @@
 //! What each message in a session leads to.
 
+use std::sync::Arc;
+
 use tokio::time::timeout;
 
 use super::notes::Change;
@@ -10,12 +12,15 @@ use crate::adapter::failure::Failure;
 use crate::adapter::limits;
 use crate::adapter::reply::{Ending, Outbox, Outcome};
 use crate::adapter::route::tokens::Question;
+use crate::adapter::upstream::{Changes, Link};
 use crate::contract::Fault;
 use crate::protocol::Era;
-use crate::protocol::error::RpcError;
+use crate::protocol::error::{LEGACY_RESOURCE_NOT_FOUND, RpcError};
+use crate::protocol::headers::PARAM_PREFIX;
 use crate::protocol::json::Object;
 use crate::protocol::message::{Answer, Id, Invocation, Message, encode_response};
 use crate::protocol::names::method;
+use crate::protocol::subscription::Filter;
 
 impl Visit {
     /// Serves a request. A cancelled one gets no response.
@@ -32,6 +37,11 @@ impl Visit {
         if request.method == method::PING {
             return Ok(Object::default());
         }
+        let headers = &self.arrival.headers;
+        if headers.keys().any(|name| name.as_str().starts_with(PARAM_PREFIX)) {
+            let checked = self.arrival.adapter.upstream.check_param_headers(headers, &request).await;
+            Failure::split(checked.map(|()| Object::default()))?.map_err(Failure::BadRequest)?;
+        }
         let sessions = &self.arrival.adapter.sessions;
         let change = Change::asked_by(&request).transpose()?;
         // The sibling that offers a change has checked it. No process need be started for it here.
@@ -43,9 +53,10 @@ impl Visit {
         let link = self.link().await?;
         // A legacy server that a session has to itself keeps its own notes.
         if let Some(change) = change.filter(|_| !(self.session.pinned && link.server.era == Era::Legacy)) {
-            if !change.suits(&link.server) {
-                return Err(RpcError::method_not_found(&request.method).into());
-            }
+            let _accepted = match &change {
+                Change::Subscribe(uri) => Box::pin(try_subscription(link.for_stream(), uri)).await?,
+                _ => None,
+            };
             sessions.note(self.session.id, change).await?;
             Box::pin(self.offer(request.encode(Some(id)))).await;
             return Ok(Object::default());
@@ -114,4 +125,23 @@ impl Visit {
             self.arrival.adapter.peers.offer(&self.arrival, message).await;
         }
     }
+}
+
+/// Finds out whether the server takes a subscription. A legacy one's lasts while the result is held.
+async fn try_subscription(link: Arc<Link>, uri: &str) -> Result<Option<Changes>, RpcError> {
+    if link.server.era == Era::Modern {
+        return link
+            .server
+            .offers("resources", "subscribe")
+            .then_some(None)
+            .ok_or_else(|| RpcError::method_not_found(method::SUBSCRIBE));
+    }
+    let changes = link.follow(Filter::legacy([uri.to_owned()].into())).await;
+    if changes.filter().resource_subscriptions.is_empty() {
+        return Err(RpcError::new(
+            LEGACY_RESOURCE_NOT_FOUND,
+            "The server refused a subscription to this resource",
+        ));
+    }
+    Ok(Some(changes))
 }

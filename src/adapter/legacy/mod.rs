@@ -45,7 +45,7 @@ enum Destination {
 impl Visit {
     async fn locate(arrival: Arrival, body: Bytes) -> Result<Destination, Failure> {
         guard::legacy::check_lane(&arrival.settings.policy, &arrival.headers, None)?;
-        let token = headers::single(&arrival.headers, &headers::SESSION)?.ok_or_else(|| {
+        let token = headers::single(&arrival.headers, &headers::SESSION).map_err(Failure::BadRequest)?.ok_or_else(|| {
             Failure::malformed("Send initialize first and then its Mcp-Session-Id, or speak 2026-07-28 with its _meta and headers")
         })?;
         let session: Session = arrival.unseal(token, "").map_err(|why| Failure::SessionGone(why.cause()))?;

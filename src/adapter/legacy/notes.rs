@@ -9,7 +9,6 @@ use crate::adapter::limits;
 use crate::adapter::route::tokens::SessionId;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
-use crate::protocol::profile::Profile;
 use crate::protocol::translate::severity;
 
 /// About what an entry, or one URI in it, takes beyond its text.
@@ -35,10 +34,6 @@ impl Change {
             _ => return None,
         };
         Some(change.ok_or_else(|| Failure::invalid_params(help)))
-    }
-
-    pub fn suits(&self, server: &Profile) -> bool {
-        matches!(self, Self::LogLevel(_)) || server.serves("resources")
     }
 }
 

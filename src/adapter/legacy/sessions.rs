@@ -83,7 +83,7 @@ impl Sessions {
         let path = format!("{}?{own}", Self::PATH);
         let copy = async |peer| {
             let theirs: HashMap<SessionId, Notes> =
-                peers.get(peer, &path, 2 * limits::ALL_NOTES).await.unwrap_or_default();
+                peers.get(peer, &path, 2 * limits::ALL_NOTES).await.ok().flatten().unwrap_or_default();
             let mut notebook = self.notebook.lock();
             for (session, notes) in theirs {
                 if !notebook.pages.contains_key(&session) {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::adapter::Adapter;
 use crate::adapter::arrival::Arrival;
+use crate::adapter::failure::Failure;
 use crate::adapter::guard::Caller;
 use crate::contract::digest;
 
@@ -43,25 +44,30 @@ impl Standing {
 
 /// The sibling to forward to, or none for this replica. Hashing alone would move a caller away from
 /// its process whenever a replica is added, so it only decides where a new process starts.
-pub async fn find(arrival: &Arrival) -> Option<SocketAddr> {
+pub async fn find(arrival: &Arrival) -> Result<Option<SocketAddr>, Failure> {
     let (adapter, caller) = (&arrival.adapter, BASE64_URL_SAFE_NO_PAD.encode(&arrival.caller.0));
-    let (own, path) = (adapter.peers.own?, format!("{}?{caller}", Standing::PATH));
+    let Some(own) = adapter.peers.own else { return Ok(None) };
+    let path = format!("{}?{caller}", Standing::PATH);
     let mut willing = match Standing::of(adapter, &caller) {
-        Standing::Holds => return None,
+        Standing::Holds => return Ok(None),
         Standing::Willing => vec![own],
         Standing::Unable => Vec::new(),
     };
     let ask = async |peer| (peer, adapter.peers.get(peer, &path, MAX_STANDING).await);
     let mut answers: FuturesUnordered<_> = adapter.peers.others().await.into_iter().map(ask).collect();
+    let mut doubt = Ok(());
     while let Some((peer, standing)) = answers.next().await {
         match standing {
-            Some(Standing::Holds) => return Some(peer),
-            Some(Standing::Willing) => willing.push(peer),
-            Some(Standing::Unable) | None => {}
+            Ok(Some(Standing::Holds)) => return Ok(Some(peer)),
+            Ok(Some(Standing::Willing)) => willing.push(peer),
+            Ok(Some(Standing::Unable) | None) => {}
+            Err(stalled) => doubt = Err(stalled),
         }
     }
-    willing
+    // A stalled replica may be the holder, and a second process would split the caller's state.
+    doubt?;
+    Ok(willing
         .into_iter()
         .max_by_key(|replica| digest(format!("{replica} {caller}").as_bytes()))
-        .filter(|chosen| *chosen != own)
+        .filter(|chosen| *chosen != own))
 }

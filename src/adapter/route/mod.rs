@@ -41,7 +41,7 @@ pub async fn modern(
     }
     // A holder may leave between saying so and being sent the request, and the second look finds its heir.
     for _ in 0..2 {
-        let Some(holder) = holder::find(arrival).await else { break };
+        let Some(holder) = holder::find(arrival).await? else { break };
         if let Some(response) = adapter.peers.forward(arrival, Some(holder), body.clone()).await? {
             return Ok(Some(response));
         }

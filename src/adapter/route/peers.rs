@@ -5,10 +5,14 @@ use std::net::SocketAddr;
 
 use bytes::Bytes;
 use futures::future::join_all;
+use futures::stream;
 use http::HeaderMap;
 use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRANSFER_ENCODING, UPGRADE};
-use http_body_util::{BodyExt, Full};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::Incoming;
 use serde::de::DeserializeOwned;
+use tokio::time::error::Elapsed;
 use tokio::time::{Instant, timeout};
 
 use super::tokens::Replica;
@@ -62,14 +66,17 @@ impl Peers {
         all
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, peer: SocketAddr, path: &str, limit: usize) -> Option<T> {
-        self.settings
-            .now()
-            .tls
-            .get(peer, path, limit)
-            .await
-            .inspect_err(|error| tracing::debug!(%peer, "{error:#}"))
-            .ok()
+    /// A peer's answer, or none if it is gone. One that is there but says nothing is a failure.
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        peer: SocketAddr,
+        path: &str,
+        limit: usize,
+    ) -> Result<Option<T>, Failure> {
+        match self.settings.now().tls.get(peer, path, limit).await {
+            Err(error) if error.is::<Elapsed>() => Err(Failure::PeerStalled),
+            answer => Ok(answer.ok()),
+        }
     }
 
     /// Sends the client's request, with this body, to `replica`. There is no response if the request
@@ -88,10 +95,13 @@ impl Peers {
         *request.uri_mut() = format!("https://{peer}{MCP_PATH}").parse().map_err(|_| Failure::ShutDown)?;
         *request.headers_mut() = arrival.headers.clone();
         drop_hop_headers(request.headers_mut());
-        match arrival.settings.tls.client.request(request).await {
+        // The peer enforces the timeout. This one is for a peer that is frozen.
+        let limit = arrival.settings.policy.timeout();
+        let sent = timeout(limit + limits::PATIENCE, arrival.settings.tls.client.request(request));
+        match sent.await.map_err(|_| Failure::Timeout(limit))? {
             Ok(mut response) => {
                 drop_hop_headers(response.headers_mut());
-                Ok(Some(response.map(BodyExt::boxed_unsync)))
+                Ok(Some(response.map(until_silent)))
             }
             Err(error) if error.is_connect() => Ok(None),
             Err(_) => Err(Failure::ShutDown),
@@ -115,4 +125,12 @@ fn drop_hop_headers(headers: &mut HeaderMap) {
     for name in [CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRANSFER_ENCODING, UPGRADE] {
         headers.remove(name);
     }
+}
+
+/// A peer that lives sends a comment on a quiet stream.
+fn until_silent(body: Incoming) -> UnsyncBoxBody<Bytes, hyper::Error> {
+    let frames = stream::unfold(body, async |mut body| {
+        Some((timeout(3 * limits::KEEP_ALIVE, body.frame()).await.ok()??, body))
+    });
+    StreamBody::new(frames).boxed_unsync()
 }

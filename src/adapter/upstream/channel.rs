@@ -32,11 +32,16 @@ impl Wire {
     }
 
     fn cancel(&self, number: u64) {
-        if matches!(self, Self::Http(session) if session.cancels_by_closing()) {
+        let cancel = Invocation::new(method::CANCELLED, Object::default().with("requestId", number));
+        let is_done = match self {
+            // At once if there is room, so that it comes before whatever is sent next.
+            Self::Stdio(stdin) => stdin.try_send(cancel.encode(None)),
+            Self::Http(session) => session.cancels_by_closing(),
+        };
+        if is_done {
             return;
         }
-        let (wire, cancel) =
-            (self.clone(), Invocation::new(method::CANCELLED, Object::default().with("requestId", number)));
+        let wire = self.clone();
         tokio::spawn(tokio::time::timeout(limits::PATIENCE, async move { wire.notify(&cancel).await }));
     }
 }
@@ -131,6 +136,10 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn stop_asking(&self) {
+        self.board.stop_asking(self.number);
+    }
+
     /// Hands the call's progress to the client request that continues it.
     pub fn continue_as(&mut self, request: &Invocation) {
         self.progress_token =

@@ -1,5 +1,7 @@
 //! Which link serves which client. A client's own era is spoken to the server when the server can.
 
+use std::sync::atomic::Ordering;
+
 use http::HeaderMap;
 use serde_json::json;
 
@@ -91,7 +93,15 @@ impl Upstream {
             return Ok(None);
         }
         let greeting = Greeting { audience: Audience::Session, headers: headers.clone(), initialize };
-        let link = self.pool.lease(Key::Session(id), self.connector.another(era, greeting)).await?;
+        let link = self.pool.lease(Key::Session(id), self.connector.another(era, greeting)).await.map_err(
+            |failure| match failure {
+                // It took the adapter's own.
+                Failure::NotSent(Fault::NotMcp) => Failure::invalid_params(
+                    "The server refused this initialize: check its capabilities and clientInfo",
+                ),
+                failure => failure,
+            },
+        )?;
         if matches!(&link.channel.wire, Wire::Http(session) if !session.is_stateful()) {
             self.end_session(id);
             return Ok(None);
@@ -133,9 +143,13 @@ impl Upstream {
             };
             match opened {
                 Ok(()) => Ok(true),
-                Err(Failure::NotSent(
-                    Fault::NotMcp | Fault::Silent | Fault::Exited(_) | Fault::HttpStatus(400..500),
-                )) => Ok(false),
+                Err(Failure::NotSent(Fault::NotMcp | Fault::HttpStatus(400..=406))) => Ok(false),
+                // It may also be a passing fault, so it takes a second to show that `initialize` is the cause.
+                Err(Failure::NotSent(Fault::Silent | Fault::Exited(_)))
+                    if primary.failed_initialize.swap(true, Ordering::Relaxed) =>
+                {
+                    Ok(false)
+                }
                 Err(failure) => Err(failure),
             }
         };

@@ -1,6 +1,7 @@
 //! A channel whose server has said who it is.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use tokio::sync::{Mutex, OnceCell};
 
@@ -25,6 +26,7 @@ pub struct Link {
     pub(super) turn: Arc<Mutex<()>>,
     /// Whether the modern server behind this link also takes `initialize`, once that was tried.
     pub(super) also_legacy: OnceCell<bool>,
+    pub(super) failed_initialize: AtomicBool,
 }
 
 impl Link {
@@ -36,6 +38,7 @@ impl Link {
             subscribers: Subscribers::default(),
             turn: Arc::default(),
             also_legacy: OnceCell::new(),
+            failed_initialize: AtomicBool::new(false),
         }
     }
 

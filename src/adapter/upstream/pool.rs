@@ -16,7 +16,8 @@ use crate::adapter::guard::Caller;
 use crate::adapter::limits;
 use crate::adapter::route::tokens::SessionId;
 use crate::contract::Fault;
-use crate::protocol::json::Json;
+use crate::protocol::json::{Json, Object};
+use crate::protocol::names::method;
 
 /// Whose link it is.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -96,6 +97,10 @@ impl Lease {
     /// Waits until no other call on the link can be asked a question.
     pub async fn take_turn(&mut self) {
         self.turn = Some(self.link.turn.clone().lock_owned().await);
+        // Once this is answered the server has read the cancellation, and what it asked before was refused.
+        if self.link.channel.board.take_abandoned() {
+            _ = self.link.ask(method::PING, Object::default()).await;
+        }
     }
 
     /// An open stream keeps a link from timing out, but not from making room for another.
@@ -197,18 +202,23 @@ impl Pool {
                         slot.idle_since().filter(|_| !board.has_listeners()).map(|since| since.elapsed());
                     match idle_timeout.checked_sub(idle.unwrap_or_default()) {
                         Some(left) => sleep(left).await,
-                        None => return Fault::Stopped,
+                        None => return,
                     }
                 }
             };
             // The sessions of an HTTP server all share one process.
             let shares = matches!(link.channel.wire, Wire::Http(_));
             let busy = |number| if shares { busy_before(&slots, number) } else { board.busy_before(number) };
-            let fault = tokio::select! {
-                fault = health::watch(&link, limits::POOLED_PROBE_INTERVAL, busy) => fault,
-                fault = expiry => fault,
+            // One failed probe closes a process's board. An HTTP session is over only when its server says so.
+            let ending = async {
+                while board.fault().is_none() {
+                    health::watch(&link, limits::POOLED_PROBE_INTERVAL, &busy).await;
+                }
             };
-            board.close(fault);
+            tokio::select! {
+                () = ending => {}
+                () = expiry => board.close(Fault::Stopped),
+            }
             slots.lock().retain(|_, slot| !slot.is_spent());
         });
     }

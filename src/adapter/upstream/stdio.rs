@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
@@ -31,6 +31,11 @@ const LAST_WORDS: Duration = Duration::from_millis(500);
 pub struct Stdin(mpsc::Sender<Vec<u8>>);
 
 impl Stdin {
+    /// Says whether there was room.
+    pub fn try_send(&self, message: Vec<u8>) -> bool {
+        self.0.try_send(message).is_ok()
+    }
+
     pub async fn send(&self, message: Vec<u8>) -> Result<(), Fault> {
         self.0.send(message).await.map_err(|_| Fault::Stopped)
     }
@@ -96,7 +101,7 @@ impl Reader {
                     Line::Whole(text) if text.trim_ascii().is_empty() => {}
                     Line::Whole(text) => match Message::parse(&text) {
                         Ok(message) => self.deliver(message),
-                        Err(_) => self.drop_line(Outline::of(&text), Failure::InvalidResponse),
+                        Err(_) => self.salvage(&text),
                     },
                     Line::TooLong(outline) => self.drop_line(outline, Failure::ResponseTooLarge(limit)),
                 }
@@ -111,7 +116,19 @@ impl Reader {
     /// Waiting for room in the input here could deadlock with a server that is waiting to write.
     fn deliver(&self, message: Message) {
         if let Some(response) = self.board.deliver(message, None) {
-            _ = self.stdin.0.try_send(response);
+            self.stdin.try_send(response);
+        }
+    }
+
+    /// A banner that ends in no line feed shares its line with the next message.
+    fn salvage(&self, text: &Bytes) {
+        let rest = text.slice(memchr::memchr(b'{', text).unwrap_or(0)..);
+        match Message::parse(&rest) {
+            Ok(message @ Message::Response(..)) => {
+                self.drop_line(Outline::default(), Failure::InvalidResponse);
+                self.deliver(message);
+            }
+            _ => self.drop_line(Outline::of(text), Failure::InvalidResponse),
         }
     }
 

@@ -3,11 +3,12 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::harness::{Adapter, Setup};
 use crate::support::clients::Balancer;
+use crate::support::eventually;
 
 /// As the first release wrote it. Running pods must go on reading it.
 pub const POLICY: &str = r#"{"allowedOrigins": [], "anonymous": true, "requestSize": 8388608, "responseSize": 67108864, "timeoutMs": 300000}"#;
@@ -58,6 +59,15 @@ impl Fleet {
 
     pub fn replica(&self, seat: usize) -> &Adapter {
         self.replicas[seat].as_ref().unwrap()
+    }
+
+    /// The replica that runs a process.
+    pub async fn seat_of(&self, pid: &Value) -> usize {
+        let runs_it = |replica: &Adapter| !replica.log.lines(|line| line["pid"] == *pid).is_empty();
+        eventually(async || {
+            self.replicas.iter().position(|seat| seat.as_ref().is_some_and(runs_it)).ok_or("in no log".into())
+        })
+        .await
     }
 
     /// Its first request goes to the first seat.

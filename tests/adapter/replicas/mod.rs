@@ -94,12 +94,7 @@ async fn a_modern_caller_keeps_its_process_as_replicas_come_and_gets_a_new_one_w
     fleet.seat(3).await;
     assert_eq!(pids(&fleet).await, [&first[..1]; 4].concat());
 
-    let holder = eventually(async || {
-        let ran_it =
-            |seat: &usize| !fleet.replica(*seat).log.lines(|line| line["pid"] == first[0]).is_empty();
-        (0..4).find(ran_it).ok_or("no log".into())
-    });
-    let holder = holder.await;
+    let holder = fleet.seat_of(&first[0]).await;
     fleet.replicas[holder] = None;
     let second = pids(&fleet).await;
     assert!(second.iter().all(|pid| *pid == second[0] && *pid != first[0]), "{second:?}");
@@ -234,4 +229,31 @@ async fn closing_the_lane_ends_streams_and_a_policy_with_an_unknown_field_refuse
     set_policy(r#""fromTheFuture": true"#);
     replica.until_readiness("policy is unreadable").await;
     assert_eq!(replica.send(Request::tool("echo", json!({}))).await.status, 503);
+}
+
+#[tokio::test]
+async fn a_stalled_holder_does_not_split_its_callers_state() {
+    let fleet = Fleet::start("", PER_CALLER).await;
+    let pid = fleet.replica(0).pid().await;
+    let holder = fleet.seat_of(&pid).await;
+    let (stalled, other) = (&fleet.replica(holder).program, fleet.replica((holder + 1) % 3));
+    stalled.signal(Signal::STOP);
+    assert_eq!(other.send(Request::tool("echo", json!({}))).await.status, 503);
+    stalled.signal(Signal::CONT);
+    assert_eq!(other.pid().await, pid);
+}
+
+#[tokio::test]
+async fn an_extensions_notification_reaches_the_callers_own_process() {
+    let fleet = Fleet::start("--eras legacy", PER_CALLER).await;
+    let pid = fleet.replica(0).pid().await;
+    let holder = fleet.seat_of(&pid).await;
+    let notification = Request::modern("notifications/example", json!({}))
+        .edit(|body| _ = body.as_object_mut().unwrap().remove("id"));
+    assert_eq!(fleet.replica((holder + 1) % 3).send(notification).await.status, 202);
+    fleet
+        .replica(holder)
+        .log
+        .line(|line| line["pid"] == pid && line["detail"]["method"] == "notifications/example")
+        .await;
 }

@@ -78,6 +78,8 @@ struct Line {
 struct Lines {
     open: BTreeMap<u64, Line>,
     fault: Option<Fault>,
+    /// Whether a call that could ask was given up while the server still had it.
+    abandoned: bool,
 }
 
 pub struct Switchboard {
@@ -121,12 +123,23 @@ impl Switchboard {
     /// Forgets a call. Says whether the server may still be working on it.
     pub fn hang_up(&self, number: u64) -> bool {
         let line = self.lines.lock().open.remove(&number);
-        if self.audience == Audience::OneCall
-            && line.as_ref().is_some_and(|line| line.purpose == Purpose::Asking)
-        {
-            self.close(Fault::Stopped);
+        if line.as_ref().is_some_and(|line| line.purpose == Purpose::Asking) {
+            self.lines.lock().abandoned = true;
+            if self.audience == Audience::OneCall {
+                self.close(Fault::Stopped);
+            }
         }
         line.is_some()
+    }
+
+    /// Whether a call was abandoned since this was last asked.
+    pub fn take_abandoned(&self) -> bool {
+        std::mem::take(&mut self.lines.lock().abandoned)
+    }
+
+    /// The call goes on, but its client can no longer be asked anything.
+    pub fn stop_asking(&self, number: u64) {
+        self.lines.lock().open.entry(number).and_modify(|line| line.purpose = Purpose::Call);
     }
 
     pub fn finish(&self, number: u64, outcome: Outcome) {
@@ -167,9 +180,10 @@ impl Switchboard {
     /// The line that a question is for.
     fn answerer(&self, via: Option<u64>) -> Option<u64> {
         match (via, self.audience) {
-            (Some(number), _) => Some(number).filter(|number| self.purpose(*number) == Some(Purpose::Asking)),
-            (None, Audience::Everyone) => None,
-            (None, _) => self.newest(Purpose::Asking).or_else(|| self.newest(Purpose::Inbox)),
+            (Some(number), _) if self.purpose(number) == Some(Purpose::Asking) => Some(number),
+            (_, Audience::Session) => self.newest(Purpose::Asking).or_else(|| self.newest(Purpose::Inbox)),
+            (None, Audience::Caller | Audience::OneCall) => self.newest(Purpose::Asking),
+            _ => None,
         }
     }
 

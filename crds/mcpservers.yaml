@@ -31,6 +31,9 @@ spec:
     - jsonPath: .status.url
       name: URL
       type: string
+    - jsonPath: .status.good.revision
+      name: Revision
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -70,6 +73,410 @@ spec:
                     description: Admits everyone who can reach the Service, with no authentication.
                     type: boolean
                 type: object
+              autoscaling:
+                description: 'Lets a HorizontalPodAutoscaler choose the number of pods. It then takes the place of replicas, except that replicas: 0 still stops the server.'
+                nullable: true
+                properties:
+                  behavior:
+                    description: How fast to scale, as on a HorizontalPodAutoscaler.
+                    nullable: true
+                    properties:
+                      scaleDown:
+                        description: scaleDown is scaling policy for scaling Down.
+                        properties:
+                          policies:
+                            description: policies is a list of potential scaling polices which can be used during scaling.
+                            items:
+                              description: HPAScalingPolicy is a single policy which must hold true for a specified past interval.
+                              properties:
+                                periodSeconds:
+                                  description: periodSeconds specifies the window of time for which the policy should hold true.
+                                  format: int32
+                                  type: integer
+                                type:
+                                  description: type is used to specify the scaling policy.
+                                  type: string
+                                value:
+                                  description: value contains the amount of change which is permitted by the policy.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - periodSeconds
+                              - type
+                              - value
+                              type: object
+                            type: array
+                          selectPolicy:
+                            description: selectPolicy is used to specify which policy should be used.
+                            type: string
+                          stabilizationWindowSeconds:
+                            description: stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down.
+                            format: int32
+                            type: integer
+                          tolerance:
+                            description: tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g.
+                            nullable: true
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      scaleUp:
+                        description: scaleUp is scaling policy for scaling Up.
+                        properties:
+                          policies:
+                            description: policies is a list of potential scaling polices which can be used during scaling.
+                            items:
+                              description: HPAScalingPolicy is a single policy which must hold true for a specified past interval.
+                              properties:
+                                periodSeconds:
+                                  description: periodSeconds specifies the window of time for which the policy should hold true.
+                                  format: int32
+                                  type: integer
+                                type:
+                                  description: type is used to specify the scaling policy.
+                                  type: string
+                                value:
+                                  description: value contains the amount of change which is permitted by the policy.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - periodSeconds
+                              - type
+                              - value
+                              type: object
+                            type: array
+                          selectPolicy:
+                            description: selectPolicy is used to specify which policy should be used.
+                            type: string
+                          stabilizationWindowSeconds:
+                            description: stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down.
+                            format: int32
+                            type: integer
+                          tolerance:
+                            description: tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g.
+                            nullable: true
+                            x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                  maxReplicas:
+                    description: The most replicas.
+                    format: int32
+                    type: integer
+                  metrics:
+                    description: What to scale on in place of CPU, as on a HorizontalPodAutoscaler.
+                    items:
+                      description: MetricSpec specifies how to scale based on a single metric (only `type` and one other matching field should be set at once).
+                      properties:
+                        containerResource:
+                          description: containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g.
+                          properties:
+                            container:
+                              description: container is the name of the container in the pods of the scaling target
+                              type: string
+                            name:
+                              description: name is the name of the resource in question.
+                              type: string
+                            target:
+                              description: target specifies the target value for the given metric
+                              properties:
+                                averageUtilization:
+                                  description: averageUtilization is the target value of the average of the resource metric across all relevant pods, represented as a percentage of the requested value of the resource for the pods.
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a quantity)
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  description: type represents whether the metric type is Utilization, Value, or AverageValue
+                                  type: string
+                                value:
+                                  description: value is the target value of the metric (as a quantity).
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - container
+                          - name
+                          - target
+                          type: object
+                        external:
+                          description: external refers to a global metric that is not associated with any Kubernetes object.
+                          properties:
+                            metric:
+                              description: metric identifies the target metric by name and selector
+                              properties:
+                                name:
+                                  description: name is the name of the given metric
+                                  type: string
+                                selector:
+                                  description: selector is the string-encoded form of a standard kubernetes label selector for the given metric When set, it is passed as an additional parameter to the metrics server for more specific metrics scoping.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label selector requirements.
+                                      items:
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: operator represents a key's relationship to a set of values.
+                                            type: string
+                                          values:
+                                            description: values is an array of string values.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: matchLabels is a map of {key,value} pairs.
+                                      type: object
+                                  type: object
+                              required:
+                              - name
+                              type: object
+                            target:
+                              description: target specifies the target value for the given metric
+                              properties:
+                                averageUtilization:
+                                  description: averageUtilization is the target value of the average of the resource metric across all relevant pods, represented as a percentage of the requested value of the resource for the pods.
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a quantity)
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  description: type represents whether the metric type is Utilization, Value, or AverageValue
+                                  type: string
+                                value:
+                                  description: value is the target value of the metric (as a quantity).
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - metric
+                          - target
+                          type: object
+                        object:
+                          description: object refers to a metric describing a single kubernetes object (for example, hits-per-second on an Ingress object).
+                          properties:
+                            describedObject:
+                              description: describedObject specifies the descriptions of a object,such as kind,name apiVersion
+                              properties:
+                                apiVersion:
+                                  description: apiVersion is the API version of the referent
+                                  type: string
+                                kind:
+                                  description: 'kind is the kind of the referent; More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds'
+                                  type: string
+                                name:
+                                  description: 'name is the name of the referent; More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                  type: string
+                              required:
+                              - kind
+                              - name
+                              type: object
+                            metric:
+                              description: metric identifies the target metric by name and selector
+                              properties:
+                                name:
+                                  description: name is the name of the given metric
+                                  type: string
+                                selector:
+                                  description: selector is the string-encoded form of a standard kubernetes label selector for the given metric When set, it is passed as an additional parameter to the metrics server for more specific metrics scoping.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label selector requirements.
+                                      items:
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: operator represents a key's relationship to a set of values.
+                                            type: string
+                                          values:
+                                            description: values is an array of string values.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: matchLabels is a map of {key,value} pairs.
+                                      type: object
+                                  type: object
+                              required:
+                              - name
+                              type: object
+                            target:
+                              description: target specifies the target value for the given metric
+                              properties:
+                                averageUtilization:
+                                  description: averageUtilization is the target value of the average of the resource metric across all relevant pods, represented as a percentage of the requested value of the resource for the pods.
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a quantity)
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  description: type represents whether the metric type is Utilization, Value, or AverageValue
+                                  type: string
+                                value:
+                                  description: value is the target value of the metric (as a quantity).
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - describedObject
+                          - metric
+                          - target
+                          type: object
+                        pods:
+                          description: pods refers to a metric describing each pod in the current scale target (for example, transactions-processed-per-second).
+                          properties:
+                            metric:
+                              description: metric identifies the target metric by name and selector
+                              properties:
+                                name:
+                                  description: name is the name of the given metric
+                                  type: string
+                                selector:
+                                  description: selector is the string-encoded form of a standard kubernetes label selector for the given metric When set, it is passed as an additional parameter to the metrics server for more specific metrics scoping.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label selector requirements.
+                                      items:
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: operator represents a key's relationship to a set of values.
+                                            type: string
+                                          values:
+                                            description: values is an array of string values.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: matchLabels is a map of {key,value} pairs.
+                                      type: object
+                                  type: object
+                              required:
+                              - name
+                              type: object
+                            target:
+                              description: target specifies the target value for the given metric
+                              properties:
+                                averageUtilization:
+                                  description: averageUtilization is the target value of the average of the resource metric across all relevant pods, represented as a percentage of the requested value of the resource for the pods.
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a quantity)
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  description: type represents whether the metric type is Utilization, Value, or AverageValue
+                                  type: string
+                                value:
+                                  description: value is the target value of the metric (as a quantity).
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - metric
+                          - target
+                          type: object
+                        resource:
+                          description: resource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing each pod in the current scale target (e.g.
+                          properties:
+                            name:
+                              description: name is the name of the resource in question.
+                              type: string
+                            target:
+                              description: target specifies the target value for the given metric
+                              properties:
+                                averageUtilization:
+                                  description: averageUtilization is the target value of the average of the resource metric across all relevant pods, represented as a percentage of the requested value of the resource for the pods.
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a quantity)
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  description: type represents whether the metric type is Utilization, Value, or AverageValue
+                                  type: string
+                                value:
+                                  description: value is the target value of the metric (as a quantity).
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - name
+                          - target
+                          type: object
+                        type:
+                          description: type is the type of metric source.
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    type: array
+                  minReplicas:
+                    default: 1
+                    description: The fewest replicas.
+                    format: int32
+                    type: integer
+                  targetCPUPercent:
+                    description: The use of CPU to aim for, as a percentage of the server container's request.
+                    format: int32
+                    nullable: true
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: write a percentage of 1 or more
+                      rule: self >= 1
+                required:
+                - maxReplicas
+                type: object
+                x-kubernetes-validations:
+                - message: write a minReplicas from 1 to maxReplicas
+                  rule: self.minReplicas >= 1 && self.minReplicas <= self.maxReplicas
+                - message: give either targetCPUPercent, such as 70, or metrics
+                  rule: has(self.targetCPUPercent) != (has(self.metrics) && size(self.metrics) > 0)
               command:
                 description: The program to run, in place of the image's entrypoint. Required for stdio.
                 items:
@@ -2880,6 +3287,90 @@ spec:
                     description: Requests describes the minimum amount of compute resources required.
                     type: object
                 type: object
+              rollout:
+                description: What a new revision must pass. One that fails is rolled back, and the spec is left as it is.
+                properties:
+                  approvedTools:
+                    description: The digest of one set of tools that passes whatever toolChanges says. Status gives it.
+                    maxLength: 128
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'copy the whole digest from the status, with its sha256: prefix'
+                      rule: self.matches('^sha256:[0-9a-f]{64}$')
+                  checks:
+                    description: Tool calls that a new revision must answer. They may be repeated, so they should change nothing.
+                    items:
+                      description: One tool call that must succeed.
+                      properties:
+                        arguments:
+                          description: The call's arguments.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        contains:
+                          description: Text that the result must have, in its content or its structured content.
+                          maxLength: 1024
+                          nullable: true
+                          type: string
+                        tool:
+                          description: The tool's name.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - tool
+                      type: object
+                    maxItems: 16
+                    type: array
+                  deadline:
+                    default: 5m
+                    description: How long the trial, and then the replacement of the pods, may each take.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration above zero with its unit, such as 500ms, 30s, 5m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}(ms|s|m|h)){1,4}$') && self.matches('[1-9]')
+                  maxErrorPercent:
+                    default: 5
+                    description: The share of calls that may fail by the server's fault, unless the old revision did no better.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: write a percentage from 0 to 100
+                      rule: self >= 0 && self <= 100
+                  pinRevision:
+                    description: Runs this revision from status.history, whatever the workload fields say.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: write a revision's number from status.history, or remove pinRevision
+                      rule: self >= 1
+                  soak:
+                    default: 30s
+                    description: How long a new revision is watched after the last old pod has gone.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration above zero with its unit, such as 500ms, 30s, 5m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}(ms|s|m|h)){1,4}$') && self.matches('[1-9]')
+                  strategy:
+                    default: Rolling
+                    description: 'Rolling: a trial pod comes first, and old pods go only as new ones answer. Recreate: the old pods stop before the new ones start, for one replica that owns a volume.'
+                    enum:
+                    - Rolling
+                    - Recreate
+                    type: string
+                  toolChanges:
+                    default: Report
+                    description: 'Report: any change to the tools passes. Compatible: a removed tool, a new required argument or a changed type fails. Frozen: any change fails, even to a description.'
+                    enum:
+                    - Report
+                    - Compatible
+                    - Frozen
+                    type: string
+                type: object
               secrets:
                 description: Secrets of this namespace that the server reads, as files or as variables.
                 items:
@@ -4095,12 +4586,63 @@ spec:
               rule: self.transport == 'streamable-http' || !has(self.http)
             - message: 'spec.stdio is for a server that speaks stdio: set transport: stdio, or remove spec.stdio'
               rule: self.transport == 'stdio' || !has(self.stdio)
+            - message: 'targetCPUPercent is a share of the server''s request: set spec.resources.requests.cpu, such as 100m'
+              rule: '!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || (has(self.resources) && ((has(self.resources.requests) && ''cpu'' in self.resources.requests) || (has(self.resources.limits) && ''cpu'' in self.resources.limits)))'
           status:
             default:
               observedGeneration: -1
             description: What the operator last saw.
             nullable: true
             properties:
+              candidate:
+                description: The release that is being rolled out.
+                nullable: true
+                properties:
+                  baselineErrorPercent:
+                    default: 0
+                    description: The share of calls that the pods before it failed, in percent.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  phase:
+                    description: Trial, Roll or Soak.
+                    enum:
+                    - Trial
+                    - Roll
+                    - Soak
+                    type: string
+                  release:
+                    description: What is being rolled out.
+                    properties:
+                      content:
+                        description: A keyed digest of what it reads from Secrets and ConfigMaps.
+                        type: string
+                      revision:
+                        description: The revision's number.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      template:
+                        description: The digest of the pod template.
+                        type: string
+                    required:
+                    - content
+                    - revision
+                    - template
+                    type: object
+                  since:
+                    description: When the phase began.
+                    format: date-time
+                    type: string
+                  tools:
+                    description: The digest of its tools, once the trial has seen them.
+                    nullable: true
+                    type: string
+                required:
+                - phase
+                - release
+                - since
+                type: object
               conditions:
                 description: Available, Ready, Reconciling, Stalled and RolledBack.
                 items:
@@ -4137,6 +4679,69 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              good:
+                description: The release that last passed, to which a failed rollout returns.
+                nullable: true
+                properties:
+                  content:
+                    description: A keyed digest of what it reads from Secrets and ConfigMaps.
+                    type: string
+                  revision:
+                    description: The revision's number.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  template:
+                    description: The digest of the pod template.
+                    type: string
+                required:
+                - content
+                - revision
+                - template
+                type: object
+              history:
+                description: The last ten revisions, oldest first.
+                items:
+                  description: One version of the workload fields.
+                  properties:
+                    image:
+                      description: The server's image.
+                      type: string
+                    number:
+                      description: What spec.rollout.pinRevision takes.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    outcome:
+                      description: Pending, Passed, Failed or Abandoned.
+                      enum:
+                      - Pending
+                      - Passed
+                      - Failed
+                      - Abandoned
+                      type: string
+                    reason:
+                      description: Why it failed.
+                      nullable: true
+                      type: string
+                    toolChanges:
+                      description: How its tools differ from those that served before it.
+                      nullable: true
+                      type: string
+                    tools:
+                      description: The digest of its tools.
+                      nullable: true
+                      type: string
+                    workload:
+                      description: The digest of the workload fields, which names the ControllerRevision that holds them.
+                      type: string
+                  required:
+                  - image
+                  - number
+                  - outcome
+                  - workload
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
@@ -4147,6 +4752,53 @@ spec:
                 description: How many pods answer MCP requests.
                 format: int32
                 type: integer
+              rejected:
+                description: Releases that are wanted but have failed, and are not tried again until something changes.
+                items:
+                  properties:
+                    gates:
+                      description: The digest of spec.rollout and the retry annotation at the time.
+                      type: string
+                    message:
+                      description: The cause, and what to change.
+                      type: string
+                    phase:
+                      description: The phase in which it failed.
+                      enum:
+                      - Trial
+                      - Roll
+                      - Soak
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    release:
+                      description: What failed.
+                      properties:
+                        content:
+                          description: A keyed digest of what it reads from Secrets and ConfigMaps.
+                          type: string
+                        revision:
+                          description: The revision's number.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        template:
+                          description: The digest of the pod template.
+                          type: string
+                      required:
+                      - content
+                      - revision
+                      - template
+                      type: object
+                  required:
+                  - gates
+                  - message
+                  - phase
+                  - reason
+                  - release
+                  type: object
+                type: array
               replicas:
                 default: 0
                 description: How many pods exist.
@@ -4184,6 +4836,10 @@ spec:
                     description: How many tools there are.
                     format: int32
                     type: integer
+                  digest:
+                    default: ''
+                    description: Covers every tool's name, description, schemas and annotations.
+                    type: string
                   names:
                     description: The first 256 names, in alphabetical order.
                     items:

@@ -94,5 +94,6 @@ async fn the_operators_account_goes_when_the_spec_names_another() {
     assert!(namespace.get("serviceaccount server-mcp").await.is_object());
     server.patch(json!({"pod": {"serviceAccountName": "default"}})).await;
     server.until("ScaledToZero").await;
-    assert!(namespace.get("serviceaccount server-mcp").await.is_null());
+    eventually(async || require(namespace.get("serviceaccount server-mcp").await.is_null(), "it remains"))
+        .await;
 }

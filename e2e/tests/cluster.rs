@@ -45,12 +45,12 @@ pub async fn run(command: &mut Command, input: &str) -> Result<String, String> {
 }
 
 /// A namespace of one test's own, which enforces the `restricted` Pod Security Standard.
-pub struct Namespace(pub String);
+pub struct Namespace(pub String, kube::Client);
 
 impl Namespace {
     pub async fn new(name: &str) -> Self {
-        let namespace =
-            Self(format!("{name}-{}", std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() % 100_000));
+        let name = format!("{name}-{}", std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() % 100_000);
+        let namespace = Self(name, kube::Client::try_default().await.unwrap());
         let metadata =
             json!({"name": namespace.0, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}});
         namespace
@@ -77,6 +77,13 @@ impl Namespace {
         self.try_kubectl(&format!("get {what} -o json"), "")
             .await
             .map_or(Value::Null, |text| serde_json::from_str(&text).unwrap())
+    }
+
+    /// Reads from the API server directly, which costs far less than kubectl when it is polled.
+    pub async fn read(&self, api: &str, path: &str) -> Value {
+        let request =
+            http::Request::get(format!("/{api}/namespaces/{}/{path}", self.0)).body(Vec::new()).unwrap();
+        self.1.request(request).await.unwrap_or_default()
     }
 
     /// Applies an `MCPServer` with these spec fields, in YAML's flow style.
@@ -109,10 +116,18 @@ impl Server<'_> {
         self.namespace.try_kubectl(&arguments, &json!({"spec": spec}).to_string()).await.unwrap();
     }
 
+    async fn object(&self) -> Value {
+        self.namespace.read("apis/mcp-operator.dev/v1alpha1", &format!("mcpservers/{}", self.name)).await
+    }
+
+    pub async fn status(&self) -> Status {
+        Status(self.object().await["status"].take())
+    }
+
     /// The status, once it describes the current spec and `Ready` has this reason.
     pub async fn until(&self, reason: &str) -> Status {
         eventually(async || {
-            let mut server = self.namespace.get(&format!("mcpsrv {}", self.name)).await;
+            let mut server = self.object().await;
             let status = Status(server["status"].take());
             let current = status.0["observedGeneration"] == server["metadata"]["generation"];
             require(
@@ -133,9 +148,10 @@ impl Server<'_> {
         status
     }
 
-    /// The pods that are not being deleted.
+    /// The serving pods that are not being deleted.
     pub async fn pods(&self) -> Vec<Pod> {
-        let list = self.namespace.get(&format!("pods -l mcp-operator.dev/server={}", self.name)).await;
+        let selector = format!("mcp-operator.dev/server={},mcp-operator.dev/role=serving", self.name);
+        let list = self.namespace.read("api/v1", &format!("pods?labelSelector={selector}")).await;
         list["items"]
             .as_array()
             .unwrap()
@@ -173,6 +189,24 @@ impl Status {
         self.condition(kind)["status"] == "True"
     }
 
+    /// Each revision's number, outcome and any reason.
+    pub fn history(&self) -> Vec<String> {
+        let line = |it: &Value| {
+            format!(
+                "{} {} {}",
+                it["number"],
+                it["outcome"].as_str().unwrap(),
+                it["reason"].as_str().unwrap_or_default()
+            )
+        };
+        self.0["history"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|revision| line(revision).trim_end().to_owned())
+            .collect()
+    }
+
     pub fn message(&self) -> String {
         self.condition("Ready")["message"].as_str().unwrap().to_owned()
     }
@@ -183,6 +217,10 @@ pub struct Pod(pub Value);
 impl Pod {
     pub fn name(&self) -> &str {
         self.0["metadata"]["name"].as_str().unwrap()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        Status(self.0["status"].clone()).holds("Ready")
     }
 
     pub fn address(&self, port: u16) -> String {

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod api;
+mod autoscaling;
 mod chart;
 mod children;
 mod cluster;
@@ -12,9 +13,11 @@ mod credentials;
 mod invalid;
 mod load;
 mod matrix;
+mod metrics_api;
 mod policy;
 mod proxy;
 mod published;
+mod rollouts;
 mod scaling;
 mod sessions;
 mod status;

@@ -68,24 +68,3 @@ async fn policy_applies_to_every_replica_and_open_stream_with_no_restart() {
     };
     assert_eq!(containers(&server.pods().await), containers(&pods));
 }
-
-#[tokio::test]
-async fn a_broken_update_leaves_the_old_pods_serving_under_the_new_policy() {
-    let namespace = Namespace::new("broken-update").await;
-    let server =
-        namespace.server("server", &format!("{STDIO} {OPEN} allowedOrigins: ['https://a.example']")).await;
-    server.serving().await;
-    server.patch(json!({"image": "localhost/absent:1", "allowedOrigins": []})).await;
-
-    let status = server.until("ImagePullFailed").await;
-    assert!(status.holds("Available") && status.holds("RolledBack"));
-    let echo = || Request::tool("echo", json!({}));
-    eventually(async || {
-        require(
-            echo().header("origin", "https://a.example").send(&server.url).await.status == 403,
-            "still allowed",
-        )
-    })
-    .await;
-    assert_eq!(echo().send(&server.url).await.status, 200);
-}

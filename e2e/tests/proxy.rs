@@ -10,7 +10,6 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cluster::Server;
-use crate::support::clients::Balancer;
 use crate::support::connections;
 
 pub struct RoundRobin {

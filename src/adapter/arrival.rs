@@ -5,12 +5,12 @@ use std::sync::Arc;
 use http::{HeaderMap, Method};
 use tokio::time::sleep;
 
-use super::Adapter;
 use super::failure::Failure;
 use super::guard::{self, Caller};
 use super::reply::Outcome;
 use super::route::seal::{Sealed, Unsealable, now};
 use super::settings::Settings;
+use super::{Adapter, vitals};
 use crate::protocol::Era;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,11 +44,15 @@ impl Arrival {
     pub async fn call(&self, era: Era, work: impl Future<Output = Outcome>) -> Outcome {
         let _permit = self.adapter.calls.try_acquire().map_err(|_| Failure::Busy("calls in flight"))?;
         let limit = self.settings.policy.timeout();
-        tokio::select! {
+        let outcome = tokio::select! {
             outcome = work => outcome,
             () = sleep(limit) => Err(Failure::Timeout(limit)),
             failure = self.interrupted(era) => Err(failure),
+        };
+        if matches!(outcome, Err(Failure::Timeout(_) | Failure::NotSent(_))) {
+            vitals::count_call(&outcome);
         }
+        outcome
     }
 
     /// Waits until the replica must stop, or the policy no longer admits the request.

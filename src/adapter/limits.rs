@@ -79,3 +79,5 @@ pub const ALL_NOTES: usize = 8 << 20;
 /// How long a list of peers is used, and how long a new peer is trusted to exist before DNS says so.
 pub const PEERS_FRESH: Duration = Duration::from_secs(1);
 pub const NEWCOMER: Duration = Duration::from_secs(60);
+/// The text of a rollout's checks, which is at most what an `MCPServer` can hold.
+pub const CHECKS: usize = 2 << 20;

@@ -10,6 +10,7 @@ mod bridge;
 pub mod cli;
 mod drain;
 mod endpoint;
+mod examine;
 mod failure;
 mod guard;
 mod legacy;
@@ -24,6 +25,7 @@ mod route;
 mod serve;
 mod settings;
 mod upstream;
+mod vitals;
 
 use tokio::sync::Semaphore;
 

@@ -3,22 +3,28 @@
 use std::sync::Arc;
 
 use http::StatusCode;
+use http_body_util::{BodyExt, Limited};
 use serde_json::json;
 
 use super::arrival::Sender;
+use super::examine::examine;
 use super::legacy::Sessions;
 use super::listen::Request;
 use super::metrics::METRICS;
 use super::reply::{self, Response};
 use super::route::Standing;
-use super::{Adapter, endpoint, ports};
-use crate::contract::{REPORT_PATH, Report};
+use super::{Adapter, endpoint, limits, ports, vitals};
+use crate::contract::{EXAMINE_PATH, Examination, REPORT_PATH, Report};
 use crate::protocol::headers::JSON;
 
 pub async fn handle(adapter: Arc<Adapter>, request: Request) -> Response {
     let argument = request.uri().query().unwrap_or_default();
     let answer = match request.uri().path() {
         REPORT_PATH => json!(report(&adapter)),
+        EXAMINE_PATH => match examination(&adapter, request).await {
+            Some(examination) => json!(examination),
+            None => return reply::empty(StatusCode::SERVICE_UNAVAILABLE),
+        },
         Standing::PATH => json!(Standing::of(&adapter, argument)),
         Sessions::PATH => {
             adapter.peers.welcome(argument);
@@ -27,6 +33,11 @@ pub async fn handle(adapter: Arc<Adapter>, request: Request) -> Response {
         _ => return endpoint::handle(adapter, request, Sender::Peer).await,
     };
     reply::whole(StatusCode::OK, JSON, answer.to_string())
+}
+
+async fn examination(adapter: &Adapter, request: Request) -> Option<Examination> {
+    let body = Limited::new(request.into_body(), limits::CHECKS).collect().await.ok()?;
+    examine(&adapter.upstream, &serde_json::from_slice::<Vec<_>>(&body.to_bytes()).ok()?).await.ok()
 }
 
 fn report(adapter: &Adapter) -> Report {
@@ -39,5 +50,6 @@ fn report(adapter: &Adapter) -> Report {
         tools,
         stray_lines: METRICS.stray_lines.get(),
         listeners: ports::listeners(),
+        vitals: vitals::read(),
     }
 }

@@ -7,7 +7,9 @@ use super::MCPServer;
 
 /// Fields whose types come from Kubernetes. Their full documentation would take the CRD past the
 /// 256 KiB that `kubectl apply` can store.
-const EMBEDDED: [&str; 13] = [
+const EMBEDDED: [&str; 15] = [
+    "autoscaling/properties/behavior",
+    "autoscaling/properties/metrics",
     "env",
     "envFrom",
     "resources",

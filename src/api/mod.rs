@@ -3,18 +3,24 @@
 //! Doc comments on fields become the text of `kubectl explain`. Validation is written once, as CEL
 //! rules, which the API server runs on a cluster and [`manifest`] runs without one.
 
+mod autoscaling;
 pub mod crd;
 mod http;
+mod ledger;
 pub mod manifest;
 mod pod;
 mod policy;
+mod rollout;
 mod spec;
 mod status;
 mod stdio;
 mod units;
 
 pub use self::http::{Header, Http};
+pub use autoscaling::Autoscaling;
+pub use ledger::{Candidate, Ledger, Outcome, Phase, Rejection, Release, Revision};
 pub use policy::{LegacyClients, Limits};
+pub use rollout::{Check, Rollout, Strategy, ToolChanges};
 pub use spec::{MCPServer, MCPServerSpec, Transport};
 pub use status::{MCPServerStatus, ServerSummary, ToolSummary};
 pub use stdio::{Stdio, StdioMode};

@@ -6,10 +6,11 @@ use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, ResourceRequirements, Vo
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::pod::PodOptions;
 use super::policy::{Auth, LegacyClients, Limits, OriginPattern};
-use super::{Http, MCPServerStatus, Span, Stdio, is_default, rule};
+use super::{Autoscaling, Http, MCPServerStatus, Rollout, Span, Stdio, is_default, rule};
 
 /// What to run, and who may reach it.
 #[derive(Clone, Debug, CustomResource, KubeSchema, Deserialize, Serialize)]
@@ -28,6 +29,7 @@ use super::{Http, MCPServerStatus, Span, Stdio, is_default, rule};
     printcolumn(name = "Replicas", type_ = "integer", json_path = ".status.readyReplicas"),
     printcolumn(name = "Tools", type_ = "integer", json_path = ".status.tools.count"),
     printcolumn(name = "URL", type_ = "string", json_path = ".status.url"),
+    printcolumn(name = "Revision", type_ = "integer", json_path = ".status.good.revision"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].message", priority = 1),
     validation = rule(
@@ -51,6 +53,11 @@ use super::{Http, MCPServerStatus, Span, Stdio, is_default, rule};
     validation = rule(
         "self.transport == 'stdio' || !has(self.stdio)",
         "spec.stdio is for a server that speaks stdio: set transport: stdio, or remove spec.stdio"
+    ),
+    validation = rule(
+        "!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || (has(self.resources) \
+         && ((has(self.resources.requests) && 'cpu' in self.resources.requests) || (has(self.resources.limits) && 'cpu' in self.resources.limits)))",
+        "targetCPUPercent is a share of the server's request: set spec.resources.requests.cpu, such as 100m"
     )
 )]
 #[serde(rename_all = "camelCase")]
@@ -143,6 +150,35 @@ pub struct MCPServerSpec {
     #[serde(default = "default_replicas")]
     #[x_kube(validation = rule("self >= 0", "write 0 or more replicas"))]
     pub replicas: i32,
+
+    /// Lets a HorizontalPodAutoscaler choose the number of pods. It then takes the place of replicas,
+    /// except that replicas: 0 still stops the server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub autoscaling: Option<Autoscaling>,
+
+    /// What a new revision must pass. One that fails is rolled back, and the spec is left as it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rollout: Rollout,
+}
+
+/// The fields that always follow the spec. All others make up a revision.
+const NOT_WORKLOAD: [&str; 7] =
+    ["allowedOrigins", "auth", "legacyClients", "limits", "replicas", "autoscaling", "rollout"];
+
+impl MCPServerSpec {
+    /// The fields that make up a revision, which read back as a spec.
+    pub fn workload(&self) -> Value {
+        let mut fields = json!(self);
+        fields
+            .as_object_mut()
+            .into_iter()
+            .for_each(|fields| fields.retain(|name, _| !NOT_WORKLOAD.contains(&name.as_str())));
+        fields
+    }
+
+    pub fn active_autoscaling(&self) -> Option<&Autoscaling> {
+        self.autoscaling.as_ref().filter(|_| self.replicas > 0)
+    }
 }
 
 fn default_startup_timeout() -> Span {

@@ -4,6 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Ledger;
+
 /// What the operator last saw.
 #[derive(Clone, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,6 +43,9 @@ pub struct MCPServerStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<ToolSummary>,
 
+    #[serde(flatten)]
+    pub ledger: Ledger,
+
     /// Things to fix that do not stop the server from working.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -60,6 +65,9 @@ pub struct ServerSummary {
 pub struct ToolSummary {
     /// How many tools there are.
     pub count: i32,
+    /// Covers every tool's name, description, schemas and annotations.
+    #[serde(default)]
+    pub digest: String,
     /// The first 256 names, in alphabetical order.
     pub names: Vec<String>,
 }

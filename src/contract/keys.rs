@@ -92,8 +92,16 @@ impl Keys {
 
     /// The key for the tokens that clients carry. Changing how it is derived would end their sessions.
     pub fn sealing_key(&self) -> Result<Vec<u8>> {
-        let secret = hmac::Key::new(hmac::HMAC_SHA256, self.file(PRIVATE_KEY)?);
-        Ok(hmac::sign(&secret, b"mcp-operator sealed tokens").as_ref().to_vec())
+        Ok(self.sign(b"mcp-operator sealed tokens")?.as_ref().to_vec())
+    }
+
+    /// A fingerprint from which even a short password cannot be guessed.
+    pub fn keyed_digest(&self, content: &[u8]) -> Result<String> {
+        Ok(super::digest(self.sign(&[b"content ", content].concat())?.as_ref()))
+    }
+
+    fn sign(&self, text: &[u8]) -> Result<hmac::Tag> {
+        Ok(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.file(PRIVATE_KEY)?), text))
     }
 
     fn file(&self, name: &str) -> Result<&[u8]> {
@@ -131,15 +139,25 @@ fn peer_client(tls: ClientConfig) -> Result<PeerClient> {
 
 impl PeerTls {
     /// Asks an adapter's peer port for a JSON value of at most `limit` bytes.
-    pub async fn get<T: DeserializeOwned>(&self, address: SocketAddr, path: &str, limit: usize) -> Result<T> {
-        let fetch = async {
-            let response = self.client.get(format!("https://{address}{path}").parse()?).await?;
-            let body = Limited::new(response.into_body(), limit)
-                .collect()
-                .await
-                .map_err(anyhow::Error::from_boxed)?;
-            Ok(serde_json::from_slice(&body.to_bytes())?)
-        };
-        tokio::time::timeout(ANSWER_TIMEOUT, fetch).await?
+    pub async fn ask<T: DeserializeOwned>(&self, address: SocketAddr, path: &str, limit: usize) -> Result<T> {
+        tokio::time::timeout(ANSWER_TIMEOUT, self.post(address, path, Bytes::new(), limit)).await?
+    }
+
+    /// The same with a body, and with no timeout.
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        address: SocketAddr,
+        path: &str,
+        body: Bytes,
+        limit: usize,
+    ) -> Result<T> {
+        let response = self
+            .client
+            .request(http::Request::post(format!("https://{address}{path}")).body(Full::new(body))?)
+            .await?;
+        anyhow::ensure!(response.status().is_success(), "the adapter answered {}", response.status());
+        let body =
+            Limited::new(response.into_body(), limit).collect().await.map_err(anyhow::Error::from_boxed)?;
+        Ok(serde_json::from_slice(&body.to_bytes())?)
     }
 }

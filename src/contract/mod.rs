@@ -4,10 +4,12 @@
 mod config;
 mod keys;
 mod report;
+mod tools;
 
 pub use config::{Policy, Workload};
 pub use keys::{Keys, PeerTls};
-pub use report::{Fault, Listener, Report};
+pub use report::{Examination, Fault, Listener, Report, Tally, Vitals};
+pub use tools::{Change, Tool, Toolset};
 
 /// The adapter's port for MCP clients.
 pub const MCP_PORT: u16 = 7780;
@@ -22,6 +24,10 @@ pub const READY_PATH: &str = "/readyz";
 /// Answers once the adapter has finished its calls after SIGTERM.
 pub const DRAINED_PATH: &str = "/drained";
 pub const REPORT_PATH: &str = "/report";
+/// Takes a rollout's checks, and answers with an [`Examination`].
+pub const EXAMINE_PATH: &str = "/examine";
+/// How long all the checks of one examination may take.
+pub const CHECKS_TIME: std::time::Duration = std::time::Duration::from_secs(35);
 
 /// The adapter's variable that holds a [`Workload`].
 pub const WORKLOAD_VARIABLE: &str = "MCP_WORKLOAD";
@@ -30,6 +36,10 @@ pub const POLICY_FILE: &str = "policy.json";
 
 /// A short fingerprint of some content.
 pub fn digest(content: &[u8]) -> String {
+    full_digest(content)[..24].to_owned()
+}
+
+fn full_digest(content: &[u8]) -> String {
     let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, content);
-    hash.as_ref()[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+    hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -3,8 +3,11 @@
 //! A report ends up in status and Events, so it never quotes the server's output or error messages,
 //! which may hold a credential.
 
+use std::ops::Add;
+
 use serde::{Deserialize, Serialize};
 
+use super::Toolset;
 use crate::api::{ServerSummary, ToolSummary};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -20,6 +23,61 @@ pub struct Report {
     pub stray_lines: u64,
     /// The pod's listening sockets, other than the adapter's.
     pub listeners: Vec<Listener>,
+    pub vitals: Vitals,
+}
+
+/// How the server has done with clients' calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Vitals {
+    pub total: Tally,
+    /// Over the last one to two minutes.
+    pub recent: Tally,
+    /// How often it failed after it had been ready.
+    pub crashes: u64,
+}
+
+impl Add for Vitals {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            total: self.total + other.total,
+            recent: self.recent + other.recent,
+            crashes: self.crashes + other.crashes,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Tally {
+    pub calls: u64,
+    /// The calls that failed by the server's fault.
+    pub faults: u64,
+}
+
+impl Tally {
+    /// The share of faults, rounded up.
+    pub fn percent(self) -> u32 {
+        (self.faults * 100).div_ceil(self.calls.max(1)).try_into().unwrap_or(100)
+    }
+}
+
+impl Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { calls: self.calls + other.calls, faults: self.faults + other.faults }
+    }
+}
+
+/// What came of running a rollout's checks and listing the tools.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Examination {
+    /// The index of the first check that failed, and the end of a sentence that says how.
+    pub failed_check: Option<(usize, String)>,
+    /// None if the server would not list them.
+    pub tools: Option<Toolset>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]

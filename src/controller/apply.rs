@@ -1,6 +1,6 @@
 //! Making a server's children what they should be, and nothing that is not ours.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
@@ -9,10 +9,10 @@ use kube::runtime::reflector::ObjectRef;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
-use super::Context;
 use super::children::{Child, Kind, MANAGED_BY_LABEL, MANAGER, SERVER_LABEL};
 use super::merge::merged;
 use super::problem::{Problem, Setback};
+use super::{Context, Memory};
 use crate::api::MCPServer;
 use crate::contract::digest;
 
@@ -23,13 +23,16 @@ pub struct Applied {
     version: Option<String>,
     /// Null while it describes an older spec.
     pub status: Value,
+    /// Of a Deployment: whether we set `replicas`, and what it came to.
+    pub set_replicas: bool,
+    pub replicas: i64,
 }
 
-/// Writes the children of one server.
+/// One pass's means of reading and writing the children of one server.
 pub struct Applier<'a> {
     pub context: &'a Context,
     pub server: &'a MCPServer,
-    pub applied: &'a mut HashMap<(Kind, String), Arc<Applied>>,
+    pub memory: &'a mut Memory,
 }
 
 impl Applier<'_> {
@@ -38,6 +41,7 @@ impl Applier<'_> {
         let (key, wanted) = ((child.kind, child.name.clone()), digest(child.object.to_string().as_bytes()));
         let watched = self.watched(child.kind, &child.name).and_then(|object| object.resource_version());
         if self
+            .memory
             .applied
             .get(&key)
             .is_some_and(|applied| applied.wanted == wanted && applied.version == watched)
@@ -47,6 +51,10 @@ impl Applier<'_> {
         let api = self.api(child.kind);
         if let Some(existing) = api.get_metadata_opt(&child.name).await? {
             self.check_ours(child.kind, &existing.metadata)?;
+            if child.kind == Kind::ControllerRevision {
+                // It cannot be changed, and only the watch has yet to see it.
+                return Ok(());
+            }
             if let Some(managers) = reclaimed(existing.managed_fields()) {
                 let patch = json!({"metadata": {"resourceVersion": existing.resource_version(), "managedFields": managers}});
                 api.patch_metadata(&child.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
@@ -55,29 +63,52 @@ impl Applier<'_> {
         let mut live = api
             .patch(&child.name, &PatchParams::apply(MANAGER).force(), &Patch::Apply(&child.object))
             .await?;
+        let (set_replicas, replicas) = (
+            !child.object["spec"]["replicas"].is_null(),
+            live.data["spec"]["replicas"].as_i64().unwrap_or(0),
+        );
         let generation = live.metadata.generation;
         let status =
             live.data.get_mut("status").filter(|status| status["observedGeneration"].as_i64() == generation);
         let status = status.map(Value::take).unwrap_or_default();
-        self.applied.insert(key, Arc::new(Applied { wanted, version: live.resource_version(), status }));
+        self.memory.applied.insert(
+            key,
+            Arc::new(Applied { wanted, version: live.resource_version(), status, set_replicas, replicas }),
+        );
         Ok(())
     }
 
-    /// Deletes a child that the spec no longer calls for, if it is there.
-    pub async fn remove(&mut self, kind: Kind, name: &str) -> Result<(), Setback> {
-        let Some(existing) =
-            self.watched(kind, name).filter(|object| is_ours(&self.server.name_any(), &object.metadata))
-        else {
-            return Ok(());
-        };
-        let same_object = Preconditions { uid: existing.uid(), resource_version: None };
-        match self.api(kind).delete(name, &DeleteParams::default().preconditions(same_object)).await {
-            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-            deleted => Ok(deleted.map(drop)?),
+    /// Deletes the children that are no longer called for.
+    pub async fn remove_all_but(&mut self, keep: &HashSet<(Kind, String)>) -> Result<(), Setback> {
+        let server = self.server.name_any();
+        for kind in Kind::ALL {
+            let mut unwanted = self.context.children[&kind].state();
+            unwanted.retain(|object| {
+                object.metadata.namespace == self.server.metadata.namespace
+                    && object.labels().get(SERVER_LABEL) == Some(&server)
+                    && object.metadata.deletion_timestamp.is_none()
+                    && is_ours(&server, &object.metadata)
+                    && !keep.contains(&(kind, object.name_any()))
+            });
+            for object in unwanted {
+                let same_object = DeleteParams::background()
+                    .preconditions(Preconditions { uid: object.uid(), resource_version: None });
+                match self.api(kind).delete(&object.name_any(), &same_object).await {
+                    Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => {}
+                    deleted => _ = deleted?,
+                }
+            }
         }
+        self.memory.applied.retain(|key, _| keep.contains(key));
+        self.memory.archive.retain(|name, _| keep.contains(&(Kind::ControllerRevision, name.clone())));
+        Ok(())
     }
 
-    fn check_ours(&self, kind: Kind, existing: &ObjectMeta) -> Result<(), Problem> {
+    pub fn is_watched(&self, kind: Kind, name: &str) -> bool {
+        self.watched(kind, name).is_some()
+    }
+
+    pub fn check_ours(&self, kind: Kind, existing: &ObjectMeta) -> Result<(), Problem> {
         if is_ours(&self.server.name_any(), existing) {
             return Ok(());
         }
@@ -95,7 +126,7 @@ impl Applier<'_> {
             .get(&ObjectRef::new_with(name, kind.resource()).within(&self.server.namespace()?))
     }
 
-    fn api(&self, kind: Kind) -> Api<DynamicObject> {
+    pub fn api(&self, kind: Kind) -> Api<DynamicObject> {
         Api::namespaced_with(
             self.context.client.clone(),
             &self.server.namespace().unwrap_or_default(),
@@ -135,6 +166,8 @@ fn reclaimed(managers: &[ManagedFieldsEntry]) -> Option<Vec<ManagedFieldsEntry>>
             }
         }
     }
+    // Taken and then left out under an autoscaler, it would be reset to 1.
+    taken.get_mut("f:spec").and_then(Value::as_object_mut).map(|spec| spec.remove("f:replicas"));
     let ours =
         managers.iter_mut().find(|entry| entry.manager.as_deref() == Some(MANAGER) && !taken.is_null())?;
     let fields = &mut ours.fields_v1.get_or_insert_default().0;

@@ -18,7 +18,7 @@ enum Command {
     Run(Installation),
     /// Print the CustomResourceDefinition
     Crds,
-    /// Check manifests and print the objects that they become, with no cluster. The key Secret is left out
+    /// Check manifests and print the objects that they become, with no cluster. Keys and history are left out
     Render {
         /// A file of manifests, or - for standard input
         file: PathBuf,
@@ -35,9 +35,7 @@ pub fn main() -> Result<()> {
         Command::Crds => print([crd::definition()]),
         Command::Render { file, installation } => {
             let servers = manifest::read(&file)?;
-            let children = servers.iter().flat_map(|server| {
-                std::iter::once(children::policy(server)).chain(children::workload(server, &installation))
-            });
+            let children = servers.iter().flat_map(|server| children::preview(server, &installation));
             print(children.map(|child| child.object))
         }
     }

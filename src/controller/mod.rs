@@ -1,22 +1,26 @@
 //! The controller: observe, decide, apply.
 //!
 //! [`watch`] wakes [`reconcile`] for a server whenever it, one of its children or pods, or a Secret
-//! or ConfigMap that it names, changes. What the children should be ([`children`]) and what status
-//! should say ([`diagnose`], [`status`]) are pure functions. [`apply`] and [`observe`] do the I/O.
+//! or ConfigMap that it names, changes. Which release runs is up to [`rollout`]. What the children
+//! should be ([`children`]) and what status should say ([`diagnose`], [`status`]) are pure functions.
+//! [`apply`] and [`observe`] do the I/O.
 
 mod apply;
 mod children;
 pub mod cli;
 mod diagnose;
+mod events;
 mod merge;
 mod observe;
 mod problem;
 mod reconcile;
 mod references;
+mod rollout;
+mod scale;
 mod status;
 mod watch;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Pod;
@@ -40,6 +44,8 @@ struct Context {
     children: HashMap<children::Kind, Store<Metadata>>,
     /// By the server's UID.
     memories: Mutex<HashMap<String, Memory>>,
+    /// The UIDs of the servers that are moving to a new adapter.
+    upgrading: Mutex<HashSet<String>>,
 }
 
 /// What one reconcile leaves for the next. Losing it costs a few requests and nothing else.
@@ -48,4 +54,11 @@ struct Memory {
     applied: HashMap<(children::Kind, String), Arc<apply::Applied>>,
     /// By the pod's UID.
     reports: HashMap<String, Arc<Report>>,
+    /// The content of ControllerRevisions, by name.
+    archive: HashMap<String, Arc<str>>,
+    /// The Secrets and ConfigMaps that the last pass read.
+    references: HashSet<(children::Kind, String)>,
+    watch: Option<rollout::Watch>,
+    /// The version of the server that our last write of its status replaced.
+    superseded: Option<String>,
 }

@@ -1,6 +1,6 @@
 //! Reading what is: referenced objects, pods, and the adapters' reports.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -13,14 +13,21 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::Context;
-use super::children::{ADAPTER, SERVER, SERVER_LABEL, TEMPLATE_ANNOTATION};
-use super::problem::Setback;
+use super::children::{
+    ADAPTER, ATTEMPT_ANNOTATION, Kind, ROLE_LABEL, SERVER, SERVER_LABEL, TEMPLATE_ANNOTATION, TRIAL,
+};
+use super::problem::{Problem, Setback};
 use super::references::References;
-use crate::api::MCPServer;
-use crate::contract::{PEER_PORT, PeerTls, REPORT_PATH, Report};
+use crate::api::{Check, MCPServer, MCPServerSpec};
+use crate::contract::{
+    CHECKS_TIME, EXAMINE_PATH, Examination, Keys, PEER_PORT, PeerTls, REPORT_PATH, Report,
+};
 
 const LOG_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_REPORT: usize = 1 << 20;
+/// The tools in it must fit a ControllerRevision, which allows for some 2,000 ordinary ones.
+const MAX_EXAMINATION: usize = 1 << 20;
+const LISTING_TIME: Duration = Duration::from_secs(15);
 const REPORTS_AT_ONCE: usize = 16;
 /// Changing any annotation makes the kubelet refresh a pod's mounts now, not within a minute.
 const REFRESH_ANNOTATION: &str = "mcp-operator.dev/refresh";
@@ -31,6 +38,14 @@ pub struct Replica {
     pub pod: Arc<Pod>,
     /// The latest that its adapter gave.
     pub report: Option<Arc<Report>>,
+    pub has_just_reported: bool,
+}
+
+/// A server's pods by name.
+#[derive(Default)]
+pub struct Pods {
+    pub serving: Vec<Replica>,
+    pub trial: Vec<Replica>,
 }
 
 impl Replica {
@@ -41,6 +56,24 @@ impl Replica {
 
     pub fn is_from(&self, template: &str) -> bool {
         self.pod.annotations().get(TEMPLATE_ANNOTATION).is_some_and(|digest| digest == template)
+    }
+
+    pub fn is_attempt(&self, attempt: &str) -> bool {
+        self.pod.annotations().get(ATTEMPT_ANNOTATION).is_some_and(|own| own == attempt)
+    }
+
+    /// Has the adapter run `checks` and list the tools. There is nothing to go by if it cannot.
+    pub async fn examine(&self, tls: &PeerTls, checks: &[Check]) -> Option<Examination> {
+        let examining = tls.post(
+            self.adapter_address()?,
+            EXAMINE_PATH,
+            json!(checks).to_string().into(),
+            MAX_EXAMINATION,
+        );
+        let examined = timeout(CHECKS_TIME + LISTING_TIME, examining).await.ok()?;
+        examined
+            .inspect_err(|error| tracing::warn!(pod = self.pod.name_any(), "cannot examine a pod: {error:#}"))
+            .ok()
     }
 
     pub fn runs(&self, policy: &str) -> bool {
@@ -64,33 +97,51 @@ impl Replica {
     }
 }
 
-/// Fails with the first Secret, ConfigMap or key that the spec needs and the namespace lacks.
-pub async fn check_references(context: &Context, server: &MCPServer) -> Result<(), Setback> {
+/// A keyed digest of what a workload reads from Secrets and ConfigMaps, and the first thing that it
+/// needs and the namespace lacks. The objects are added to `seen`.
+pub async fn references(
+    context: &Context,
+    server: &MCPServer,
+    workload: &MCPServerSpec,
+    keys: &Keys,
+    seen: &mut HashSet<(Kind, String)>,
+) -> Result<(String, Option<Problem>), Setback> {
+    let (mut content, mut lack) = (Vec::new(), None);
     let namespace = server.namespace().unwrap_or_default();
-    for ((kind, name), needs) in References::of(&server.spec).0 {
+    for ((kind, name), needs) in References::of(workload).0 {
         let api = Api::<DynamicObject>::namespaced_with(context.client.clone(), &namespace, &kind.resource());
         // The name becomes part of a URL, and no object can have one with other characters.
         let possible = name.starts_with(char::is_alphanumeric)
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
         let object = if possible { api.get_opt(&name).await? } else { None };
-        let keys = object.map(|object| {
-            let entries =
+        let entries = object.as_ref().map(|object| {
+            let fields =
                 ["data", "binaryData"].into_iter().filter_map(|field| object.data[field].as_object());
-            entries.flat_map(|entries| entries.keys().cloned()).collect::<BTreeSet<_>>()
+            fields.flatten().collect::<BTreeMap<_, _>>()
         });
-        needs.unmet(kind, &name, keys.as_ref()).map_or(Ok(()), Err)?;
+        let present = entries.as_ref().map(|entries| entries.keys().map(|key| (*key).clone()).collect());
+        lack = lack.or(needs.unmet(kind, &name, present.as_ref()));
+        content.push(json!(
+            entries.map(|entries| Vec::from_iter(entries.into_iter().filter(|(key, _)| needs.reads(key))))
+        ));
+        seen.insert((kind, name));
     }
-    Ok(())
+    let digest = if content.is_empty() {
+        String::new()
+    } else {
+        keys.keyed_digest(json!(content).to_string().as_bytes())?
+    };
+    Ok((digest, lack))
 }
 
-/// The server's pods by name. One slow answer must not turn a server unready, so an adapter that
+/// One slow answer must not turn a server unready, so an adapter that
 /// does not answer keeps its entry in `reports`.
-pub async fn replicas(
+pub async fn pods(
     context: &Context,
     server: &MCPServer,
     tls: Option<&PeerTls>,
     reports: &mut HashMap<String, Arc<Report>>,
-) -> Vec<Replica> {
+) -> Pods {
     let mut pods = context.pods.state();
     pods.retain(|pod| {
         let over = pod
@@ -105,11 +156,17 @@ pub async fn replicas(
     pods.sort_by_key(|pod| pod.name_any());
     let known = std::mem::take(reports);
     let asking = pods.into_iter().map(|pod| {
-        let mut replica = Replica { report: pod.uid().and_then(|uid| known.get(&uid).cloned()), pod };
+        let mut replica = Replica {
+            report: pod.uid().and_then(|uid| known.get(&uid).cloned()),
+            pod,
+            has_just_reported: false,
+        };
         async move {
             if let (Some(tls), Some(address)) = (tls, replica.adapter_address()) {
-                match tls.get(address, REPORT_PATH, MAX_REPORT).await {
-                    Ok(report) => replica.report = Some(Arc::new(report)),
+                match tls.ask(address, REPORT_PATH, MAX_REPORT).await {
+                    Ok(report) => {
+                        (replica.report, replica.has_just_reported) = (Some(Arc::new(report)), true)
+                    }
                     Err(error) => tracing::debug!(pod = replica.pod.name_any(), "no report: {error:#}"),
                 }
             }
@@ -118,7 +175,10 @@ pub async fn replicas(
     });
     let replicas: Vec<_> = stream::iter(Vec::from_iter(asking)).buffered(REPORTS_AT_ONCE).collect().await;
     reports.extend(replicas.iter().filter_map(|replica| Some((replica.pod.uid()?, replica.report.clone()?))));
-    replicas
+    let (trial, serving) = replicas
+        .into_iter()
+        .partition(|replica| replica.pod.labels().get(ROLE_LABEL).is_some_and(|role| role == TRIAL));
+    Pods { serving, trial }
 }
 
 /// Hurries the kubelet for each pod that does not run `policy`.
@@ -133,7 +193,7 @@ pub async fn refresh_mounts(context: &Context, replicas: &[Replica], policy: &st
         let value = format!("{policy}-{keys}-{turn}");
         if replica.pod.annotations().get(REFRESH_ANNOTATION) != Some(&value) {
             let patch = Patch::Merge(json!({"metadata": {"annotations": {REFRESH_ANNOTATION: value}}}));
-            if let Err(error) = pods(context, replica)
+            if let Err(error) = pod_api(context, replica)
                 .patch_metadata(&replica.pod.name_any(), &PatchParams::default(), &patch)
                 .await
             {
@@ -151,10 +211,10 @@ pub async fn log_tail(context: &Context, replica: &Replica) -> String {
         limit_bytes: Some(64 << 10),
         ..LogParams::default()
     };
-    let (api, name) = (pods(context, replica), replica.pod.name_any());
+    let (api, name) = (pod_api(context, replica), replica.pod.name_any());
     timeout(LOG_TIMEOUT, api.logs(&name, &tail)).await.ok().and_then(Result::ok).unwrap_or_default()
 }
 
-fn pods(context: &Context, replica: &Replica) -> Api<Pod> {
+fn pod_api(context: &Context, replica: &Replica) -> Api<Pod> {
     Api::namespaced(context.client.clone(), &replica.pod.namespace().unwrap_or_default())
 }

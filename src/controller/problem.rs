@@ -3,18 +3,21 @@
 /// Events allow a note of 1024 bytes.
 const MAX_MESSAGE: usize = 1000;
 
+/// The reason when the API server refuses a request.
+pub const REJECTED: &str = "Rejected";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
-    pub reason: &'static str,
+    pub reason: String,
     /// What is wrong, and what to change.
     pub message: String,
 }
 
 impl Problem {
-    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
+    pub fn new(reason: &str, message: impl Into<String>) -> Self {
         let mut message = message.into();
         message.truncate(message.floor_char_boundary(MAX_MESSAGE));
-        Self { reason, message }
+        Self { reason: reason.into(), message }
     }
 }
 
@@ -46,8 +49,7 @@ impl From<kube::Error> for Setback {
                 if matches!(status.code, 400 | 403 | 413 | 422)
                     || status.message.contains("typed patch object") =>
             {
-                Problem::new("Rejected", format!("The API server refused a request: {}", status.message))
-                    .into()
+                Problem::new(REJECTED, format!("The API server refused a request: {}", status.message)).into()
             }
             error => Self::Transient(error.into()),
         }

@@ -9,15 +9,15 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
 use kube::runtime::controller::Action;
-use kube::runtime::events::{Event, EventType};
 use kube::{Api, Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use super::apply::Applier;
-use super::children::{self, KEYS_ANNOTATION, Kind, MANAGER, names};
+use super::children::{self, KEYS_ANNOTATION, MANAGER, names};
 use super::problem::{Problem, Setback};
+use super::rollout::Standing;
 use super::status::{self, Observed, READY, STALLED};
-use super::{Context, Memory, diagnose, observe};
+use super::{Context, events, observe};
 use crate::api::{MCPServer, MCPServerStatus};
 use crate::contract::{Keys, Policy, digest};
 
@@ -35,18 +35,30 @@ pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Res
     };
     let (server, unreadable) = read(&object)?;
     let mut memory = context.memories.lock().get(&uid).cloned().unwrap_or_default();
-    let observed = converge(&context, &server, unreadable, &mut memory).await;
-    context.memories.lock().insert(uid, memory);
-
-    let status = status::decide(&server, &observed?, &Time(Timestamp::now()));
-    if server.status.as_ref() != Some(&status) {
-        publish(&context, &server, &status).await?;
+    // Acting on a copy from before our own last write could put back a release that has just failed.
+    if memory.superseded.is_some() && memory.superseded == object.resource_version() {
+        return Ok(Action::requeue(POLL_UNDERWAY));
     }
-    Ok(Action::requeue(match (status::holds(&status, READY), status::holds(&status, STALLED)) {
-        (true, _) => POLL_SETTLED,
-        (_, true) => POLL_STALLED,
-        _ => POLL_UNDERWAY,
-    }))
+    let now = Time(Timestamp::from_second(Timestamp::now().as_second())?);
+    let pass = async {
+        let observed =
+            converge(Applier { context: &context, server: &server, memory: &mut memory }, unreadable, &now)
+                .await?;
+        let status = status::decide(&server, &observed, &now);
+        if server.status.as_ref() != Some(&status) && publish(&context, &server, &status).await? {
+            memory.superseded = object.resource_version();
+        }
+        let is_rolling = status.ledger.candidate.is_some() && status.ledger.good.is_some();
+        Ok(Action::requeue(match (status::holds(&status, READY), status::holds(&status, STALLED)) {
+            _ if is_rolling => POLL_UNDERWAY,
+            (true, _) if !observed.standing.queued => POLL_SETTLED,
+            (false, false) => POLL_UNDERWAY,
+            _ => POLL_STALLED,
+        }))
+    };
+    let action = pass.await;
+    context.memories.lock().insert(uid, memory);
+    action
 }
 
 /// Servers are watched as untyped objects, because one that does not fit our types would stop a
@@ -67,54 +79,34 @@ fn read(object: &DynamicObject) -> Result<(MCPServer, Option<Problem>)> {
 }
 
 /// Applies the children and looks at the result.
-async fn converge(
-    context: &Context,
-    server: &MCPServer,
-    unreadable: Option<Problem>,
-    memory: &mut Memory,
-) -> Result<Observed> {
-    let mut applier = Applier { context, server, applied: &mut memory.applied };
-    let mut keys = None;
-    let applying = async {
+async fn converge(mut applier: Applier<'_>, unreadable: Option<Problem>, now: &Time) -> Result<Observed> {
+    let (context, server) = (applier.context, applier.server);
+    let recorded = server.status.as_ref().map(|status| status.ledger.clone()).unwrap_or_default();
+    let policy = digest(Policy::of(&server.spec).text().as_bytes());
+    applier.memory.references.clear();
+    let mut pods = None;
+    let steps = async {
         // First, so that a revoked caller stays revoked whatever is wrong with the workload.
         applier.apply(&children::policy(server)).await?;
-        keys = Some(ensure_keys(&mut applier).await?);
+        let keys = ensure_keys(&mut applier).await?;
+        let tls = keys.tls()?;
+        let pods = pods.insert(observe::pods(context, server, Some(&tls), &mut applier.memory.reports).await);
+        observe::refresh_mounts(context, &pods.serving, &policy, &keys.digest()).await;
         unreadable.map_or(Ok(()), Err)?;
-        for child in children::workload(server, &context.installation) {
-            applier.apply(&child).await?;
-        }
-        if server.spec.pod.service_account_name.as_ref().is_some_and(|name| *name != names::account(server)) {
-            applier.remove(Kind::ServiceAccount, &names::account(server)).await?;
-        }
-        observe::check_references(context, server).await
+        applier.roll(recorded.clone(), pods, &keys, &tls, now).await
     };
-    let mut problem = match applying.await {
-        Ok(()) => None,
-        Err(Setback::Problem(problem)) => Some(problem),
+    let standing = match steps.await {
+        Ok(standing) => standing,
+        Err(Setback::Problem(problem)) => {
+            Standing { ledger: recorded, problem: Some(problem), ..Standing::default() }
+        }
         Err(Setback::Transient(error)) => return Err(error),
     };
-
-    let template = children::template_digest(server, &context.installation);
-    let policy = digest(Policy::of(&server.spec).text().as_bytes());
-    let tls = keys.as_ref().map(Keys::tls).transpose()?;
-    let replicas = observe::replicas(context, server, tls.as_ref(), &mut memory.reports).await;
-    if let Some(keys) = keys {
-        observe::refresh_mounts(context, &replicas, &policy, &keys.digest()).await;
-    }
-    if problem.is_none() {
-        let mut current = replicas.iter().filter(|replica| replica.is_from(&template));
-        problem = match current.find_map(|replica| Some((replica, diagnose::replica(&server.spec, replica)?)))
-        {
-            Some((replica, crash)) if crash.reason == diagnose::CRASHING => {
-                Some(diagnose::with_log(crash, &observe::log_tail(context, replica).await))
-            }
-            Some((_, problem)) => Some(problem),
-            None => memory.applied.get(&(Kind::Deployment, server.name_any())).and_then(|deployment| {
-                diagnose::deployment(&deployment.status, &children::selector_text(server))
-            }),
-        };
-    }
-    Ok(Observed { replicas, template, policy, problem })
+    let pods = match pods {
+        Some(pods) => pods,
+        None => observe::pods(context, server, None, &mut applier.memory.reports).await,
+    };
+    Ok(Observed { replicas: pods.serving, desired: applier.desired_replicas(), policy, standing })
 }
 
 /// The server's keys: those in its Secret, or new ones if that is gone or was edited.
@@ -132,8 +124,8 @@ async fn ensure_keys(applier: &mut Applier<'_>) -> Result<Keys, Setback> {
     Ok(keys)
 }
 
-/// Writes a new status, with an Event for what is news in it.
-async fn publish(context: &Context, server: &MCPServer, status: &MCPServerStatus) -> Result<()> {
+/// Writes a new status, with an Event for what is news in it. Says whether it was written.
+async fn publish(context: &Context, server: &MCPServer, status: &MCPServerStatus) -> Result<bool> {
     let resource = ApiResource::erase::<MCPServer>(&());
     let api = Api::<DynamicObject>::namespaced_with(
         context.client.clone(),
@@ -147,31 +139,25 @@ async fn publish(context: &Context, server: &MCPServer, status: &MCPServerStatus
         .patch_status(&server.name_any(), &PatchParams::apply(MANAGER).force(), &Patch::Apply(patch))
         .await
     {
-        Err(kube::Error::Api(refusal)) if refusal.is_conflict() || refusal.is_not_found() => return Ok(()),
+        Err(kube::Error::Api(refusal)) if refusal.is_conflict() || refusal.is_not_found() => {
+            return Ok(false);
+        }
+        // An apply that changes nothing makes no new version, and none would come to end the wait for it.
+        Ok(written) if written.resource_version() == server.resource_version() => return Ok(false),
         written => written?,
     };
 
-    let previous = server.status.clone().unwrap_or_default();
-    let changed = status::condition(status, READY).filter(|ready| {
-        status::condition(&previous, READY).is_none_or(|before| before.reason != ready.reason)
-    });
-    let severity = if status::holds(status, STALLED) { EventType::Warning } else { EventType::Normal };
-    let new_warnings = status.warnings.iter().filter(|warning| !previous.warnings.contains(warning));
-    let news = changed.map(|ready| (severity, ready.reason.as_str(), &ready.message));
-    for (type_, reason, note) in Vec::from_iter(
-        news.into_iter().chain(new_warnings.map(|warning| (EventType::Warning, "NeedsAttention", warning))),
-    ) {
-        tracing::info!(namespace = server.namespace(), server = server.name_any(), reason, "{note}");
-        let event = Event {
-            type_,
-            reason: reason.into(),
-            note: Some(note.clone()),
-            action: "Reconcile".into(),
-            secondary: None,
-        };
+    for event in events::between(&server.status.clone().unwrap_or_default(), status) {
+        tracing::info!(
+            namespace = server.namespace(),
+            server = server.name_any(),
+            reason = event.reason,
+            "{}",
+            event.note.as_deref().unwrap_or_default()
+        );
         if let Err(error) = context.events.publish(&event, &server.object_ref(&())).await {
             tracing::warn!(%error, "cannot record an Event");
         }
     }
-    Ok(())
+    Ok(true)
 }

@@ -11,6 +11,8 @@ use crate::api::MCPServerSpec;
 pub struct Needs {
     required: bool,
     keys: BTreeSet<String>,
+    /// The keys that it reads, needed or not. None for all of them.
+    read: Option<BTreeSet<String>>,
 }
 
 #[derive(Debug, Default)]
@@ -21,6 +23,7 @@ impl References {
         let mut all = Self::default();
         for secret in &spec.secrets {
             all.add(Kind::Secret, &secret.name, None, secret.env.values());
+            secret.folder().iter().for_each(|_| all.add(Kind::Secret, &secret.name, None, []));
         }
         for source in
             spec.http.iter().flat_map(|http| &http.headers).filter_map(|header| header.value_from.as_ref())
@@ -63,6 +66,7 @@ impl References {
         all
     }
 
+    /// With no keys, the whole object is read.
     fn add<'k>(
         &mut self,
         kind: Kind,
@@ -70,15 +74,24 @@ impl References {
         optional: Option<bool>,
         keys: impl IntoIterator<Item = &'k String>,
     ) {
-        let needs = self.0.entry((kind, name.to_owned())).or_default();
+        let keys: BTreeSet<_> = keys.into_iter().cloned().collect();
+        let needs = self
+            .0
+            .entry((kind, name.to_owned()))
+            .or_insert_with(|| Needs { read: Some(BTreeSet::new()), ..Needs::default() });
+        needs.read = needs.read.take().filter(|_| !keys.is_empty()).map(|read| &read | &keys);
         if optional != Some(true) {
             needs.required = true;
-            needs.keys.extend(keys.into_iter().cloned());
+            needs.keys.extend(keys);
         }
     }
 }
 
 impl Needs {
+    pub fn reads(&self, key: &str) -> bool {
+        self.read.as_ref().is_none_or(|read| read.contains(key))
+    }
+
     /// What is wrong, given the keys that the object has if it exists.
     pub fn unmet(&self, kind: Kind, name: &str, present: Option<&BTreeSet<String>>) -> Option<Problem> {
         let is_secret = kind == Kind::Secret;

@@ -21,7 +21,6 @@ use tokio::time::timeout;
 
 use super::children::{Installation, Kind, MANAGED_BY_LABEL, MANAGER, SERVER_LABEL};
 use super::reconcile::reconcile;
-use super::references::References;
 use super::{Context, Metadata};
 use crate::api::MCPServer;
 
@@ -29,7 +28,7 @@ use crate::api::MCPServer;
 const CONCURRENCY: u16 = 32;
 /// Gathers the burst of changes that one apply causes into one pass.
 const DEBOUNCE: Duration = Duration::from_millis(50);
-const RECONCILE_TIMEOUT: Duration = Duration::from_secs(60);
+const RECONCILE_TIMEOUT: Duration = Duration::from_secs(70);
 const RETRY: Duration = Duration::from_secs(3);
 
 type Wakes = BoxStream<'static, ObjectRef<DynamicObject>>;
@@ -54,7 +53,6 @@ pub async fn run(installation: Installation) -> Result<()> {
         children.insert(kind, store);
         wakes.push(child_wakes);
     }
-    wakes.extend([Kind::Secret, Kind::ConfigMap].map(|kind| referenced(&client, kind, servers.clone())));
 
     let events = Recorder::new(client.clone(), MANAGER.into());
     let context = Arc::new(Context {
@@ -64,10 +62,21 @@ pub async fn run(installation: Installation) -> Result<()> {
         pods: pods.clone(),
         children,
         memories: Default::default(),
+        upgrading: Default::default(),
     });
+    wakes.extend(
+        [Kind::Secret, Kind::ConfigMap].map(|kind| referenced(context.clone(), kind, servers.clone())),
+    );
     let changes = changes.inspect_ok(forget_deleted(context.clone(), servers.clone()));
-    // Until the pods are known, every server would look as if it had none.
-    let synced = async move { _ = pods.wait_until_ready().await }.boxed().shared();
+    // Until these are known, every server would look as if it had no pods and no children.
+    let stores: Vec<_> = context.children.values().cloned().collect();
+    let synced = async move {
+        _ = pods.wait_until_ready().await;
+        for store in stores {
+            _ = store.wait_until_ready().await;
+        }
+    };
+    let synced = synced.boxed().shared();
     let pass = move |server, context| {
         let pass = synced.clone().then(|()| timeout(RECONCILE_TIMEOUT, reconcile(server, context)));
         pass.map(|done| done.context("the reconcile timed out")?).map_err(Failed)
@@ -135,17 +144,21 @@ where
 }
 
 /// Wakes the servers that name a changed object. Only metadata is watched, and none of it is kept.
-fn referenced(client: &Client, kind: Kind, servers: Store<DynamicObject>) -> Wakes {
-    let api = Api::<Metadata>::all_with(client.clone(), &kind.resource());
+fn referenced(context: Arc<Context>, kind: Kind, servers: Store<DynamicObject>) -> Wakes {
+    let api = Api::<Metadata>::all_with(context.client.clone(), &kind.resource());
     let users = move |change| {
         // What a new list holds is seen by each server's next pass.
         let Ok(watcher::Event::Apply(object) | watcher::Event::Delete(object)) = change else {
             return Vec::new();
         };
         let object: Metadata = object;
+        let (memories, reference) = (context.memories.lock(), (kind, object.name_any()));
+        // A server that has no memory yet may be in its first pass.
         let names_it = |server: &DynamicObject| {
-            let spec = serde::Deserialize::deserialize(&server.data["spec"]);
-            spec.is_ok_and(|spec| References::of(&spec).0.contains_key(&(kind, object.name_any())))
+            server
+                .uid()
+                .and_then(|uid| memories.get(&uid))
+                .is_none_or(|memory| memory.references.contains(&reference))
         };
         let neighbours = servers
             .state()
@@ -167,6 +180,7 @@ fn forget_deleted(
         if matches!(change, watcher::Event::Delete(_) | watcher::Event::InitDone) {
             let existing: HashSet<_> = servers.state().iter().filter_map(|server| server.uid()).collect();
             context.memories.lock().retain(|uid, _| existing.contains(uid));
+            context.upgrading.lock().retain(|uid| existing.contains(uid));
         }
     }
 }

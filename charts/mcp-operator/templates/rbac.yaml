@@ -23,7 +23,13 @@ rules:
     resources: [configmaps, secrets, serviceaccounts, services]
     verbs: &manage [get, list, watch, create, patch, delete]
   - apiGroups: [apps]
-    resources: [deployments]
+    resources: [controllerrevisions, deployments]
+    verbs: *manage
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: *manage
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: *manage
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]

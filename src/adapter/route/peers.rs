@@ -73,7 +73,7 @@ impl Peers {
         path: &str,
         limit: usize,
     ) -> Result<Option<T>, Failure> {
-        match self.settings.now().tls.get(peer, path, limit).await {
+        match self.settings.now().tls.ask(peer, path, limit).await {
             Err(error) if error.is::<Elapsed>() => Err(Failure::PeerStalled),
             answer => Ok(answer.ok()),
         }

@@ -5,20 +5,24 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use http::HeaderMap;
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Link;
 use crate::adapter::limits;
 use crate::api::ToolSummary;
+use crate::contract::{Tool, Toolset};
 use crate::protocol::error::RpcError;
 use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
 use crate::protocol::params::{self, Mirror};
 
-type Tools = BTreeMap<String, Arc<[Mirror]>>;
+#[derive(Default)]
+struct Tools {
+    mirrors: BTreeMap<String, Arc<[Mirror]>>,
+    set: Toolset,
+}
 
 #[derive(Default)]
 pub struct Catalog {
@@ -50,7 +54,7 @@ impl Catalog {
     }
 
     fn mirrors(&self, tool: &str) -> Option<Arc<[Mirror]>> {
-        self.tools.lock().as_ref()?.get(tool).cloned()
+        self.tools.lock().as_ref()?.mirrors.get(tool).cloned()
     }
 
     /// Reads the list unless that was just done. If it fails the last list stays: readiness must not
@@ -79,35 +83,39 @@ impl Catalog {
         }
     }
 
+    pub fn toolset(&self) -> Option<Toolset> {
+        self.tools.lock().as_ref().map(|tools| tools.set.clone())
+    }
+
     pub fn summary(&self) -> Option<ToolSummary> {
         let tools = self.tools.lock();
-        let tools = tools.as_ref()?;
+        let set = &tools.as_ref()?.set;
+        let tools = &set.0;
         let names = tools
             .keys()
             .take(limits::REPORTED_TOOLS)
             .map(|name| format!("{name:.0$}", limits::REPORTED_NAME));
-        Some(ToolSummary { count: tools.len().try_into().unwrap_or(i32::MAX), names: names.collect() })
+        Some(ToolSummary {
+            count: tools.len().try_into().unwrap_or(i32::MAX),
+            digest: set.digest(),
+            names: names.collect(),
+        })
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Tool {
-    name: String,
-    #[serde(default)]
-    input_schema: Value,
-}
-
 async fn list(link: &Link) -> Option<Tools> {
-    let mut tools = Tools::new();
+    let mut tools = Tools::default();
     if !link.server.serves("tools") {
         return Some(tools);
     }
     let mut cursor = None;
     for _ in 0..limits::TOOL_PAGES {
         let page = link.ask(method::LIST_TOOLS, Object::default().with_some("cursor", cursor)).await.ok()?;
-        let listed: Vec<Tool> = page.read("tools")?;
-        tools.extend(listed.into_iter().map(|tool| (tool.name, params::mirrors(&tool.input_schema).into())));
+        for listed in page.read::<Vec<Value>>("tools")? {
+            let name = listed["name"].as_str()?;
+            tools.mirrors.insert(name.to_owned(), params::mirrors(&listed["inputSchema"]).into());
+            tools.set.0.insert(name.to_owned(), Tool::of(&listed));
+        }
         if !page.has("nextCursor") {
             return Some(tools);
         }

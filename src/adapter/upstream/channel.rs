@@ -10,8 +10,8 @@ use super::http::HttpSession;
 use super::stdio::Stdin;
 use super::switchboard::{Event, Purpose, Queued, Switchboard};
 use crate::adapter::failure::Failure;
-use crate::adapter::limits;
 use crate::adapter::reply::Outcome;
+use crate::adapter::{limits, vitals};
 use crate::contract::Fault;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::{Answer, Id, Invocation, encode_response};
@@ -69,6 +69,7 @@ impl Channel {
         let progress_token = progress_token.as_ref().map(Json::detached);
         let mut call = Call {
             number,
+            purpose,
             events,
             progress_token,
             board: self.board.clone(),
@@ -91,6 +92,7 @@ impl Channel {
         let (number, events) = self.board.open(Purpose::Inbox).map_err(Failure::NotSent)?;
         Ok(Call {
             number,
+            purpose: Purpose::Inbox,
             events,
             progress_token: None,
             board: self.board.clone(),
@@ -128,6 +130,7 @@ impl Drop for Channel {
 /// A request in flight. Dropping it before its outcome cancels it at the server.
 pub struct Call {
     number: u64,
+    purpose: Purpose,
     events: mpsc::UnboundedReceiver<Queued>,
     progress_token: Option<Json>,
     board: Arc<Switchboard>,
@@ -157,11 +160,18 @@ impl Call {
                 let Some(token) = &self.progress_token else { continue };
                 notification.params.set(meta::PROGRESS_TOKEN, token.clone());
             }
+            // A call that was not sent is counted where it ends, since it may be sent again.
+            if let Event::Outcome(outcome) = &event
+                && self.purpose.is_call()
+                && !matches!(outcome, Err(Failure::NotSent(_)))
+            {
+                vitals::count_call(outcome);
+            }
             return event;
         }
     }
 
-    async fn outcome(mut self) -> Outcome {
+    pub async fn outcome(mut self) -> Outcome {
         loop {
             if let Event::Outcome(outcome) = self.next().await {
                 return outcome;

@@ -34,7 +34,7 @@ pub use self::http::HttpServer;
 use super::failure::Failure;
 use super::limits;
 use crate::api::{ServerSummary, Stdio, StdioMode, ToolSummary};
-use crate::contract::Fault;
+use crate::contract::{Fault, Toolset};
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
 
@@ -117,6 +117,12 @@ impl Upstream {
             self.catalog.write(link, request, &mut headers).await;
         }
         headers
+    }
+
+    /// The tools as they are now, if the server has ever listed them.
+    pub async fn toolset(&self, link: &Link) -> Option<Toolset> {
+        self.catalog.refresh(link).await;
+        self.catalog.toolset()
     }
 
     pub fn is_ready(&self) -> bool {

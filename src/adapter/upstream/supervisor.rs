@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{State, Upstream, health};
-use crate::adapter::limits;
+use crate::adapter::{limits, vitals};
 use crate::contract::Fault;
 
 /// An HTTP server is restarted by someone else, and asking whether it is back costs little.
@@ -22,6 +22,7 @@ impl Upstream {
                 Ok(link) => {
                     let connected = Instant::now();
                     let fault = self.serve_from(Arc::new(link)).await;
+                    vitals::count_crash();
                     if connected.elapsed() > limits::LONGEST_BACKOFF {
                         backoff = limits::FIRST_BACKOFF;
                     }

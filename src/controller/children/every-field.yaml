@@ -44,3 +44,5 @@ auth: {anonymous: true}
 legacyClients: {until: 2027-06-30}
 limits: {requestSize: 1Mi, responseSize: 2M, timeout: 30s}
 replicas: 3
+autoscaling: {minReplicas: 2, maxReplicas: 10, targetCPUPercent: 70, behavior: {scaleDown: {stabilizationWindowSeconds: 60}}}
+rollout: {strategy: Recreate, checks: [{tool: lookup, arguments: {sku: A-1}, contains: A-1}]}

@@ -2,15 +2,19 @@
 
 mod network;
 mod pod;
+mod workload;
 
 use k8s_openapi::ByteString;
-use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::apps::v1::{ControllerRevision, Deployment};
+use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service, ServiceAccount};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::ApiResource;
 use kube::{Resource, ResourceExt};
-pub use pod::{ADAPTER, SERVER, TEMPLATE_ANNOTATION};
+pub use pod::{ADAPTER, SERVER, TEMPLATE_ANNOTATION, template};
 use serde_json::{Value, json};
+pub use workload::{ATTEMPT_ANNOTATION, template_digest, trial};
 
 use super::merge::{merged, tidy};
 use crate::api::MCPServer;
@@ -21,13 +25,11 @@ pub const MANAGER: &str = "mcp-operator";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 /// Names the server that an object belongs to.
 pub const SERVER_LABEL: &str = "mcp-operator.dev/server";
-const ROLE_LABEL: &str = "mcp-operator.dev/role";
+pub const ROLE_LABEL: &str = "mcp-operator.dev/role";
 const SERVING: &str = "serving";
+pub const TRIAL: &str = "trial";
 /// The digest of a key Secret's content, which tells an edited Secret from the one that we made.
 pub const KEYS_ANNOTATION: &str = "mcp-operator.dev/keys";
-
-/// Time for pulling images and mounting volumes, on top of `startupTimeout`.
-const PROGRESS_ALLOWANCE_SECONDS: u64 = 600;
 
 /// The settings of the operator that reach its servers' pods.
 #[derive(Clone, Debug, clap::Args)]
@@ -48,16 +50,22 @@ pub enum Kind {
     NetworkPolicy,
     Service,
     Deployment,
+    ControllerRevision,
+    PodDisruptionBudget,
+    HorizontalPodAutoscaler,
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 9] = [
         Self::ConfigMap,
         Self::Secret,
         Self::ServiceAccount,
         Self::NetworkPolicy,
         Self::Service,
         Self::Deployment,
+        Self::ControllerRevision,
+        Self::PodDisruptionBudget,
+        Self::HorizontalPodAutoscaler,
     ];
 
     pub fn resource(self) -> ApiResource {
@@ -67,6 +75,9 @@ impl Kind {
             Self::ServiceAccount => ApiResource::erase::<ServiceAccount>(&()),
             Self::NetworkPolicy => ApiResource::erase::<NetworkPolicy>(&()),
             Self::Service => ApiResource::erase::<Service>(&()),
+            Self::ControllerRevision => ApiResource::erase::<ControllerRevision>(&()),
+            Self::PodDisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
+            Self::HorizontalPodAutoscaler => ApiResource::erase::<HorizontalPodAutoscaler>(&()),
             Self::Deployment => ApiResource::erase::<Deployment>(&()),
         }
     }
@@ -112,6 +123,14 @@ pub mod names {
         format!("{}-mcp-peers", server.name_any())
     }
 
+    pub fn trial(server: &MCPServer) -> String {
+        format!("{}-mcp-trial", server.name_any())
+    }
+
+    pub fn archived(server: &MCPServer, shelf: &str, digest: &str) -> String {
+        format!("{}-mcp-{shelf}-{:.24}", server.name_any(), digest.trim_start_matches("sha256:"))
+    }
+
     pub fn account(server: &MCPServer) -> String {
         format!("{}-mcp", server.name_any())
     }
@@ -149,43 +168,42 @@ pub fn keys(server: &MCPServer, keys: &Keys) -> Child {
     Child::new(server, Kind::Secret, names::keys(server), content)
 }
 
-/// Everything but the policy and the keys, with what pods need ahead of the pods.
-pub fn workload(server: &MCPServer, installation: &Installation) -> Vec<Child> {
-    let account = server.spec.pod.service_account_name.is_none().then(|| {
-        Child::new(
-            server,
-            Kind::ServiceAccount,
-            names::account(server),
-            json!({"automountServiceAccountToken": false}),
-        )
+/// The content is kept as text, so that it reads back to the byte.
+pub fn archived(server: &MCPServer, name: String, revision: u32, json: &str) -> Child {
+    Child::new(server, Kind::ControllerRevision, name, json!({"revision": revision, "data": {"json": json}}))
+}
+
+/// Everything but the policy, the keys and the archive, with what pods need ahead of the pods.
+pub fn all(server: &MCPServer, template: &Value, replicas: Option<i32>, trial: Option<Child>) -> Vec<Child> {
+    let name = names::account(server);
+    let mut templates =
+        std::iter::once(template).chain(trial.iter().map(|trial| &trial.object["spec"]["template"]));
+    let is_needed = server.spec.pod.service_account_name.is_none()
+        || templates.any(|it| it["spec"]["serviceAccountName"] == name);
+    let account = is_needed.then(|| {
+        Child::new(server, Kind::ServiceAccount, name, json!({"automountServiceAccountToken": false}))
     });
+    let always = [
+        network::policy(server),
+        network::service(server),
+        network::peers(server),
+        workload::deployment(server, template, replicas),
+    ];
     account
         .into_iter()
-        .chain([
-            network::policy(server),
-            network::service(server),
-            network::peers(server),
-            deployment(server, installation),
-        ])
+        .chain(always)
+        .chain(workload::budget(server))
+        .chain(workload::autoscaler(server))
+        .chain(trial)
         .collect()
 }
 
-/// Tells the pods of the current spec from older ones.
-pub fn template_digest(server: &MCPServer, installation: &Installation) -> String {
-    pod::template(server, installation).1
-}
-
-fn deployment(server: &MCPServer, installation: &Installation) -> Child {
-    let spec = json!({
-        "replicas": server.spec.replicas,
-        "selector": {"matchLabels": selector(server)},
-        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": "25%"}},
-        "progressDeadlineSeconds": (server.spec.startup_timeout.0.as_secs() + PROGRESS_ALLOWANCE_SECONDS).min(i32::MAX as u64 - 1),
-        "revisionHistoryLimit": 2,
-        "paused": false,
-        "template": pod::template(server, installation).0,
-    });
-    Child::new(server, Kind::Deployment, server.name_any(), json!({"spec": spec}))
+/// What a first revision becomes, as far as that can be known with no cluster.
+pub fn preview(server: &MCPServer, installation: &Installation) -> Vec<Child> {
+    let replicas = server.spec.active_autoscaling().is_none().then_some(server.spec.replicas);
+    std::iter::once(policy(server))
+        .chain(all(server, &template(server, installation, ""), replicas, None))
+        .collect()
 }
 
 #[cfg(test)]

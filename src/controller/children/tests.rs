@@ -9,8 +9,7 @@ fn installation() -> Installation {
 }
 
 fn rendered(spec: &str) -> String {
-    let server = server(spec);
-    let children = std::iter::once(policy(&server)).chain(workload(&server, &installation()));
+    let children = preview(&server(spec), &installation()).into_iter();
     children.map(|child| serde_yaml::to_string(&child.object).unwrap()).collect::<Vec<_>>().join("---\n")
 }
 
@@ -25,14 +24,29 @@ fn an_http_server_with_every_field() {
 }
 
 #[test]
-fn policy_and_scale_restart_nothing() {
-    let digest =
-        |rest| template_digest(&server(&format!("{{image: i, command: [c], {rest}}}")), &installation());
-    assert_eq!(
-        digest(""),
-        digest(
-            "replicas: 5, allowedOrigins: ['https://a.test'], auth: {anonymous: true}, limits: {timeout: 1s}"
-        )
-    );
-    assert_ne!(digest(""), digest("args: [x]"));
+fn only_the_workload_makes_a_revision_or_a_template() {
+    let of = |rest| {
+        let server = server(&format!("{{image: i, command: [c], {rest}}}"));
+        (server.spec.workload(), template(&server, &installation(), ""))
+    };
+    let others = "replicas: 5, allowedOrigins: ['https://a.test'], auth: {anonymous: true}, limits: {timeout: 1s},
+        legacyClients: {allow: false}, autoscaling: {maxReplicas: 9}, rollout: {soak: 1s, strategy: Recreate}";
+    assert_eq!(of(""), of(others));
+    assert!(of("").0 != of("args: [x]").0 && of("").1 != of("args: [x]").1);
+}
+
+#[test]
+fn a_trial_pod_is_fenced_in_but_reached_by_no_client_and_known_to_no_sibling() {
+    let server = server("{image: i, command: [c], replicas: 2}");
+    let template = template(&server, &installation(), "");
+    let children = all(&server, &template, Some(2), Some(trial(&server, &template, "1")));
+    let (trial, others) = children.split_last().unwrap();
+    let pod = &trial.object["spec"]["template"];
+    for child in others.iter().filter(|child| child.kind != Kind::ServiceAccount) {
+        let paths = ["/spec/podSelector/matchLabels", "/spec/selector/matchLabels", "/spec/selector"];
+        let selector = paths.iter().find_map(|path| child.object.pointer(path)?.as_object()).unwrap();
+        let selects = selector.iter().all(|(key, value)| pod["metadata"]["labels"][key] == *value);
+        assert_eq!(selects, child.kind == Kind::NetworkPolicy, "{:?}", child.kind);
+    }
+    assert!(template.to_string().contains("--peers") && !pod.to_string().contains("--peers"));
 }

@@ -37,7 +37,7 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    fn is_call(self) -> bool {
+    pub fn is_call(self) -> bool {
         matches!(self, Self::Call | Self::Asking)
     }
 }

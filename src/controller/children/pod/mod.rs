@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::{Installation, labels, names, selector};
 use crate::api::MCPServer;
-use crate::contract::digest;
 use crate::controller::merge::merged;
 
 pub const ADAPTER: &str = "adapter";
@@ -26,8 +25,8 @@ struct Part {
     volumes: Vec<Value>,
 }
 
-/// The pod template, and its digest.
-pub fn template(server: &MCPServer, installation: &Installation) -> (Value, String) {
+/// The pod template. `content` stands for what it reads from Secrets and ConfigMaps, so that a change there replaces the pods.
+pub fn template(server: &MCPServer, installation: &Installation, content: &str) -> Value {
     let options = &server.spec.pod;
     let grace = options.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
     let (main, adapter) = (server::part(server), adapter::part(server, installation, grace));
@@ -58,13 +57,18 @@ pub fn template(server: &MCPServer, installation: &Installation) -> (Value, Stri
         "seccompProfile": {"type": "RuntimeDefault"},
     });
     let annotations = json!({
+        "mcp-operator.dev/content": Some(content).filter(|content| !content.is_empty()),
         "kubectl.kubernetes.io/default-container": SERVER,
         // EKS would otherwise hand the adapter the server's cloud role.
         "eks.amazonaws.com/skip-containers": ADAPTER,
     });
     let own_labels = merged(json!({"app.kubernetes.io/name": server.name_any()}), json!(options.labels));
 
-    let template = json!({
+    let spread = json!([{"topologyKey": "kubernetes.io/hostname", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": {"matchLabels": selector(server)}, "matchLabelKeys": ["pod-template-hash"]}]);
+    let own_spread = Some(&options.topology_spread_constraints).filter(|own| !own.is_empty());
+
+    json!({
         "metadata": {
             "labels": merged(own_labels, merged(labels(server), selector(server))),
             "annotations": merged(annotations, json!(options.annotations)),
@@ -80,16 +84,28 @@ pub fn template(server: &MCPServer, installation: &Installation) -> (Value, Stri
             "nodeSelector": Some(&options.node_selector).filter(|selector| !selector.is_empty()),
             "tolerations": options.tolerations,
             "affinity": options.affinity,
-            "topologySpreadConstraints": options.topology_spread_constraints,
+            "topologySpreadConstraints": merged(spread, json!(own_spread)),
             "runtimeClassName": options.runtime_class_name,
             "priorityClassName": options.priority_class_name,
             "initContainers": init,
             "containers": containers,
             "volumes": volumes,
         },
-    });
-    let digest = digest(template.to_string().as_bytes());
-    (merged(template, json!({"metadata": {"annotations": {TEMPLATE_ANNOTATION: digest}}})), digest)
+    })
+}
+
+/// A pod that introduced itself to the serving ones could be handed their callers.
+pub(super) fn without_peers(mut template: Value) -> Value {
+    let containers = template["spec"]["containers"].as_array_mut().into_iter().flatten();
+    for arguments in containers
+        .filter(|container| container["name"] == ADAPTER)
+        .filter_map(|adapter| adapter["args"].as_array_mut())
+    {
+        arguments.retain(|argument| {
+            !argument.as_str().is_some_and(|it| it.starts_with("--peers=") || it.starts_with("--pod-ip="))
+        });
+    }
+    template
 }
 
 /// What the `restricted` Pod Security Standard asks of a container, and a read-only root.

@@ -1,0 +1,46 @@
+//! The tool contract.
+
+use serde_json::json;
+
+use super::Transport;
+use crate::support::{eventually, require};
+
+#[tokio::test]
+async fn frozen_tools_change_only_by_approval_and_a_change_while_running_is_reported() {
+    let namespace = Transport::Stdio.namespace("frozen").await;
+    let server = Transport::Stdio.serving(&namespace, "args: [--eras, legacy]").await;
+    server.patch(json!({"args": ["--eras", "legacy", "--tools", "reworded"], "rollout": {"toolChanges": "Frozen"}})).await;
+    let refused = server.until("ToolsChanged").await;
+    let digest = refused.0["history"][1]["tools"].as_str().unwrap();
+    assert!(
+        refused
+            .message()
+            .contains(&format!("approvedTools: {digest}. Changes: locate changed its description")),
+        "{}",
+        refused.message()
+    );
+
+    server.patch(json!({"rollout": {"approvedTools": digest}})).await;
+    let status = server.serving().await.0;
+    assert_eq!(
+        (&status["tools"]["digest"], &status["history"][1]["toolChanges"]),
+        (&json!(digest), &json!("Changes: locate changed its description"))
+    );
+    assert!(
+        namespace
+            .kubectl("get events --field-selector reason=NewTools")
+            .await
+            .contains("locate changed its description")
+    );
+
+    server.balancer().await.send(crate::support::Request::tool("drop-a-tool", json!({}))).await.value().await;
+    let mut pokes = 0;
+    eventually(async || {
+        // A settled server is looked at once a minute.
+        pokes += 1;
+        namespace.kubectl(&format!("annotate --overwrite mcpsrv server poke={pokes}")).await;
+        let events = namespace.kubectl("get events --field-selector reason=NeedsAttention").await;
+        require(events.contains("changed outside a rollout") && events.contains("locate was removed"), events)
+    })
+    .await;
+}

@@ -1,0 +1,105 @@
+//! Making the children match the ledger as it is recorded.
+
+use std::collections::HashSet;
+
+use kube::ResourceExt;
+use serde_json::Value;
+
+use super::archive::Shelf;
+use super::machine::Wishes;
+use crate::api::{Candidate, Ledger, Phase, Release, Strategy};
+use crate::controller::apply::Applier;
+use crate::controller::children::{self, Kind, names};
+use crate::controller::problem::{Problem, REJECTED, Setback};
+
+/// What kept the children from being applied.
+pub enum Refusal {
+    /// The API server will not take the candidate's pods.
+    OfCandidate(Problem),
+    Other(Problem),
+}
+
+/// Tells the trial pod of this attempt from that of an earlier one.
+pub fn attempt(candidate: &Candidate) -> String {
+    candidate.since.0.to_string()
+}
+
+impl Applier<'_> {
+    pub(super) fn in_place(&self, ledger: &Ledger) -> bool {
+        ledger.good.is_none() || self.server.spec.rollout.strategy == Strategy::Recreate
+    }
+
+    pub(super) async fn template(&mut self, release: &Release) -> Result<Option<Value>, Setback> {
+        self.load(Shelf::Template, &release.template, release.revision).await
+    }
+
+    pub(super) async fn deploy(
+        &mut self,
+        ledger: &Ledger,
+        wishes: &Wishes,
+    ) -> Result<Option<Refusal>, Setback> {
+        let (server, in_place) = (self.server, self.in_place(ledger));
+        let deployed = ledger.deployed(in_place).unwrap_or(&wishes.spec.release);
+        let lost =
+            || Problem::new("UnknownRevision", "A ControllerRevision of this server was changed: delete it");
+        let template = self.template(deployed).await?.ok_or_else(lost)?;
+        let trial = match ledger
+            .candidate
+            .as_ref()
+            .filter(|candidate| candidate.phase == Phase::Trial && !in_place)
+        {
+            Some(candidate) => Some(children::trial(
+                server,
+                &self.template(&candidate.release).await?.ok_or_else(lost)?,
+                &attempt(candidate),
+            )),
+            None => None,
+        };
+        let carrier = ledger
+            .candidate
+            .as_ref()
+            .map(|_| if trial.is_some() { names::trial(server) } else { server.name_any() });
+        let wanted = children::all(server, &template, self.replicas_to_apply().await?, trial);
+
+        let mut keep = self.archived(ledger, wishes);
+        keep.extend(wanted.iter().map(|child| (child.kind, child.name.clone())));
+        keep.extend([(Kind::ConfigMap, names::policy(server)), (Kind::Secret, names::keys(server))]);
+        // A pod that failed its trial stays, so that its log can be read.
+        if !wishes.paused && ledger.rejected.iter().any(|rejection| rejection.phase == Phase::Trial) {
+            keep.insert((Kind::Deployment, names::trial(server)));
+        }
+        // First, so that an autoscaler is gone before `replicas` is set again.
+        self.remove_all_but(&keep).await?;
+        for child in wanted {
+            let carries_candidate = child.kind == Kind::Deployment && carrier.as_ref() == Some(&child.name);
+            match self.apply(&child).await {
+                Err(Setback::Problem(problem)) if carries_candidate && problem.reason == REJECTED => {
+                    return Ok(Some(Refusal::OfCandidate(problem)));
+                }
+                Err(Setback::Problem(problem)) => return Ok(Some(Refusal::Other(problem))),
+                applied => applied?,
+            }
+        }
+        Ok(None)
+    }
+
+    /// The ControllerRevisions that are named, or are about to be.
+    fn archived(&self, ledger: &Ledger, wishes: &Wishes) -> HashSet<(Kind, String)> {
+        let candidate = ledger.candidate.as_ref();
+        let releases = [
+            ledger.good.as_ref(),
+            candidate.map(|it| &it.release),
+            Some(&wishes.spec.release),
+            wishes.fallback.as_ref().map(|it| &it.release),
+        ];
+        let templates = releases.into_iter().flatten().map(|release| (Shelf::Template, &release.template));
+        let workloads = ledger.history.iter().map(|revision| (Shelf::Workload, &revision.workload));
+        let tools = ledger
+            .history
+            .iter()
+            .flat_map(|revision| &revision.tools)
+            .chain(candidate.and_then(|it| it.tools.as_ref()));
+        let all = templates.chain(workloads).chain(tools.map(|digest| (Shelf::Tools, digest)));
+        all.map(|(shelf, digest)| (Kind::ControllerRevision, self.archive_name(shelf, digest))).collect()
+    }
+}

@@ -1,0 +1,175 @@
+//! Gathering what the judge needs to know about the candidate.
+
+use std::time::{Duration, Instant};
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::archive::Shelf;
+use super::judge::{self, Evidence};
+use super::machine::Finding;
+use crate::api::{Candidate, Ledger, Outcome, Phase, Rollout, ToolChanges};
+use crate::contract::{Examination, PeerTls, Tally, Toolset};
+use crate::controller::apply::Applier;
+use crate::controller::observe::Replica;
+use crate::controller::problem::{Problem, Setback};
+
+/// A longer gap between two passes means that nobody was watching.
+const UNWATCHED: Duration = Duration::from_secs(75);
+
+/// How long this operator has been looking at one phase of one attempt.
+#[derive(Clone)]
+pub struct Watch {
+    phase: (String, Phase, Timestamp),
+    began: Instant,
+    last_seen: Instant,
+    troubled_since: Option<Instant>,
+}
+
+/// What one pass saw of the pods.
+pub struct Sighting<'a> {
+    /// The candidate's: its trial pod, or its share of the serving ones.
+    pub own: Vec<&'a Replica>,
+    pub serving: &'a [Replica],
+    pub desired: usize,
+    pub trouble: Option<Problem>,
+    pub tls: &'a PeerTls,
+}
+
+impl Applier<'_> {
+    pub(super) async fn finding(
+        &mut self,
+        ledger: &Ledger,
+        candidate: &Candidate,
+        seen: Sighting<'_>,
+    ) -> Result<Finding, Setback> {
+        let template = &candidate.release.template;
+        let before = seen
+            .serving
+            .iter()
+            .filter(|replica| !replica.is_from(template))
+            .filter_map(|replica| replica.report.as_ref());
+        let baseline_error_percent = before
+            .map(|report| report.vitals.recent)
+            .fold(Tally::default(), |sum, tally| sum + tally)
+            .percent();
+        let mut finding = Finding { baseline_error_percent, ..Finding::default() };
+
+        let examined =
+            match seen.own.iter().find(|replica| replica.is_ready() && candidate.phase == Phase::Trial) {
+                Some(replica) => self.examine(ledger, candidate, replica, seen.tls, &mut finding).await?,
+                None => None,
+            };
+        let ready = seen.own.iter().filter(|replica| replica.is_ready() && replica.has_just_reported).count();
+        let (watched, troubled) = self.keep_watch(candidate, seen.trouble.is_some());
+        let evidence = Evidence {
+            age: Timestamp::now().duration_since(candidate.since.0).try_into().unwrap_or_default(),
+            watched,
+            trouble: seen.trouble.map(|problem| (problem, troubled)),
+            vitals: seen
+                .own
+                .iter()
+                .filter_map(|replica| replica.report.as_ref())
+                .map(|report| report.vitals)
+                .fold(Default::default(), |sum, it| sum + it),
+            baseline_error_percent: baseline_error_percent.max(candidate.baseline_error_percent),
+            rolled: seen.own.len() == seen.serving.len() && ready >= seen.desired,
+            examined,
+        };
+        // A first revision has no rival to be measured against, and must be able to recover.
+        let evidence = if ledger.good.is_some() {
+            evidence
+        } else {
+            Evidence { vitals: Default::default(), ..evidence }
+        };
+        finding.verdict = judge::verdict(&self.server.spec.rollout, candidate.phase, evidence);
+        Ok(finding)
+    }
+
+    async fn examine(
+        &mut self,
+        ledger: &Ledger,
+        candidate: &Candidate,
+        replica: &Replica,
+        tls: &PeerTls,
+        finding: &mut Finding,
+    ) -> Result<Option<Result<(), Problem>>, Setback> {
+        let (number, mut rollout) = (candidate.release.revision, self.server.spec.rollout.clone());
+        // Going back by hand must not be stopped by checks and tools that only a later revision has.
+        let goes_back = rollout.pin_revision == Some(number)
+            && ledger.good.as_ref().is_some_and(|good| good.revision != number);
+        if goes_back && ledger.revision(number).is_some_and(|revision| revision.outcome == Outcome::Passed) {
+            rollout = Rollout { checks: Vec::new(), tool_changes: ToolChanges::Report, ..rollout };
+        }
+        let Some(found): Option<Examination> = replica.examine(tls, &rollout.checks).await else {
+            return Ok(None);
+        };
+        let before = self.good_tools(ledger).await?;
+        if let Some(tools) = &found.tools {
+            self.store(Shelf::Tools, &tools.digest(), number, tools).await?;
+            finding.tools = Some((
+                tools.digest(),
+                before.as_ref().and_then(|before| judge::describe(&before.changes(tools))),
+            ));
+        }
+        Ok(judge::examination(&rollout, &rollout.checks, &found, before.as_ref()))
+    }
+
+    async fn good_tools(&mut self, ledger: &Ledger) -> Result<Option<Toolset>, Setback> {
+        match ledger
+            .good
+            .as_ref()
+            .and_then(|good| Some((good.revision, ledger.revision(good.revision)?.tools.as_ref()?)))
+        {
+            Some((number, digest)) => self.load(Shelf::Tools, digest, number).await,
+            None => Ok(None),
+        }
+    }
+
+    /// A warning if a pod of the good release lists other tools than those with which it passed.
+    pub(super) async fn tool_drift(
+        &mut self,
+        ledger: &Ledger,
+        serving: &[Replica],
+        tls: &PeerTls,
+    ) -> Result<Option<String>, Setback> {
+        let Some(good) = &ledger.good else { return Ok(None) };
+        let before = self.good_tools(ledger).await?;
+        let expected = [
+            ledger.revision(good.revision).and_then(|revision| revision.tools.as_ref()),
+            self.server.spec.rollout.approved_tools.as_ref(),
+        ];
+        let mut listed = serving
+            .iter()
+            .filter(|replica| replica.is_from(&good.template))
+            .filter_map(|replica| Some((replica, replica.report.as_ref()?.tools.as_ref()?.digest.clone())));
+        let Some((replica, digest)) =
+            listed.find(|(_, digest)| expected[0].is_some() && !expected.contains(&Some(digest)))
+        else {
+            return Ok(None);
+        };
+        let now = replica.examine(tls, &[]).await.and_then(|found| found.tools);
+        let changes = before
+            .zip(now)
+            .and_then(|(before, now)| judge::describe(&before.changes(&now)))
+            .unwrap_or_default();
+        Ok(Some(format!(
+            "The running server's tools changed outside a rollout. To accept them, set spec.rollout.approvedTools: {digest}. {changes}"
+        )))
+    }
+
+    /// For how long the phase has been watched, and for how long it has been in trouble.
+    fn keep_watch(&mut self, candidate: &Candidate, is_troubled: bool) -> (Duration, Duration) {
+        let (now, phase) =
+            (Instant::now(), (candidate.release.template.clone(), candidate.phase, candidate.since.0));
+        let unbroken = self
+            .memory
+            .watch
+            .take()
+            .filter(|watch| watch.phase == phase && now - watch.last_seen < UNWATCHED);
+        let (began, troubled_since) =
+            unbroken.map_or((now, None), |watch| (watch.began, watch.troubled_since));
+        let troubled_since = is_troubled.then(|| troubled_since.unwrap_or(now));
+        self.memory.watch = Some(Watch { phase, began, last_seen: now, troubled_since });
+        (now - began, now - troubled_since.unwrap_or(now))
+    }
+}

@@ -1,0 +1,201 @@
+//! The rollout state machine: which release is tried, and what becomes of it.
+//!
+//! A candidate goes Trial → Roll → Soak and is then the good release. If it fails on the way it is
+//! rejected, and if something else is wanted first it is abandoned. Either way the good one serves.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use crate::api::{Candidate, Ledger, Outcome, Phase, Rejection, Release, Revision};
+use crate::controller::problem::Problem;
+
+pub const HISTORY: usize = 10;
+
+/// A release that should run, and what keeps it from being tried at all.
+#[derive(Clone, Debug)]
+pub struct Wish {
+    pub release: Release,
+    pub obstacle: Option<Problem>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Wishes {
+    /// The spec's revision, or the pinned one.
+    pub spec: Wish,
+    /// The good revision with today's Secrets and adapter, for as long as the spec's is rejected.
+    pub fallback: Option<Wish>,
+    /// A rejection holds only while this stays the same.
+    pub gates: String,
+    /// With no replicas there is nothing to try a release on.
+    pub paused: bool,
+    /// Whether a release that differs only by the operator's own doing may start now.
+    pub may_upgrade: bool,
+}
+
+/// What was seen of the candidate.
+#[derive(Clone, Debug, Default)]
+pub struct Finding {
+    pub verdict: Option<Result<(), Problem>>,
+    /// The digest of its tools, and how they changed.
+    pub tools: Option<(String, Option<String>)>,
+    pub baseline_error_percent: u32,
+}
+
+impl Wishes {
+    fn in_order(&self) -> impl Iterator<Item = &Wish> {
+        std::iter::once(&self.spec).chain(&self.fallback)
+    }
+}
+
+impl Ledger {
+    pub fn revision(&self, number: u32) -> Option<&Revision> {
+        self.history.iter().find(|revision| revision.number == number)
+    }
+
+    pub fn rejection(&self, release: &Release) -> Option<&Rejection> {
+        self.rejected.iter().find(|rejection| rejection.release == *release)
+    }
+
+    /// The number of the revision with this workload, which is new if history has none.
+    pub fn enrol(&mut self, workload: &str, image: &str, pinned: Option<u32>) -> u32 {
+        if let Some(known) = self.history.iter().find(|revision| revision.workload == workload) {
+            return known.number;
+        }
+        let number = self.history.last().map_or(1, |newest| newest.number + 1);
+        let in_use = [
+            self.good.as_ref().map(|good| good.revision),
+            self.candidate.as_ref().map(|it| it.release.revision),
+            pinned,
+        ];
+        if self.history.len() >= HISTORY
+            && let Some(oldest) =
+                self.history.iter().position(|revision| !in_use.contains(&Some(revision.number)))
+        {
+            self.history.remove(oldest);
+        }
+        let (workload, image) = (workload.into(), image.into());
+        self.history.push(Revision {
+            number,
+            workload,
+            image,
+            tools: None,
+            tool_changes: None,
+            outcome: Outcome::Pending,
+            reason: None,
+        });
+        number
+    }
+
+    /// The release that the serving Deployment is to run. `in_place` is for a strategy with no trial pod.
+    pub fn deployed(&self, in_place: bool) -> Option<&Release> {
+        let rolling =
+            self.candidate.as_ref().filter(|it| it.phase != Phase::Trial || in_place || self.good.is_none());
+        rolling.map(|candidate| &candidate.release).or(self.good.as_ref())
+    }
+
+    /// Whether only the adapter or the pod template differs between the good release and this one.
+    pub fn is_upgrade(&self, release: &Release) -> bool {
+        self.good
+            .as_ref()
+            .is_some_and(|good| (good.revision, &good.content) == (release.revision, &release.content))
+    }
+
+    pub fn step(&mut self, wishes: &Wishes, finding: Finding, now: &Time) {
+        self.rejected.retain(|it| {
+            it.gates == wishes.gates && wishes.in_order().any(|wish| wish.release == it.release)
+        });
+        if let Some(candidate) = self.candidate.take()
+            && self.target(wishes).is_some_and(|wish| wish.release == candidate.release)
+        {
+            self.advance(candidate, finding, &wishes.gates, now);
+        }
+        while let Some(wish) = self.target(wishes).filter(|_| self.candidate.is_none()) {
+            match wish.obstacle.clone().filter(|_| self.good.is_some()) {
+                Some(obstacle) => self.reject(wish.release.clone(), Phase::Trial, obstacle, &wishes.gates),
+                None if self.is_upgrade(&wish.release) && !wishes.may_upgrade => break,
+                None => self.start(wish.release.clone(), now),
+            }
+        }
+        let wanted = wishes.spec.release.revision;
+        for revision in
+            self.history.iter_mut().filter(|it| it.outcome == Outcome::Pending && it.number != wanted)
+        {
+            revision.outcome = Outcome::Abandoned;
+        }
+    }
+
+    /// What is to be tried, if anything.
+    pub fn target<'w>(&self, wishes: &'w Wishes) -> Option<&'w Wish> {
+        let first_hope = wishes.in_order().find(|wish| self.rejection(&wish.release).is_none());
+        first_hope.filter(|wish| !wishes.paused && self.good.as_ref() != Some(&wish.release))
+    }
+
+    fn start(&mut self, release: Release, now: &Time) {
+        self.conclude(release.revision, Outcome::Pending, None);
+        self.candidate = Some(Candidate {
+            release,
+            phase: Phase::Trial,
+            since: now.clone(),
+            tools: None,
+            baseline_error_percent: 0,
+        });
+    }
+
+    fn advance(&mut self, mut candidate: Candidate, finding: Finding, gates: &str, now: &Time) {
+        let number = candidate.release.revision;
+        candidate.baseline_error_percent =
+            candidate.baseline_error_percent.max(finding.baseline_error_percent);
+        if let Some((digest, changes)) = finding.tools {
+            // The good revision's entry is what others are held to, so it changes only with a pass.
+            if let Some(revision) = self.entry_on_trial(number) {
+                (revision.tools, revision.tool_changes) = (Some(digest.clone()), changes);
+            }
+            candidate.tools = Some(digest);
+        }
+        let next = |phase| Some(Candidate { phase, since: now.clone(), ..candidate.clone() });
+        match (finding.verdict, candidate.phase, self.good.is_some()) {
+            (None, ..) => self.candidate = Some(candidate),
+            // With nothing to go back to, a first revision stays, and may yet pass.
+            (Some(Err(problem)), _, false) => {
+                self.conclude(number, Outcome::Failed, Some(problem.reason));
+                self.candidate = Some(candidate);
+            }
+            (Some(Err(problem)), phase, true) => self.reject(candidate.release, phase, problem, gates),
+            (Some(Ok(())), Phase::Trial, true) => self.candidate = next(Phase::Roll),
+            (Some(Ok(())), Phase::Roll, true) => self.candidate = next(Phase::Soak),
+            (Some(Ok(())), ..) => {
+                for revision in self.history.iter_mut().filter(|revision| revision.number == number) {
+                    (revision.outcome, revision.reason) = (Outcome::Passed, None);
+                    revision.tools = candidate.tools.clone().or(revision.tools.take());
+                }
+                self.good = Some(candidate.release);
+            }
+        }
+    }
+
+    fn reject(&mut self, release: Release, phase: Phase, problem: Problem, gates: &str) {
+        self.conclude(release.revision, Outcome::Failed, Some(problem.reason.clone()));
+        self.rejected.push(Rejection {
+            release,
+            gates: gates.into(),
+            phase,
+            reason: problem.reason,
+            message: problem.message,
+        });
+    }
+
+    /// A revision that has passed stays so while it is tried again, unless it then fails.
+    fn conclude(&mut self, number: u32, outcome: Outcome, reason: Option<String>) {
+        if let Some(revision) = self
+            .entry_on_trial(number)
+            .filter(|it| outcome == Outcome::Failed || it.outcome != Outcome::Passed)
+        {
+            (revision.outcome, revision.reason) = (outcome, reason);
+        }
+    }
+
+    /// A failed restart of the good revision says nothing about that revision.
+    fn entry_on_trial(&mut self, number: u32) -> Option<&mut Revision> {
+        let is_good = self.good.as_ref().is_some_and(|good| good.revision == number);
+        self.history.iter_mut().find(|revision| revision.number == number && !is_good)
+    }
+}

@@ -1,0 +1,174 @@
+//! Rollouts: trying a release, and going back if it fails.
+//!
+//! Each pass first acts on the ledger as status has it ([`deploy`]), then looks ([`evidence`],
+//! [`judge`]) and takes one step ([`machine`]). The new ledger is acted on only by the pass that its
+//! own write wakes, so a verdict is always recorded before anything is done about it.
+
+mod archive;
+mod deploy;
+mod evidence;
+mod judge;
+mod machine;
+#[cfg(test)]
+mod properties;
+mod wishes;
+
+use deploy::Refusal;
+use evidence::Sighting;
+pub use evidence::Watch;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
+use machine::Finding;
+pub use wishes::RETRY_ANNOTATION;
+
+use super::apply::Applier;
+use super::children::{self, Kind, names};
+use super::diagnose;
+use super::observe::{self, Pods, Replica};
+use super::problem::{Problem, Setback};
+use crate::api::{Ledger, Phase, Release};
+use crate::contract::{Keys, PeerTls};
+
+/// Servers that may move to a new adapter at once.
+const UPGRADES_AT_ONCE: usize = 3;
+
+/// Where a pass left the rollout.
+#[derive(Default)]
+pub struct Standing {
+    pub ledger: Ledger,
+    /// The spec's release.
+    pub wanted: Option<Release>,
+    /// What stops the spec from taking effect, other than a rejection.
+    pub problem: Option<Problem>,
+    /// What is wrong with the candidate but is no verdict yet.
+    pub trouble: Option<Problem>,
+    /// Whether a release is waiting for other servers to finish their upgrades.
+    pub queued: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Applier<'_> {
+    pub async fn roll(
+        &mut self,
+        mut ledger: Ledger,
+        pods: &Pods,
+        keys: &Keys,
+        tls: &PeerTls,
+        now: &Time,
+    ) -> Result<Standing, Setback> {
+        let (mut wishes, bad_pin) = self.wishes(&mut ledger, keys).await?;
+        self.forget_lost(&mut ledger).await?;
+        let (mut problem, mut trouble, mut finding) = (bad_pin, None, Finding::default());
+        match (self.deploy(&ledger, &wishes).await?, &ledger.candidate) {
+            (Some(Refusal::Other(refusal)), _) => problem = Some(refusal),
+            (Some(Refusal::OfCandidate(refusal)), _) => finding.verdict = Some(Err(refusal)),
+            (None, Some(candidate)) => {
+                let on_trial = candidate.phase == Phase::Trial && !self.in_place(&ledger);
+                let (deployment, among) = if on_trial {
+                    (names::trial(self.server), &pods.trial)
+                } else {
+                    (self.server.name_any(), &pods.serving)
+                };
+                let is_own = |replica: &&Replica| {
+                    replica.is_from(&candidate.release.template)
+                        && (!on_trial || replica.is_attempt(&deploy::attempt(candidate)))
+                };
+                let own: Vec<_> = among.iter().filter(is_own).collect();
+                trouble = self.trouble(&ledger, &candidate.release, &own, deployment).await?;
+                let seen = Sighting {
+                    own,
+                    serving: &pods.serving,
+                    desired: self.desired_replicas(),
+                    trouble: trouble.clone(),
+                    tls,
+                };
+                finding = self.finding(&ledger, candidate, seen).await?;
+            }
+            (None, None) => {}
+        }
+
+        let failure = finding.verdict.clone().and_then(Result::err);
+        let waits_for_slot = |ledger: &Ledger, wishes: &machine::Wishes| {
+            ledger.target(wishes).is_some_and(|wish| ledger.is_upgrade(&wish.release))
+        };
+        wishes.may_upgrade =
+            self.hold_upgrade_slot(waits_for_slot(&ledger, &wishes), ledger.candidate.is_some());
+        ledger.step(&wishes, finding, now);
+
+        let (mut warnings, stands) = (Vec::new(), ledger.deployed(self.in_place(&ledger)).cloned());
+        if let Some(spec) =
+            self.workload(&ledger, stands.as_ref().unwrap_or(&wishes.spec.release).revision).await?
+        {
+            let reports = pods.serving.iter().filter(|it| {
+                it.is_ready() && stands.as_ref().is_some_and(|release| it.is_from(&release.template))
+            });
+            warnings.extend(
+                reports
+                    .filter_map(|replica| replica.report.as_ref())
+                    .flat_map(|report| diagnose::warnings(&spec, report)),
+            );
+        }
+        match (&ledger.good, &ledger.candidate) {
+            // With nothing to go back to, whatever is wrong is for a person to mend.
+            (None, _) => problem = problem.or(wishes.spec.obstacle.clone()).or(trouble.take()).or(failure),
+            (Some(good), None) => {
+                let own: Vec<_> =
+                    pods.serving.iter().filter(|replica| replica.is_from(&good.template)).collect();
+                problem = problem.or(self.trouble(&ledger, good, &own, self.server.name_any()).await?);
+                warnings.extend(self.tool_drift(&ledger, &pods.serving, tls).await?);
+            }
+            (Some(_), Some(_)) => {}
+        }
+        let queued = ledger.candidate.is_none() && waits_for_slot(&ledger, &wishes);
+        Ok(Standing { wanted: Some(wishes.spec.release), ledger, problem, trouble, queued, warnings })
+    }
+
+    /// A release whose template was deleted cannot be gone back to, or on with.
+    async fn forget_lost(&mut self, ledger: &mut Ledger) -> Result<(), Setback> {
+        if let Some(good) = &ledger.good
+            && self.template(good).await?.is_none()
+        {
+            (ledger.good, ledger.candidate, ledger.rejected) = (None, None, Vec::new());
+        }
+        if let Some(candidate) = &ledger.candidate
+            && self.template(&candidate.release).await?.is_none()
+        {
+            ledger.candidate = None;
+        }
+        Ok(())
+    }
+
+    /// Why one of a release's pods is not ready, or cannot be made.
+    async fn trouble(
+        &mut self,
+        ledger: &Ledger,
+        release: &Release,
+        own: &[&Replica],
+        deployment: String,
+    ) -> Result<Option<Problem>, Setback> {
+        let Some(spec) = self.workload(ledger, release.revision).await? else { return Ok(None) };
+        Ok(match own.iter().find_map(|replica| Some((replica, diagnose::replica(&spec, replica)?))) {
+            Some((replica, crash)) if crash.reason == diagnose::CRASHING => {
+                Some(diagnose::with_log(crash, &observe::log_tail(self.context, replica).await))
+            }
+            Some((_, problem)) => Some(problem),
+            None => {
+                let applied = self.memory.applied.get(&(Kind::Deployment, deployment));
+                applied.and_then(|applied| {
+                    diagnose::deployment(&applied.status, &children::selector_text(self.server))
+                })
+            }
+        })
+    }
+
+    /// Takes, keeps or gives up one of the fleet's slots. An upgrade that is underway keeps going.
+    fn hold_upgrade_slot(&self, wanted: bool, underway: bool) -> bool {
+        let (mut slots, uid) = (self.context.upgrading.lock(), self.server.uid().unwrap_or_default());
+        if !wanted {
+            slots.remove(&uid);
+        } else if underway || slots.len() < UPGRADES_AT_ONCE {
+            slots.insert(uid.clone());
+        }
+        slots.contains(&uid)
+    }
+}

@@ -1,0 +1,88 @@
+//! Working out which releases the spec calls for.
+
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::archive::Shelf;
+use super::machine::{Wish, Wishes};
+use crate::api::{Ledger, MCPServer, MCPServerSpec, Release, Rollout};
+use crate::contract::{Keys, digest};
+use crate::controller::apply::Applier;
+use crate::controller::problem::{Problem, Setback};
+use crate::controller::{children, observe};
+
+/// Giving it a new value tries a failed revision again.
+pub const RETRY_ANNOTATION: &str = "mcp-operator.dev/retry";
+
+impl Applier<'_> {
+    /// Enrols the spec's workload, and stores whatever the ledger may come to name. A pin that
+    /// cannot be followed leaves the good revision wanted, and is returned as a problem.
+    pub(super) async fn wishes(
+        &mut self,
+        ledger: &mut Ledger,
+        keys: &Keys,
+    ) -> Result<(Wishes, Option<Problem>), Setback> {
+        let (server, pin) = (self.server, self.server.spec.rollout.pin_revision);
+        let workload = server.spec.workload();
+        let workload_digest = digest(workload.to_string().as_bytes());
+        let own = ledger.enrol(&workload_digest, &server.spec.image, pin);
+        self.store(Shelf::Workload, &workload_digest, own, &workload).await?;
+
+        let good = ledger.good.as_ref().map(|good| good.revision);
+        let mut wish_for = async |number: Option<u32>| match number {
+            Some(number) => self.wish(ledger, number, keys).await,
+            None => Ok(None),
+        };
+        let wanted = wish_for(pin.or(Some(own))).await?;
+        let fallback = if wanted.as_ref().map(|wish| wish.release.revision) == good {
+            None
+        } else {
+            wish_for(good).await?
+        };
+        let problem = pin.filter(|_| wanted.is_none()).map(|pin| {
+            let known: Vec<_> = ledger.history.iter().map(|revision| revision.number).collect();
+            Problem::new("UnknownRevision", format!("Revision {pin} is not kept: set spec.rollout.pinRevision to one of {known:?}, or remove it"))
+        });
+        let Some(spec) = wanted.or(fallback.clone()) else {
+            return Err(problem
+                .unwrap_or_else(|| Problem::new("InvalidSpec", "The workload fields cannot be read back"))
+                .into());
+        };
+        Ok((
+            Wishes {
+                spec,
+                fallback,
+                gates: gates(server),
+                paused: server.spec.replicas == 0,
+                may_upgrade: false,
+            },
+            problem,
+        ))
+    }
+
+    /// The workload fields of a revision.
+    pub(super) async fn workload(
+        &mut self,
+        ledger: &Ledger,
+        number: u32,
+    ) -> Result<Option<MCPServerSpec>, Setback> {
+        let Some(revision) = ledger.revision(number) else { return Ok(None) };
+        self.load(Shelf::Workload, &revision.workload, number).await
+    }
+
+    async fn wish(&mut self, ledger: &Ledger, number: u32, keys: &Keys) -> Result<Option<Wish>, Setback> {
+        let Some(spec) = self.workload(ledger, number).await? else { return Ok(None) };
+        let (content, obstacle) =
+            observe::references(self.context, self.server, &spec, keys, &mut self.memory.references).await?;
+        let as_revision = MCPServer { metadata: self.server.metadata.clone(), spec, status: None };
+        let template: Value = children::template(&as_revision, &self.context.installation, &content);
+        let release = Release { revision: number, template: children::template_digest(&template), content };
+        self.store(Shelf::Template, &release.template, number, &template).await?;
+        Ok(Some(Wish { release, obstacle }))
+    }
+}
+
+fn gates(server: &MCPServer) -> String {
+    let rollout = Rollout { pin_revision: None, ..server.spec.rollout.clone() };
+    digest(json!([rollout, server.annotations().get(RETRY_ANNOTATION)]).to_string().as_bytes())
+}

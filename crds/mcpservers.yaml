@@ -49,6 +49,77 @@ spec:
           spec:
             description: What to run, and who may reach it.
             properties:
+              access:
+                description: 'Who may use what. Absent: every admitted caller may use everything. Empty: nobody may use anything. Applies without a restart.'
+                items:
+                  description: Grants its tools, resources and prompts to callers that meet all of its conditions.
+                  properties:
+                    everyone:
+                      description: Makes the rule apply to every admitted caller.
+                      type: boolean
+                    groups:
+                      description: The caller must be in one of these groups of the provider.
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                    prompts:
+                      description: The prompts granted, in which * stands for any text.
+                      items:
+                        type: string
+                      type: array
+                    provider:
+                      description: The caller must come from this entry of auth.oidc, or this Secret of auth.apiKeys.
+                      nullable: true
+                      type: string
+                    resources:
+                      description: The URIs granted, for reading, subscribing and completing, in which * stands for any text.
+                      items:
+                        type: string
+                      type: array
+                    scopes:
+                      description: The caller must have all of these scopes.
+                      items:
+                        description: An OAuth scope.
+                        maxLength: 256
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write one scope in each entry, with no spaces or quotes
+                          rule: self.matches(r'^[!#-\[\]-~]+$')
+                      maxItems: 16
+                      type: array
+                    serviceAccounts:
+                      description: The caller must be one of these service accounts.
+                      items:
+                        description: A service account as namespace/name, in which * stands for any text.
+                        maxLength: 317
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write namespace/name, such as agents/planner or batch/*
+                          rule: self.matches('^[-a-z0-9*]+/[-a-z0-9.*]+$')
+                      maxItems: 32
+                      nullable: true
+                      type: array
+                    subjects:
+                      description: The caller must be one of these subjects of the provider.
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                    tools:
+                      description: The tools granted, in which * stands for any text.
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'say whom the rule is for with scopes, provider or serviceAccounts, or else write everyone: true'
+                    rule: (has(self.everyone) && self.everyone) != ((has(self.scopes) && size(self.scopes) > 0) || has(self.provider) || has(self.serviceAccounts))
+                  - message: 'subjects and groups belong to one provider: set provider to the name of an oidc entry or of a Secret in apiKeys'
+                    rule: has(self.provider) || !(has(self.groups) || has(self.subjects))
+                maxItems: 128
+                nullable: true
+                type: array
               allowedOrigins:
                 description: Web origins that may call the server. A request with any other Origin header gets 403; one with none is not from a browser and is unaffected. Applies without a restart.
                 items:
@@ -65,14 +136,159 @@ spec:
                 items:
                   type: string
                 type: array
+              audit:
+                description: What the audit log may hold. Applies without a restart.
+                properties:
+                  arguments:
+                    description: The arguments whose values may be logged. Of the others there is only a keyed digest.
+                    items:
+                      type: string
+                    maxItems: 32
+                    type: array
+                type: object
               auth:
-                description: Who may call the server. With no method stated, nobody may. Applies without a restart.
+                description: Who may call the server. By default, the service accounts of its namespace. Applies without a restart.
                 properties:
                   anonymous:
                     default: false
-                    description: Admits everyone who can reach the Service, with no authentication.
+                    description: Admits everyone who can reach the server, with no authentication.
                     type: boolean
+                  apiKeys:
+                    description: Secrets in which each entry is a caller's name and its bearer key, of at least 16 characters.
+                    items:
+                      properties:
+                        scopes:
+                          description: The scopes that its callers have.
+                          items:
+                            description: An OAuth scope.
+                            maxLength: 256
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write one scope in each entry, with no spaces or quotes
+                              rule: self.matches(r'^[!#-\[\]-~]+$')
+                          maxItems: 32
+                          type: array
+                        secretName:
+                          description: The Secret's name, which is also the provider's in spec.access.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - secretName
+                      type: object
+                    maxItems: 16
+                    nullable: true
+                    type: array
+                  oidc:
+                    description: Authorization servers whose JWT access tokens are accepted. They need spec.access.
+                    items:
+                      properties:
+                        advertisedScopes:
+                          description: The scopes that a client is told to ask for at first.
+                          items:
+                            description: An OAuth scope.
+                            maxLength: 256
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write one scope in each entry, with no spaces or quotes
+                              rule: self.matches(r'^[!#-\[\]-~]+$')
+                          maxItems: 32
+                          type: array
+                        audiences:
+                          description: A token must be for one of these.
+                          items:
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-validations:
+                          - message: list the audience of this server's tokens, usually its public URL
+                            rule: size(self) > 0
+                        ca:
+                          description: The PEM certificates to trust for the issuer, in place of the public ones.
+                          maxLength: 32768
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: paste the certificate itself, in PEM
+                            rule: self.contains('-----BEGIN CERTIFICATE-----')
+                        claims:
+                          description: Which claims to read.
+                          properties:
+                            groups:
+                              default: groups
+                              description: 'The claim with its groups: a string or a list.'
+                              type: string
+                            scopes:
+                              default: scope
+                              description: 'The claim with its scopes: a list, or a string of them separated by spaces.'
+                              type: string
+                            subject:
+                              default: sub
+                              description: The claim that identifies the caller.
+                              type: string
+                          type: object
+                        issuer:
+                          description: The issuer's URL, exactly as its tokens have it.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write an https:// URL; for a private authority, add its certificate in ca
+                            rule: self.matches(r'^(https://[^/\s]+|http://(localhost|127\.0\.0\.1)(:[0-9]+)?)(/\S*)?$')
+                        jwksUri:
+                          description: Where the issuer's keys are, if its discovery document is not to be used.
+                          maxLength: 1024
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write an https:// URL; for a private authority, add its certificate in ca
+                            rule: self.matches(r'^(https://[^/\s]+|http://(localhost|127\.0\.0\.1)(:[0-9]+)?)(/\S*)?$')
+                        name:
+                          description: Names the provider in spec.access and in the audit log.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write lowercase letters, digits and dashes, such as corp
+                            rule: self.matches('^[a-z0-9][-a-z0-9]*$')
+                      required:
+                      - audiences
+                      - issuer
+                      - name
+                      type: object
+                    maxItems: 8
+                    nullable: true
+                    type: array
+                  resource:
+                    description: The server's public URL, for OAuth metadata. Defaults to that of expose, or else status.url.
+                    maxLength: 1024
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write the URL that clients use, with no query, such as https://mcp.example.com/mcp
+                      rule: self.matches('^https?://[-A-Za-z0-9.:]+(/[-A-Za-z0-9._~%/]*)?$')
+                  scopeImplies:
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    description: 'For each scope, the others that come with it, such as sales.write: [sales.read].'
+                    type: object
+                  serviceAccounts:
+                    description: Service accounts that may call, with a token made for the audience in status.
+                    items:
+                      description: A service account as namespace/name, in which * stands for any text.
+                      maxLength: 317
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write namespace/name, such as agents/planner or batch/*
+                        rule: self.matches('^[-a-z0-9*]+/[-a-z0-9.*]+$')
+                    maxItems: 256
+                    nullable: true
+                    type: array
                 type: object
+                x-kubernetes-validations:
+                - message: 'anonymous admits everyone, so other methods would mean nothing: remove it, or them'
+                  rule: '!self.anonymous || !(has(self.serviceAccounts) || has(self.apiKeys) || has(self.oidc))'
+                - message: give each oidc provider a name that no other, and no Secret in apiKeys, has
+                  rule: '!has(self.oidc) || self.oidc.all(a, self.oidc.exists_one(b, a.name == b.name) && (!has(self.apiKeys) || self.apiKeys.all(k, k.secretName != a.name)))'
               autoscaling:
                 description: 'Lets a HorizontalPodAutoscaler choose the number of pods. It then takes the place of replicas, except that replicas: 0 still stops the server.'
                 nullable: true
@@ -110,11 +326,11 @@ spec:
                             description: selectPolicy is used to specify which policy should be used.
                             type: string
                           stabilizationWindowSeconds:
-                            description: stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down.
+                            description: stabilizationWindowSeconds is the number of seconds for which past recommendations should be...
                             format: int32
                             type: integer
                           tolerance:
-                            description: tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g.
+                            description: tolerance is the tolerance on the ratio between the current and desired metric value under which no...
                             nullable: true
                             x-kubernetes-int-or-string: true
                         type: object
@@ -147,11 +363,11 @@ spec:
                             description: selectPolicy is used to specify which policy should be used.
                             type: string
                           stabilizationWindowSeconds:
-                            description: stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down.
+                            description: stabilizationWindowSeconds is the number of seconds for which past recommendations should be...
                             format: int32
                             type: integer
                           tolerance:
-                            description: tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g.
+                            description: tolerance is the tolerance on the ratio between the current and desired metric value under which no...
                             nullable: true
                             x-kubernetes-int-or-string: true
                         type: object
@@ -163,10 +379,10 @@ spec:
                   metrics:
                     description: What to scale on in place of CPU, as on a HorizontalPodAutoscaler.
                     items:
-                      description: MetricSpec specifies how to scale based on a single metric (only `type` and one other matching field should be set at once).
+                      description: MetricSpec specifies how to scale based on a single metric (only `type` and one other matching...
                       properties:
                         containerResource:
-                          description: containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g.
+                          description: containerResource refers to a resource metric (such as those specified in requests and limits)...
                           properties:
                             container:
                               description: container is the name of the container in the pods of the scaling target
@@ -178,11 +394,11 @@ spec:
                               description: target specifies the target value for the given metric
                               properties:
                                 averageUtilization:
-                                  description: averageUtilization is the target value of the average of the resource metric across all relevant pods, represented as a percentage of the requested value of the resource for the pods.
+                                  description: averageUtilization is the target value of the average of the resource metric across all relevant...
                                   format: int32
                                   type: integer
                                 averageValue:
-                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a quantity)
+                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a...
                                   nullable: true
                                   x-kubernetes-int-or-string: true
                                 type:
@@ -210,12 +426,12 @@ spec:
                                   description: name is the name of the given metric
                                   type: string
                                 selector:
-                                  description: selector is the string-encoded form of a standard kubernetes label selector for the given metric When set, it is passed as an additional parameter to the metrics server for more specific metrics scoping.
+                                  description: selector is the string-encoded form of a standard kubernetes label selector for the given metric...
                                   properties:
                                     matchExpressions:
                                       description: matchExpressions is a list of label selector requirements.
                                       items:
-                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
@@ -246,11 +462,11 @@ spec:
                               description: target specifies the target value for the given metric
                               properties:
                                 averageUtilization:
-                                  description: averageUtilization is the target value of the average of the resource metric across all relevant pods, represented as a percentage of the requested value of the resource for the pods.
+                                  description: averageUtilization is the target value of the average of the resource metric across all relevant...
                                   format: int32
                                   type: integer
                                 averageValue:
-                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a quantity)
+                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a...
                                   nullable: true
                                   x-kubernetes-int-or-string: true
                                 type:
@@ -268,7 +484,7 @@ spec:
                           - target
                           type: object
                         object:
-                          description: object refers to a metric describing a single kubernetes object (for example, hits-per-second on an Ingress object).
+                          description: object refers to a metric describing a single kubernetes object (for example, hits-per-second on an...
                           properties:
                             describedObject:
                               description: describedObject specifies the descriptions of a object,such as kind,name apiVersion
@@ -277,10 +493,10 @@ spec:
                                   description: apiVersion is the API version of the referent
                                   type: string
                                 kind:
-                                  description: 'kind is the kind of the referent; More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds'
+                                  description: kind is the kind of the referent; More info:...
                                   type: string
                                 name:
-                                  description: 'name is the name of the referent; More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                  description: name is the name of the referent; More info:...
                                   type: string
                               required:
                               - kind
@@ -293,12 +509,12 @@ spec:
                                   description: name is the name of the given metric
                                   type: string
                                 selector:
-                                  description: selector is the string-encoded form of a standard kubernetes label selector for the given metric When set, it is passed as an additional parameter to the metrics server for more specific metrics scoping.
+                                  description: selector is the string-encoded form of a standard kubernetes label selector for the given metric...
                                   properties:
                                     matchExpressions:
                                       description: matchExpressions is a list of label selector requirements.
                                       items:
-                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
@@ -329,11 +545,11 @@ spec:
                               description: target specifies the target value for the given metric
                               properties:
                                 averageUtilization:
-                                  description: averageUtilization is the target value of the average of the resource metric across all relevant pods, represented as a percentage of the requested value of the resource for the pods.
+                                  description: averageUtilization is the target value of the average of the resource metric across all relevant...
                                   format: int32
                                   type: integer
                                 averageValue:
-                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a quantity)
+                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a...
                                   nullable: true
                                   x-kubernetes-int-or-string: true
                                 type:
@@ -352,7 +568,7 @@ spec:
                           - target
                           type: object
                         pods:
-                          description: pods refers to a metric describing each pod in the current scale target (for example, transactions-processed-per-second).
+                          description: pods refers to a metric describing each pod in the current scale target (for example,...
                           properties:
                             metric:
                               description: metric identifies the target metric by name and selector
@@ -361,12 +577,12 @@ spec:
                                   description: name is the name of the given metric
                                   type: string
                                 selector:
-                                  description: selector is the string-encoded form of a standard kubernetes label selector for the given metric When set, it is passed as an additional parameter to the metrics server for more specific metrics scoping.
+                                  description: selector is the string-encoded form of a standard kubernetes label selector for the given metric...
                                   properties:
                                     matchExpressions:
                                       description: matchExpressions is a list of label selector requirements.
                                       items:
-                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
@@ -397,11 +613,11 @@ spec:
                               description: target specifies the target value for the given metric
                               properties:
                                 averageUtilization:
-                                  description: averageUtilization is the target value of the average of the resource metric across all relevant pods, represented as a percentage of the requested value of the resource for the pods.
+                                  description: averageUtilization is the target value of the average of the resource metric across all relevant...
                                   format: int32
                                   type: integer
                                 averageValue:
-                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a quantity)
+                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a...
                                   nullable: true
                                   x-kubernetes-int-or-string: true
                                 type:
@@ -419,7 +635,7 @@ spec:
                           - target
                           type: object
                         resource:
-                          description: resource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing each pod in the current scale target (e.g.
+                          description: resource refers to a resource metric (such as those specified in requests and limits) known to...
                           properties:
                             name:
                               description: name is the name of the resource in question.
@@ -428,11 +644,11 @@ spec:
                               description: target specifies the target value for the given metric
                               properties:
                                 averageUtilization:
-                                  description: averageUtilization is the target value of the average of the resource metric across all relevant pods, represented as a percentage of the requested value of the resource for the pods.
+                                  description: averageUtilization is the target value of the average of the resource metric across all relevant...
                                   format: int32
                                   type: integer
                                 averageValue:
-                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a quantity)
+                                  description: averageValue is the target value of the average of the metric across all relevant pods (as a...
                                   nullable: true
                                   x-kubernetes-int-or-string: true
                                 type:
@@ -482,6 +698,15 @@ spec:
                 items:
                   type: string
                 type: array
+              disabled:
+                description: 'An emergency stop: refuses every request and ends open streams, but keeps the pods.'
+                type: boolean
+              disabledTools:
+                description: Tools that nobody may list or call, in which * stands for any text. Applies without a restart.
+                items:
+                  type: string
+                maxItems: 1024
+                type: array
               env:
                 description: Environment variables of the server.
                 items:
@@ -491,7 +716,7 @@ spec:
                       description: Name of the environment variable.
                       type: string
                     value:
-                      description: Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables.
+                      description: Variable references $(VAR_NAME) are expanded using the previously defined environment variables in...
                       type: string
                     valueFrom:
                       description: Source for the environment variable's value.
@@ -513,7 +738,7 @@ spec:
                           - name
                           type: object
                         fieldRef:
-                          description: 'Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`, `metadata.annotations[''<KEY>'']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.'
+                          description: 'Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`,...'
                           properties:
                             apiVersion:
                               description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
@@ -525,7 +750,7 @@ spec:
                           - fieldPath
                           type: object
                         resourceFieldRef:
-                          description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.'
+                          description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,...'
                           properties:
                             containerName:
                               description: 'Container name: required for volumes, optional for env vars'
@@ -595,6 +820,75 @@ spec:
                       type: object
                   type: object
                 type: array
+              expose:
+                description: Routes a public host and path to the server.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations of the HTTPRoute or the Ingress.
+                    type: object
+                  host:
+                    description: The public host name.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a host name alone, such as mcp.example.com
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                  ingress:
+                    description: Makes an Ingress in place of an HTTPRoute.
+                    nullable: true
+                    properties:
+                      className:
+                        description: The IngressClass, if not the cluster's default.
+                        nullable: true
+                        type: string
+                      tlsSecretName:
+                        description: The Secret with the host's certificate.
+                        nullable: true
+                        type: string
+                      tlsTerminatedElsewhere:
+                        default: false
+                        description: Says that something in front of the Ingress, such as a cloud's load balancer, has the certificate.
+                        type: boolean
+                    type: object
+                  parentRefs:
+                    description: The Gateways to attach an HTTPRoute to.
+                    items:
+                      properties:
+                        name:
+                          description: The Gateway's name.
+                          type: string
+                        namespace:
+                          description: The Gateway's namespace, if it is not the server's.
+                          nullable: true
+                          type: string
+                        sectionName:
+                          description: The Gateway's listener, which should be one that has TLS.
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 32
+                    type: array
+                  path:
+                    default: /mcp
+                    description: The public path. The adapter serves it as well as /mcp, so nothing is rewritten.
+                    maxLength: 512
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a path with no final slash, such as /inventory/mcp
+                      rule: self.matches('^(/[-A-Za-z0-9_~][-A-Za-z0-9._~]*)+$')
+                required:
+                - host
+                type: object
+                x-kubernetes-validations:
+                - message: give either parentRefs, for an HTTPRoute, or ingress
+                  rule: has(self.ingress) != (has(self.parentRefs) && size(self.parentRefs) > 0)
+                - message: 'tokens must not travel in the clear: set ingress.tlsSecretName, or ingress.tlsTerminatedElsewhere: true'
+                  rule: '!has(self.ingress) || has(self.ingress.tlsSecretName) || self.ingress.tlsTerminatedElsewhere'
               http:
                 description: How to reach a streamable-http server.
                 nullable: true
@@ -713,6 +1007,40 @@ spec:
               limits:
                 description: Bounds on each request. Applies without a restart.
                 properties:
+                  perReplica:
+                    description: Bounds on the load that each replica takes.
+                    properties:
+                      callerBurst:
+                        description: How many requests a caller may send at once. Defaults to callerRequestsPerSecond.
+                        format: uint32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: write a number from 1 to 1000000
+                          rule: self >= 1 && self <= 1000000
+                      callerRequestsPerSecond:
+                        description: 'The most requests a second from one caller. A further one gets 429. Absent: no limit.'
+                        format: uint32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: write a number from 1 to 1000000
+                          rule: self >= 1 && self <= 1000000
+                      inFlight:
+                        default: 1024
+                        description: The most calls in flight. A further one gets 503.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: write a number from 1 to 1000000
+                          rule: self >= 1 && self <= 1000000
+                    type: object
+                    x-kubernetes-validations:
+                    - message: callerBurst needs callerRequestsPerSecond
+                      rule: has(self.callerRequestsPerSecond) || !has(self.callerBurst)
                   requestSize:
                     default: 8Mi
                     description: The largest request body. A larger one gets 413.
@@ -740,6 +1068,199 @@ spec:
                     - message: write a duration above zero with its unit, such as 500ms, 30s, 5m or 1h30m
                       rule: self.matches('^([0-9]{1,6}(ms|s|m|h)){1,4}$') && self.matches('[1-9]')
                 type: object
+              network:
+                description: Narrows the NetworkPolicy. Siblings, DNS, the operator and metrics are always admitted.
+                properties:
+                  egressTo:
+                    description: 'What the pods may reach beyond DNS and each other, as NetworkPolicy rules. Absent: anything. Empty: nothing.'
+                    items:
+                      description: NetworkPolicyEgressRule describes a particular set of traffic that is allowed out of pods matched...
+                      properties:
+                        ports:
+                          description: ports is a list of destination ports for outgoing traffic.
+                          items:
+                            description: NetworkPolicyPort describes a port to allow traffic on
+                            properties:
+                              endPort:
+                                description: endPort indicates that the range of ports from port to endPort if set, inclusive, should be allowed...
+                                format: int32
+                                type: integer
+                              port:
+                                description: port represents the port on the given protocol.
+                                nullable: true
+                                x-kubernetes-int-or-string: true
+                              protocol:
+                                description: protocol represents the protocol (TCP, UDP, or SCTP) which traffic must match.
+                                type: string
+                            type: object
+                          type: array
+                        to:
+                          description: to is a list of destinations for outgoing traffic of pods selected for this rule.
+                          items:
+                            description: NetworkPolicyPeer describes a peer to allow traffic to/from.
+                            properties:
+                              ipBlock:
+                                description: ipBlock defines policy on a particular IPBlock.
+                                properties:
+                                  cidr:
+                                    description: cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+                                    type: string
+                                  except:
+                                    description: except is a slice of CIDRs that should not be included within an IPBlock Valid examples are...
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - cidr
+                                type: object
+                              namespaceSelector:
+                                description: namespaceSelector selects namespaces using cluster-scoped labels.
+                                properties:
+                                  matchExpressions:
+                                    description: matchExpressions is a list of label selector requirements.
+                                    items:
+                                      description: A label selector requirement is a selector that contains values, a key, and an operator that...
+                                      properties:
+                                        key:
+                                          description: key is the label key that the selector applies to.
+                                          type: string
+                                        operator:
+                                          description: operator represents a key's relationship to a set of values.
+                                          type: string
+                                        values:
+                                          description: values is an array of string values.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                    type: array
+                                  matchLabels:
+                                    additionalProperties:
+                                      type: string
+                                    description: matchLabels is a map of {key,value} pairs.
+                                    type: object
+                                type: object
+                              podSelector:
+                                description: podSelector is a label selector which selects pods.
+                                properties:
+                                  matchExpressions:
+                                    description: matchExpressions is a list of label selector requirements.
+                                    items:
+                                      description: A label selector requirement is a selector that contains values, a key, and an operator that...
+                                      properties:
+                                        key:
+                                          description: key is the label key that the selector applies to.
+                                          type: string
+                                        operator:
+                                          description: operator represents a key's relationship to a set of values.
+                                          type: string
+                                        values:
+                                          description: values is an array of string values.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                    type: array
+                                  matchLabels:
+                                    additionalProperties:
+                                      type: string
+                                    description: matchLabels is a map of {key,value} pairs.
+                                    type: object
+                                type: object
+                            type: object
+                          type: array
+                      type: object
+                    nullable: true
+                    type: array
+                  ingressFrom:
+                    description: 'Who may reach the MCP port, as in a NetworkPolicy. Absent: anyone. Empty: nobody.'
+                    items:
+                      description: NetworkPolicyPeer describes a peer to allow traffic to/from.
+                      properties:
+                        ipBlock:
+                          description: ipBlock defines policy on a particular IPBlock.
+                          properties:
+                            cidr:
+                              description: cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: except is a slice of CIDRs that should not be included within an IPBlock Valid examples are...
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: namespaceSelector selects namespaces using cluster-scoped labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector requirements.
+                              items:
+                                description: A label selector requirement is a selector that contains values, a key, and an operator that...
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: operator represents a key's relationship to a set of values.
+                                    type: string
+                                  values:
+                                    description: values is an array of string values.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: matchLabels is a map of {key,value} pairs.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: podSelector is a label selector which selects pods.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector requirements.
+                              items:
+                                description: A label selector requirement is a selector that contains values, a key, and an operator that...
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: operator represents a key's relationship to a set of values.
+                                    type: string
+                                  values:
+                                    description: values is an array of string values.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: matchLabels is a map of {key,value} pairs.
+                              type: object
+                          type: object
+                      type: object
+                    nullable: true
+                    type: array
+                type: object
               pod:
                 description: Settings of the pod. Each is merged over the operator's defaults, field by field.
                 properties:
@@ -748,12 +1269,12 @@ spec:
                     nullable: true
                     properties:
                       claims:
-                        description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+                        description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this...
                         items:
                           description: ResourceClaim references one entry in PodSpec.ResourceClaims.
                           properties:
                             name:
-                              description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used.
+                              description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is...
                               type: string
                             request:
                               description: Request is the name chosen for a request in the referenced claim.
@@ -783,7 +1304,7 @@ spec:
                         description: Describes node affinity scheduling rules for the pod.
                         properties:
                           preferredDuringSchedulingIgnoredDuringExecution:
-                            description: The scheduler will prefer to schedule pods to nodes that satisfy the affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions.
+                            description: The scheduler will prefer to schedule pods to nodes that satisfy the affinity expressions specified...
                             items:
                               description: An empty preferred scheduling term matches all objects with implicit weight 0 (i.e.
                               properties:
@@ -793,7 +1314,7 @@ spec:
                                     matchExpressions:
                                       description: A list of node selector requirements by node's labels.
                                       items:
-                                        description: A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        description: A node selector requirement is a selector that contains values, a key, and an operator that relates...
                                         properties:
                                           key:
                                             description: The label key that the selector applies to.
@@ -814,7 +1335,7 @@ spec:
                                     matchFields:
                                       description: A list of node selector requirements by node's fields.
                                       items:
-                                        description: A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        description: A node selector requirement is a selector that contains values, a key, and an operator that relates...
                                         properties:
                                           key:
                                             description: The label key that the selector applies to.
@@ -843,7 +1364,7 @@ spec:
                               type: object
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
-                            description: If the affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node.
+                            description: If the affinity requirements specified by this field are not met at scheduling time, the pod will...
                             properties:
                               nodeSelectorTerms:
                                 description: Required.
@@ -853,7 +1374,7 @@ spec:
                                     matchExpressions:
                                       description: A list of node selector requirements by node's labels.
                                       items:
-                                        description: A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        description: A node selector requirement is a selector that contains values, a key, and an operator that relates...
                                         properties:
                                           key:
                                             description: The label key that the selector applies to.
@@ -874,7 +1395,7 @@ spec:
                                     matchFields:
                                       description: A list of node selector requirements by node's fields.
                                       items:
-                                        description: A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        description: A node selector requirement is a selector that contains values, a key, and an operator that relates...
                                         properties:
                                           key:
                                             description: The label key that the selector applies to.
@@ -902,9 +1423,9 @@ spec:
                         description: Describes pod affinity scheduling rules (e.g.
                         properties:
                           preferredDuringSchedulingIgnoredDuringExecution:
-                            description: The scheduler will prefer to schedule pods to nodes that satisfy the affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions.
+                            description: The scheduler will prefer to schedule pods to nodes that satisfy the affinity expressions specified...
                             items:
-                              description: The weights of all of the matched WeightedPodAffinityTerm fields are added per-node to find the most preferred node(s)
+                              description: The weights of all of the matched WeightedPodAffinityTerm fields are added per-node to find the...
                               properties:
                                 podAffinityTerm:
                                   description: Required.
@@ -915,7 +1436,7 @@ spec:
                                         matchExpressions:
                                           description: matchExpressions is a list of label selector requirements.
                                           items:
-                                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                            description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                             properties:
                                               key:
                                                 description: key is the label key that the selector applies to.
@@ -955,7 +1476,7 @@ spec:
                                         matchExpressions:
                                           description: matchExpressions is a list of label selector requirements.
                                           items:
-                                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                            description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                             properties:
                                               key:
                                                 description: key is the label key that the selector applies to.
@@ -985,7 +1506,7 @@ spec:
                                         type: string
                                       type: array
                                     topologyKey:
-                                      description: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running.
+                                      description: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching...
                                       type: string
                                   required:
                                   - topologyKey
@@ -1000,9 +1521,9 @@ spec:
                               type: object
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
-                            description: If the affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node.
+                            description: If the affinity requirements specified by this field are not met at scheduling time, the pod will...
                             items:
-                              description: Defines a set of pods (namely those matching the labelSelector relative to the given namespace(s)) that this pod should be co-located (affinity) or not co-located (anti-affinity) with, where co-located is defined as running on a node whose value of the label with key <topologyKey> matches that of any node on which a pod of the set of pods is running
+                              description: Defines a set of pods (namely those matching the labelSelector relative to the given namespace(s))...
                               properties:
                                 labelSelector:
                                   description: A label query over a set of resources, in this case pods.
@@ -1010,7 +1531,7 @@ spec:
                                     matchExpressions:
                                       description: matchExpressions is a list of label selector requirements.
                                       items:
-                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
@@ -1050,7 +1571,7 @@ spec:
                                     matchExpressions:
                                       description: matchExpressions is a list of label selector requirements.
                                       items:
-                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
@@ -1080,7 +1601,7 @@ spec:
                                     type: string
                                   type: array
                                 topologyKey:
-                                  description: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running.
+                                  description: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching...
                                   type: string
                               required:
                               - topologyKey
@@ -1091,9 +1612,9 @@ spec:
                         description: Describes pod anti-affinity scheduling rules (e.g.
                         properties:
                           preferredDuringSchedulingIgnoredDuringExecution:
-                            description: The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions.
+                            description: The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions...
                             items:
-                              description: The weights of all of the matched WeightedPodAffinityTerm fields are added per-node to find the most preferred node(s)
+                              description: The weights of all of the matched WeightedPodAffinityTerm fields are added per-node to find the...
                               properties:
                                 podAffinityTerm:
                                   description: Required.
@@ -1104,7 +1625,7 @@ spec:
                                         matchExpressions:
                                           description: matchExpressions is a list of label selector requirements.
                                           items:
-                                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                            description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                             properties:
                                               key:
                                                 description: key is the label key that the selector applies to.
@@ -1144,7 +1665,7 @@ spec:
                                         matchExpressions:
                                           description: matchExpressions is a list of label selector requirements.
                                           items:
-                                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                            description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                             properties:
                                               key:
                                                 description: key is the label key that the selector applies to.
@@ -1174,7 +1695,7 @@ spec:
                                         type: string
                                       type: array
                                     topologyKey:
-                                      description: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running.
+                                      description: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching...
                                       type: string
                                   required:
                                   - topologyKey
@@ -1189,9 +1710,9 @@ spec:
                               type: object
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
-                            description: If the anti-affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node.
+                            description: If the anti-affinity requirements specified by this field are not met at scheduling time, the pod...
                             items:
-                              description: Defines a set of pods (namely those matching the labelSelector relative to the given namespace(s)) that this pod should be co-located (affinity) or not co-located (anti-affinity) with, where co-located is defined as running on a node whose value of the label with key <topologyKey> matches that of any node on which a pod of the set of pods is running
+                              description: Defines a set of pods (namely those matching the labelSelector relative to the given namespace(s))...
                               properties:
                                 labelSelector:
                                   description: A label query over a set of resources, in this case pods.
@@ -1199,7 +1720,7 @@ spec:
                                     matchExpressions:
                                       description: matchExpressions is a list of label selector requirements.
                                       items:
-                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
@@ -1239,7 +1760,7 @@ spec:
                                     matchExpressions:
                                       description: matchExpressions is a list of label selector requirements.
                                       items:
-                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
@@ -1269,7 +1790,7 @@ spec:
                                     type: string
                                   type: array
                                 topologyKey:
-                                  description: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running.
+                                  description: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching...
                                   type: string
                               required:
                               - topologyKey
@@ -1287,7 +1808,7 @@ spec:
                     nullable: true
                     properties:
                       allowPrivilegeEscalation:
-                        description: AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent process.
+                        description: AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent...
                         type: boolean
                       appArmorProfile:
                         description: appArmorProfile is the AppArmor options to use by this container.
@@ -1367,7 +1888,7 @@ spec:
                         description: The Windows specific settings applied to all containers.
                         properties:
                           gmsaCredentialSpec:
-                            description: GMSACredentialSpec is where the GMSA admission webhook (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named by the GMSACredentialSpecName field.
+                            description: GMSACredentialSpec is where the GMSA admission webhook...
                             type: string
                           gmsaCredentialSpecName:
                             description: GMSACredentialSpecName is the name of the GMSA credential spec to use.
@@ -1404,7 +1925,7 @@ spec:
                                 description: Name of the environment variable.
                                 type: string
                               value:
-                                description: Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables.
+                                description: Variable references $(VAR_NAME) are expanded using the previously defined environment variables in...
                                 type: string
                               valueFrom:
                                 description: Source for the environment variable's value.
@@ -1426,7 +1947,7 @@ spec:
                                     - name
                                     type: object
                                   fieldRef:
-                                    description: 'Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`, `metadata.annotations[''<KEY>'']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.'
+                                    description: 'Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`,...'
                                     properties:
                                       apiVersion:
                                         description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
@@ -1438,7 +1959,7 @@ spec:
                                     - fieldPath
                                     type: object
                                   resourceFieldRef:
-                                    description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.'
+                                    description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,...'
                                     properties:
                                       containerName:
                                         description: 'Container name: required for volumes, optional for env vars'
@@ -1524,7 +2045,7 @@ spec:
                                   description: Exec specifies a command to execute in the container.
                                   properties:
                                     command:
-                                      description: Command is the command line to execute inside the container, the working directory for the command  is root ('/') in the container's filesystem.
+                                      description: Command is the command line to execute inside the container, the working directory for the command ...
                                       items:
                                         type: string
                                       type: array
@@ -1587,13 +2108,13 @@ spec:
                                   type: object
                               type: object
                             preStop:
-                              description: PreStop is called immediately before a container is terminated due to an API request or management event such as liveness/startup probe failure, preemption, resource contention, etc.
+                              description: PreStop is called immediately before a container is terminated due to an API request or management...
                               properties:
                                 exec:
                                   description: Exec specifies a command to execute in the container.
                                   properties:
                                     command:
-                                      description: Command is the command line to execute inside the container, the working directory for the command  is root ('/') in the container's filesystem.
+                                      description: Command is the command line to execute inside the container, the working directory for the command ...
                                       items:
                                         type: string
                                       type: array
@@ -1666,7 +2187,7 @@ spec:
                               description: Exec specifies a command to execute in the container.
                               properties:
                                 command:
-                                  description: Command is the command line to execute inside the container, the working directory for the command  is root ('/') in the container's filesystem.
+                                  description: Command is the command line to execute inside the container, the working directory for the command ...
                                   items:
                                     type: string
                                   type: array
@@ -1683,7 +2204,7 @@ spec:
                                   format: int32
                                   type: integer
                                 service:
-                                  description: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
+                                  description: Service is the name of the service to place in the gRPC HealthCheckRequest (see...
                                   type: string
                               required:
                               - port
@@ -1791,7 +2312,7 @@ spec:
                               description: Exec specifies a command to execute in the container.
                               properties:
                                 command:
-                                  description: Command is the command line to execute inside the container, the working directory for the command  is root ('/') in the container's filesystem.
+                                  description: Command is the command line to execute inside the container, the working directory for the command ...
                                   items:
                                     type: string
                                   type: array
@@ -1808,7 +2329,7 @@ spec:
                                   format: int32
                                   type: integer
                                 service:
-                                  description: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
+                                  description: Service is the name of the service to place in the gRPC HealthCheckRequest (see...
                                   type: string
                               required:
                               - port
@@ -1900,12 +2421,12 @@ spec:
                           description: Compute Resources required by this container.
                           properties:
                             claims:
-                              description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+                              description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this...
                               items:
                                 description: ResourceClaim references one entry in PodSpec.ResourceClaims.
                                 properties:
                                   name:
-                                    description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used.
+                                    description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is...
                                     type: string
                                   request:
                                     description: Request is the name chosen for a request in the referenced claim.
@@ -1934,7 +2455,7 @@ spec:
                           description: SecurityContext defines the security options the container should be run with.
                           properties:
                             allowPrivilegeEscalation:
-                              description: AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent process.
+                              description: AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent...
                               type: boolean
                             appArmorProfile:
                               description: appArmorProfile is the AppArmor options to use by this container.
@@ -2014,7 +2535,7 @@ spec:
                               description: The Windows specific settings applied to all containers.
                               properties:
                                 gmsaCredentialSpec:
-                                  description: GMSACredentialSpec is where the GMSA admission webhook (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named by the GMSACredentialSpecName field.
+                                  description: GMSACredentialSpec is where the GMSA admission webhook...
                                   type: string
                                 gmsaCredentialSpecName:
                                   description: GMSACredentialSpecName is the name of the GMSA credential spec to use.
@@ -2034,7 +2555,7 @@ spec:
                               description: Exec specifies a command to execute in the container.
                               properties:
                                 command:
-                                  description: Command is the command line to execute inside the container, the working directory for the command  is root ('/') in the container's filesystem.
+                                  description: Command is the command line to execute inside the container, the working directory for the command ...
                                   items:
                                     type: string
                                   type: array
@@ -2051,7 +2572,7 @@ spec:
                                   format: int32
                                   type: integer
                                 service:
-                                  description: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
+                                  description: Service is the name of the service to place in the gRPC HealthCheckRequest (see...
                                   type: string
                               required:
                               - port
@@ -2127,10 +2648,10 @@ spec:
                           description: Whether this container should allocate a buffer for stdin in the container runtime.
                           type: boolean
                         stdinOnce:
-                          description: Whether the container runtime should close the stdin channel after it has been opened by a single attach.
+                          description: Whether the container runtime should close the stdin channel after it has been opened by a single...
                           type: boolean
                         terminationMessagePath:
-                          description: 'Optional: Path at which the file to which the container''s termination message will be written is mounted into the container''s filesystem.'
+                          description: 'Optional: Path at which the file to which the container''s termination message will be written is...'
                           type: string
                         terminationMessagePolicy:
                           description: Indicate how the termination message should be populated.
@@ -2163,7 +2684,7 @@ spec:
                                 description: Path within the container at which the volume should be mounted.
                                 type: string
                               mountPropagation:
-                                description: mountPropagation determines how mounts are propagated from the host to container and the other way around.
+                                description: mountPropagation determines how mounts are propagated from the host to container and the other way...
                                 type: string
                               name:
                                 description: This must match the Name of a Volume.
@@ -2228,7 +2749,7 @@ spec:
                                 description: Name of the environment variable.
                                 type: string
                               value:
-                                description: Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables.
+                                description: Variable references $(VAR_NAME) are expanded using the previously defined environment variables in...
                                 type: string
                               valueFrom:
                                 description: Source for the environment variable's value.
@@ -2250,7 +2771,7 @@ spec:
                                     - name
                                     type: object
                                   fieldRef:
-                                    description: 'Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`, `metadata.annotations[''<KEY>'']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.'
+                                    description: 'Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`,...'
                                     properties:
                                       apiVersion:
                                         description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
@@ -2262,7 +2783,7 @@ spec:
                                     - fieldPath
                                     type: object
                                   resourceFieldRef:
-                                    description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.'
+                                    description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,...'
                                     properties:
                                       containerName:
                                         description: 'Container name: required for volumes, optional for env vars'
@@ -2348,7 +2869,7 @@ spec:
                                   description: Exec specifies a command to execute in the container.
                                   properties:
                                     command:
-                                      description: Command is the command line to execute inside the container, the working directory for the command  is root ('/') in the container's filesystem.
+                                      description: Command is the command line to execute inside the container, the working directory for the command ...
                                       items:
                                         type: string
                                       type: array
@@ -2411,13 +2932,13 @@ spec:
                                   type: object
                               type: object
                             preStop:
-                              description: PreStop is called immediately before a container is terminated due to an API request or management event such as liveness/startup probe failure, preemption, resource contention, etc.
+                              description: PreStop is called immediately before a container is terminated due to an API request or management...
                               properties:
                                 exec:
                                   description: Exec specifies a command to execute in the container.
                                   properties:
                                     command:
-                                      description: Command is the command line to execute inside the container, the working directory for the command  is root ('/') in the container's filesystem.
+                                      description: Command is the command line to execute inside the container, the working directory for the command ...
                                       items:
                                         type: string
                                       type: array
@@ -2490,7 +3011,7 @@ spec:
                               description: Exec specifies a command to execute in the container.
                               properties:
                                 command:
-                                  description: Command is the command line to execute inside the container, the working directory for the command  is root ('/') in the container's filesystem.
+                                  description: Command is the command line to execute inside the container, the working directory for the command ...
                                   items:
                                     type: string
                                   type: array
@@ -2507,7 +3028,7 @@ spec:
                                   format: int32
                                   type: integer
                                 service:
-                                  description: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
+                                  description: Service is the name of the service to place in the gRPC HealthCheckRequest (see...
                                   type: string
                               required:
                               - port
@@ -2615,7 +3136,7 @@ spec:
                               description: Exec specifies a command to execute in the container.
                               properties:
                                 command:
-                                  description: Command is the command line to execute inside the container, the working directory for the command  is root ('/') in the container's filesystem.
+                                  description: Command is the command line to execute inside the container, the working directory for the command ...
                                   items:
                                     type: string
                                   type: array
@@ -2632,7 +3153,7 @@ spec:
                                   format: int32
                                   type: integer
                                 service:
-                                  description: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
+                                  description: Service is the name of the service to place in the gRPC HealthCheckRequest (see...
                                   type: string
                               required:
                               - port
@@ -2724,12 +3245,12 @@ spec:
                           description: Compute Resources required by this container.
                           properties:
                             claims:
-                              description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+                              description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this...
                               items:
                                 description: ResourceClaim references one entry in PodSpec.ResourceClaims.
                                 properties:
                                   name:
-                                    description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used.
+                                    description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is...
                                     type: string
                                   request:
                                     description: Request is the name chosen for a request in the referenced claim.
@@ -2758,7 +3279,7 @@ spec:
                           description: SecurityContext defines the security options the container should be run with.
                           properties:
                             allowPrivilegeEscalation:
-                              description: AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent process.
+                              description: AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent...
                               type: boolean
                             appArmorProfile:
                               description: appArmorProfile is the AppArmor options to use by this container.
@@ -2838,7 +3359,7 @@ spec:
                               description: The Windows specific settings applied to all containers.
                               properties:
                                 gmsaCredentialSpec:
-                                  description: GMSACredentialSpec is where the GMSA admission webhook (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named by the GMSACredentialSpecName field.
+                                  description: GMSACredentialSpec is where the GMSA admission webhook...
                                   type: string
                                 gmsaCredentialSpecName:
                                   description: GMSACredentialSpecName is the name of the GMSA credential spec to use.
@@ -2858,7 +3379,7 @@ spec:
                               description: Exec specifies a command to execute in the container.
                               properties:
                                 command:
-                                  description: Command is the command line to execute inside the container, the working directory for the command  is root ('/') in the container's filesystem.
+                                  description: Command is the command line to execute inside the container, the working directory for the command ...
                                   items:
                                     type: string
                                   type: array
@@ -2875,7 +3396,7 @@ spec:
                                   format: int32
                                   type: integer
                                 service:
-                                  description: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
+                                  description: Service is the name of the service to place in the gRPC HealthCheckRequest (see...
                                   type: string
                               required:
                               - port
@@ -2951,10 +3472,10 @@ spec:
                           description: Whether this container should allocate a buffer for stdin in the container runtime.
                           type: boolean
                         stdinOnce:
-                          description: Whether the container runtime should close the stdin channel after it has been opened by a single attach.
+                          description: Whether the container runtime should close the stdin channel after it has been opened by a single...
                           type: boolean
                         terminationMessagePath:
-                          description: 'Optional: Path at which the file to which the container''s termination message will be written is mounted into the container''s filesystem.'
+                          description: 'Optional: Path at which the file to which the container''s termination message will be written is...'
                           type: string
                         terminationMessagePolicy:
                           description: Indicate how the termination message should be populated.
@@ -2987,7 +3508,7 @@ spec:
                                 description: Path within the container at which the volume should be mounted.
                                 type: string
                               mountPropagation:
-                                description: mountPropagation determines how mounts are propagated from the host to container and the other way around.
+                                description: mountPropagation determines how mounts are propagated from the host to container and the other way...
                                 type: string
                               name:
                                 description: This must match the Name of a Volume.
@@ -3058,7 +3579,7 @@ spec:
                         format: int64
                         type: integer
                       fsGroupChangePolicy:
-                        description: fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod.
+                        description: fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before...
                         type: string
                       runAsGroup:
                         description: The GID to run the entrypoint of the container process.
@@ -3072,7 +3593,7 @@ spec:
                         format: int64
                         type: integer
                       seLinuxChangePolicy:
-                        description: seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod.
+                        description: seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the...
                         type: string
                       seLinuxOptions:
                         description: The SELinux context to be applied to all containers.
@@ -3103,7 +3624,7 @@ spec:
                         - type
                         type: object
                       supplementalGroups:
-                        description: A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).
+                        description: A list of groups applied to the first process run in each container, in addition to the container's...
                         items:
                           format: int64
                           type: integer
@@ -3131,7 +3652,7 @@ spec:
                         description: The Windows specific settings applied to all containers.
                         properties:
                           gmsaCredentialSpec:
-                            description: GMSACredentialSpec is where the GMSA admission webhook (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named by the GMSACredentialSpecName field.
+                            description: GMSACredentialSpec is where the GMSA admission webhook...
                             type: string
                           gmsaCredentialSpecName:
                             description: GMSACredentialSpecName is the name of the GMSA credential spec to use.
@@ -3160,7 +3681,7 @@ spec:
                   tolerations:
                     description: Node taints that the pod tolerates.
                     items:
-                      description: The pod this Toleration is attached to tolerates any taint that matches the triple <key,value,effect> using the matching operator <operator>.
+                      description: The pod this Toleration is attached to tolerates any taint that matches the triple...
                       properties:
                         effect:
                           description: Effect indicates the taint effect to match.
@@ -3172,7 +3693,7 @@ spec:
                           description: Operator represents a key's relationship to the value.
                           type: string
                         tolerationSeconds:
-                          description: TolerationSeconds represents the period of time the toleration (which must be of effect NoExecute, otherwise this field is ignored) tolerates the taint.
+                          description: TolerationSeconds represents the period of time the toleration (which must be of effect NoExecute,...
                           format: int64
                           type: integer
                         value:
@@ -3191,7 +3712,7 @@ spec:
                             matchExpressions:
                               description: matchExpressions is a list of label selector requirements.
                               items:
-                                description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                 properties:
                                   key:
                                     description: key is the label key that the selector applies to.
@@ -3216,7 +3737,7 @@ spec:
                               type: object
                           type: object
                         matchLabelKeys:
-                          description: MatchLabelKeys is a set of pod label keys to select the pods over which spreading will be calculated.
+                          description: MatchLabelKeys is a set of pod label keys to select the pods over which spreading will be...
                           items:
                             type: string
                           type: array
@@ -3229,7 +3750,7 @@ spec:
                           format: int32
                           type: integer
                         nodeAffinityPolicy:
-                          description: NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew.
+                          description: NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod...
                           type: string
                         nodeTaintsPolicy:
                           description: NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew.
@@ -3260,12 +3781,12 @@ spec:
                 nullable: true
                 properties:
                   claims:
-                    description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+                    description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this...
                     items:
                       description: ResourceClaim references one entry in PodSpec.ResourceClaims.
                       properties:
                         name:
-                          description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used.
+                          description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is...
                           type: string
                         request:
                           description: Request is the name chosen for a request in the referenced claim.
@@ -3438,6 +3959,16 @@ spec:
                     - PerCaller
                     type: string
                 type: object
+              tls:
+                description: Makes the adapter terminate TLS. Turning it on or off changes the URL and replaces the pods.
+                nullable: true
+                properties:
+                  secretName:
+                    description: A Secret with tls.crt and tls.key. A renewed certificate is used with no restart.
+                    type: string
+                required:
+                - secretName
+                type: object
               transport:
                 default: stdio
                 description: 'How the server speaks: stdio, or streamable-http on a port. Clients always use HTTP.'
@@ -3454,7 +3985,7 @@ spec:
                       description: Path within the container at which the volume should be mounted.
                       type: string
                     mountPropagation:
-                      description: mountPropagation determines how mounts are propagated from the host to container and the other way around.
+                      description: mountPropagation determines how mounts are propagated from the host to container and the other way...
                       type: string
                     name:
                       description: This must match the Name of a Volume.
@@ -3482,7 +4013,7 @@ spec:
                   description: Volume represents a named volume in a pod that may be accessed by any container in the pod.
                   properties:
                     awsElasticBlockStore:
-                      description: awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod.
+                      description: awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine...
                       properties:
                         fsType:
                           description: fsType is the filesystem type of the volume that you want to mount.
@@ -3516,7 +4047,7 @@ spec:
                           description: fsType is Filesystem type to mount.
                           type: string
                         kind:
-                          description: 'kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob disk per storage account  Managed: azure managed data disk (only in managed availability set).'
+                          description: 'kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob...'
                           type: string
                         readOnly:
                           description: readOnly Defaults to false (read/write).
@@ -3545,7 +4076,7 @@ spec:
                       description: cephFS represents a Ceph FS mount on the host that shares a pod's lifetime.
                       properties:
                         monitors:
-                          description: 'monitors is Required: Monitors is a collection of Ceph monitors More info: https://examples.k8s.io/volumes/cephfs/README.md#how-to-use-it'
+                          description: 'monitors is Required: Monitors is a collection of Ceph monitors More info:...'
                           items:
                             type: string
                           type: array
@@ -3556,10 +4087,10 @@ spec:
                           description: 'readOnly is Optional: Defaults to false (read/write).'
                           type: boolean
                         secretFile:
-                          description: 'secretFile is Optional: SecretFile is the path to key ring for User, default is /etc/ceph/user.secret More info: https://examples.k8s.io/volumes/cephfs/README.md#how-to-use-it'
+                          description: 'secretFile is Optional: SecretFile is the path to key ring for User, default is...'
                           type: string
                         secretRef:
-                          description: 'secretRef is Optional: SecretRef is reference to the authentication secret for User, default is empty.'
+                          description: 'secretRef is Optional: SecretRef is reference to the authentication secret for User, default is...'
                           properties:
                             name:
                               description: Name of the referent.
@@ -3568,7 +4099,7 @@ spec:
                           - name
                           type: object
                         user:
-                          description: 'user is optional: User is the rados user name, default is admin More info: https://examples.k8s.io/volumes/cephfs/README.md#how-to-use-it'
+                          description: 'user is optional: User is the rados user name, default is admin More info:...'
                           type: string
                       required:
                       - monitors
@@ -3605,7 +4136,7 @@ spec:
                           format: int32
                           type: integer
                         items:
-                          description: items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value.
+                          description: items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be...
                           items:
                             description: Maps a string key to a path within a volume.
                             properties:
@@ -3634,7 +4165,7 @@ spec:
                       - name
                       type: object
                     csi:
-                      description: csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers.
+                      description: csi (Container Storage Interface) represents ephemeral storage that is handled by certain external...
                       properties:
                         driver:
                           description: driver is the name of the CSI driver that handles this volume.
@@ -3643,7 +4174,7 @@ spec:
                           description: fsType to mount.
                           type: string
                         nodePublishSecretRef:
-                          description: nodePublishSecretRef is a reference to the secret object containing sensitive information to pass to the CSI driver to complete the CSI NodePublishVolume and NodeUnpublishVolume calls.
+                          description: nodePublishSecretRef is a reference to the secret object containing sensitive information to pass...
                           properties:
                             name:
                               description: Name of the referent.
@@ -3675,7 +4206,7 @@ spec:
                             description: DownwardAPIVolumeFile represents information to create the file containing the pod field
                             properties:
                               fieldRef:
-                                description: 'Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported.'
+                                description: 'Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are...'
                                 properties:
                                   apiVersion:
                                     description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
@@ -3687,14 +4218,14 @@ spec:
                                 - fieldPath
                                 type: object
                               mode:
-                                description: 'Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and 0777 or a decimal value between 0 and 511.'
+                                description: 'Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and...'
                                 format: int32
                                 type: integer
                               path:
                                 description: 'Required: Path is  the relative path name of the file to be created.'
                                 type: string
                               resourceFieldRef:
-                                description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, requests.cpu and requests.memory) are currently supported.'
+                                description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,...'
                                 properties:
                                   containerName:
                                     description: 'Container name: required for volumes, optional for env vars'
@@ -3737,14 +4268,14 @@ spec:
                                 annotations:
                                   additionalProperties:
                                     type: string
-                                  description: Annotations is an unstructured key value map stored with a resource that may be set by external tools to store and retrieve arbitrary metadata.
+                                  description: Annotations is an unstructured key value map stored with a resource that may be set by external...
                                   type: object
                                 creationTimestamp:
                                   description: CreationTimestamp is a timestamp representing the server time when this object was created.
                                   format: date-time
                                   type: string
                                 deletionGracePeriodSeconds:
-                                  description: Number of seconds allowed for this object to gracefully terminate before it will be removed from the system.
+                                  description: Number of seconds allowed for this object to gracefully terminate before it will be removed from...
                                   format: int64
                                   type: integer
                                 deletionTimestamp:
@@ -3757,7 +4288,7 @@ spec:
                                     type: string
                                   type: array
                                 generateName:
-                                  description: GenerateName is an optional prefix, used by the server, to generate a unique name ONLY IF the Name field has not been provided.
+                                  description: GenerateName is an optional prefix, used by the server, to generate a unique name ONLY IF the Name...
                                   type: string
                                 generation:
                                   description: A sequence number representing a specific generation of the desired state.
@@ -3766,12 +4297,12 @@ spec:
                                 labels:
                                   additionalProperties:
                                     type: string
-                                  description: Map of string keys and values that can be used to organize and categorize (scope and select) objects.
+                                  description: Map of string keys and values that can be used to organize and categorize (scope and select)...
                                   type: object
                                 managedFields:
                                   description: ManagedFields maps workflow-id and version to the set of fields that are managed by that workflow.
                                   items:
-                                    description: ManagedFieldsEntry is a workflow-id, a FieldSet and the group version of the resource that the fieldset applies to.
+                                    description: ManagedFieldsEntry is a workflow-id, a FieldSet and the group version of the resource that the...
                                     properties:
                                       apiVersion:
                                         description: APIVersion defines the version of this resource that this field set applies to.
@@ -3789,7 +4320,7 @@ spec:
                                         description: Operation is the type of operation which lead to this ManagedFieldsEntry being created.
                                         type: string
                                       subresource:
-                                        description: Subresource is the name of the subresource used to update that object, or empty string if the object was updated through the main resource.
+                                        description: Subresource is the name of the subresource used to update that object, or empty string if the...
                                         type: string
                                       time:
                                         description: Time is the timestamp of when the ManagedFields entry was added.
@@ -3812,7 +4343,7 @@ spec:
                                         description: API version of the referent.
                                         type: string
                                       blockOwnerDeletion:
-                                        description: If true, AND if the owner has the "foregroundDeletion" finalizer, then the owner cannot be deleted from the key-value store until this reference is removed.
+                                        description: If true, AND if the owner has the "foregroundDeletion" finalizer, then the owner cannot be deleted...
                                         type: boolean
                                       controller:
                                         description: If true, this reference points to the managing controller.
@@ -3834,7 +4365,7 @@ spec:
                                     type: object
                                   type: array
                                 resourceVersion:
-                                  description: An opaque value that represents the internal version of this object that can be used by clients to determine when objects have changed.
+                                  description: An opaque value that represents the internal version of this object that can be used by clients to...
                                   type: string
                                 selfLink:
                                   description: 'Deprecated: selfLink is a legacy read-only field that is no longer populated by the system.'
@@ -3852,7 +4383,7 @@ spec:
                                     type: string
                                   type: array
                                 dataSource:
-                                  description: 'dataSource field can be used to specify either: * An existing VolumeSnapshot object (snapshot.storage.k8s.io/VolumeSnapshot) * An existing PVC (PersistentVolumeClaim) If the provisioner or an external controller can support the specified data source, it will create a new volume based on the contents of the specified data source.'
+                                  description: 'dataSource field can be used to specify either: * An existing VolumeSnapshot object...'
                                   properties:
                                     apiGroup:
                                       description: APIGroup is the group for the resource being referenced.
@@ -3868,7 +4399,7 @@ spec:
                                   - name
                                   type: object
                                 dataSourceRef:
-                                  description: dataSourceRef specifies the object from which to populate the volume with data, if a non-empty volume is desired.
+                                  description: dataSourceRef specifies the object from which to populate the volume with data, if a non-empty...
                                   properties:
                                     apiGroup:
                                       description: APIGroup is the group for the resource being referenced.
@@ -3880,7 +4411,7 @@ spec:
                                       description: Name is the name of resource being referenced
                                       type: string
                                     namespace:
-                                      description: Namespace is the namespace of resource being referenced Note that when a namespace is specified, a gateway.networking.k8s.io/ReferenceGrant object is required in the referent namespace to allow that namespace's owner to accept the reference.
+                                      description: Namespace is the namespace of resource being referenced Note that when a namespace is specified, a...
                                       type: string
                                   required:
                                   - kind
@@ -3908,7 +4439,7 @@ spec:
                                     matchExpressions:
                                       description: matchExpressions is a list of label selector requirements.
                                       items:
-                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
@@ -3950,7 +4481,7 @@ spec:
                           type: object
                       type: object
                     fc:
-                      description: fc represents a Fibre Channel resource that is attached to a kubelet's host machine and then exposed to the pod.
+                      description: fc represents a Fibre Channel resource that is attached to a kubelet's host machine and then...
                       properties:
                         fsType:
                           description: fsType is the filesystem type to mount.
@@ -3968,13 +4499,13 @@ spec:
                             type: string
                           type: array
                         wwids:
-                          description: 'wwids Optional: FC volume world wide identifiers (wwids) Either wwids or combination of targetWWNs and lun must be set, but not both simultaneously.'
+                          description: 'wwids Optional: FC volume world wide identifiers (wwids) Either wwids or combination of targetWWNs...'
                           items:
                             type: string
                           type: array
                       type: object
                     flexVolume:
-                      description: flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
+                      description: flexVolume represents a generic volume resource that is provisioned/attached using an exec based...
                       properties:
                         driver:
                           description: driver is the name of the driver to use for this volume.
@@ -3991,7 +4522,7 @@ spec:
                           description: 'readOnly is Optional: defaults to false (read/write).'
                           type: boolean
                         secretRef:
-                          description: 'secretRef is Optional: secretRef is reference to the secret object containing sensitive information to pass to the plugin scripts.'
+                          description: 'secretRef is Optional: secretRef is reference to the secret object containing sensitive information...'
                           properties:
                             name:
                               description: Name of the referent.
@@ -4006,14 +4537,14 @@ spec:
                       description: flocker represents a Flocker volume attached to a kubelet's host machine.
                       properties:
                         datasetName:
-                          description: datasetName is Name of the dataset stored as metadata -> name on the dataset for Flocker should be considered as deprecated
+                          description: datasetName is Name of the dataset stored as metadata -> name on the dataset for Flocker should be...
                           type: string
                         datasetUUID:
                           description: datasetUUID is the UUID of the dataset.
                           type: string
                       type: object
                     gcePersistentDisk:
-                      description: gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod.
+                      description: gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and...
                       properties:
                         fsType:
                           description: fsType is filesystem type of the volume that you want to mount.
@@ -4063,19 +4594,19 @@ spec:
                       - path
                       type: object
                     hostPath:
-                      description: hostPath represents a pre-existing file or directory on the host machine that is directly exposed to the container.
+                      description: hostPath represents a pre-existing file or directory on the host machine that is directly exposed...
                       properties:
                         path:
                           description: path of the directory on the host.
                           type: string
                         type:
-                          description: 'type for HostPath Volume Defaults to "" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath'
+                          description: type for HostPath Volume Defaults to "" More info:...
                           type: string
                       required:
                       - path
                       type: object
                     image:
-                      description: image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's host machine.
+                      description: image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's...
                       properties:
                         pullPolicy:
                           description: Policy for pulling OCI objects.
@@ -4085,7 +4616,7 @@ spec:
                           type: string
                       type: object
                     iscsi:
-                      description: iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod.
+                      description: iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then...
                       properties:
                         chapAuthDiscovery:
                           description: chapAuthDiscovery defines whether support iSCSI Discovery CHAP authentication
@@ -4138,7 +4669,7 @@ spec:
                       description: name of the volume.
                       type: string
                     nfs:
-                      description: 'nfs represents an NFS mount on the host that shares a pod''s lifetime More info: https://kubernetes.io/docs/concepts/storage/volumes#nfs'
+                      description: nfs represents an NFS mount on the host that shares a pod's lifetime More info:...
                       properties:
                         path:
                           description: path that is exported by the NFS server.
@@ -4154,7 +4685,7 @@ spec:
                       - server
                       type: object
                     persistentVolumeClaim:
-                      description: persistentVolumeClaimVolumeSource represents a reference to a PersistentVolumeClaim in the same namespace.
+                      description: persistentVolumeClaimVolumeSource represents a reference to a PersistentVolumeClaim in the same...
                       properties:
                         claimName:
                           description: claimName is the name of a PersistentVolumeClaim in the same namespace as the pod using this volume.
@@ -4166,7 +4697,7 @@ spec:
                       - claimName
                       type: object
                     photonPersistentDisk:
-                      description: photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine.
+                      description: photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets...
                       properties:
                         fsType:
                           description: fsType is the filesystem type to mount.
@@ -4181,7 +4712,7 @@ spec:
                       description: portworxVolume represents a portworx volume attached and mounted on kubelets host machine.
                       properties:
                         fsType:
-                          description: fSType represents the filesystem type to mount Must be a filesystem type supported by the host operating system.
+                          description: fSType represents the filesystem type to mount Must be a filesystem type supported by the host...
                           type: string
                         readOnly:
                           description: readOnly defaults to false (read/write).
@@ -4205,7 +4736,7 @@ spec:
                             description: Projection that may be projected along with other supported volume types.
                             properties:
                               clusterTrustBundle:
-                                description: ClusterTrustBundle allows a pod to access the `.spec.trustBundle` field of ClusterTrustBundle objects in an auto-updating file.
+                                description: ClusterTrustBundle allows a pod to access the `.spec.trustBundle` field of ClusterTrustBundle...
                                 properties:
                                   labelSelector:
                                     description: Select all ClusterTrustBundles that match this label selector.
@@ -4213,7 +4744,7 @@ spec:
                                       matchExpressions:
                                         description: matchExpressions is a list of label selector requirements.
                                         items:
-                                          description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                          description: A label selector requirement is a selector that contains values, a key, and an operator that...
                                           properties:
                                             key:
                                               description: key is the label key that the selector applies to.
@@ -4256,7 +4787,7 @@ spec:
                                 description: configMap information about the configMap data to project
                                 properties:
                                   items:
-                                    description: items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value.
+                                    description: items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be...
                                     items:
                                       description: Maps a string key to a path within a volume.
                                       properties:
@@ -4293,7 +4824,7 @@ spec:
                                       description: DownwardAPIVolumeFile represents information to create the file containing the pod field
                                       properties:
                                         fieldRef:
-                                          description: 'Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported.'
+                                          description: 'Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are...'
                                           properties:
                                             apiVersion:
                                               description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
@@ -4305,14 +4836,14 @@ spec:
                                           - fieldPath
                                           type: object
                                         mode:
-                                          description: 'Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and 0777 or a decimal value between 0 and 511.'
+                                          description: 'Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and...'
                                           format: int32
                                           type: integer
                                         path:
                                           description: 'Required: Path is  the relative path name of the file to be created.'
                                           type: string
                                         resourceFieldRef:
-                                          description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, requests.cpu and requests.memory) are currently supported.'
+                                          description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,...'
                                           properties:
                                             containerName:
                                               description: 'Container name: required for volumes, optional for env vars'
@@ -4336,7 +4867,7 @@ spec:
                                 description: secret information about the secret data to project
                                 properties:
                                   items:
-                                    description: items if unspecified, each key-value pair in the Data field of the referenced Secret will be projected into the volume as a file whose name is the key and content is the value.
+                                    description: items if unspecified, each key-value pair in the Data field of the referenced Secret will be...
                                     items:
                                       description: Maps a string key to a path within a volume.
                                       properties:
@@ -4393,10 +4924,10 @@ spec:
                           description: readOnly here will force the Quobyte volume to be mounted with read-only permissions.
                           type: boolean
                         registry:
-                          description: registry represents a single or multiple Quobyte Registry services specified as a string as host:port pair (multiple entries are separated with commas) which acts as the central registry for volumes
+                          description: registry represents a single or multiple Quobyte Registry services specified as a string as...
                           type: string
                         tenant:
-                          description: tenant owning the given Quobyte volume in the Backend Used with dynamically provisioned Quobyte volumes, value is set by the plugin
+                          description: tenant owning the given Quobyte volume in the Backend Used with dynamically provisioned Quobyte...
                           type: string
                         user:
                           description: user to map volume access to Defaults to serivceaccount user
@@ -4475,7 +5006,7 @@ spec:
                           description: sslEnabled Flag enable/disable SSL communication with Gateway, default false
                           type: boolean
                         storageMode:
-                          description: storageMode indicates whether the storage for a volume should be ThickProvisioned or ThinProvisioned.
+                          description: storageMode indicates whether the storage for a volume should be ThickProvisioned or...
                           type: string
                         storagePool:
                           description: storagePool is the ScaleIO Storage Pool associated with the protection domain.
@@ -4484,7 +5015,7 @@ spec:
                           description: system is the name of the storage system as configured in ScaleIO.
                           type: string
                         volumeName:
-                          description: volumeName is the name of a volume already created in the ScaleIO system that is associated with this volume source.
+                          description: volumeName is the name of a volume already created in the ScaleIO system that is associated with...
                           type: string
                       required:
                       - gateway
@@ -4499,7 +5030,7 @@ spec:
                           format: int32
                           type: integer
                         items:
-                          description: items If unspecified, each key-value pair in the Data field of the referenced Secret will be projected into the volume as a file whose name is the key and content is the value.
+                          description: items If unspecified, each key-value pair in the Data field of the referenced Secret will be...
                           items:
                             description: Maps a string key to a path within a volume.
                             properties:
@@ -4557,7 +5088,7 @@ spec:
                           description: fsType is filesystem type to mount.
                           type: string
                         storagePolicyID:
-                          description: storagePolicyID is the storage Policy Based Management (SPBM) profile ID associated with the StoragePolicyName.
+                          description: storagePolicyID is the storage Policy Based Management (SPBM) profile ID associated with the...
                           type: string
                         storagePolicyName:
                           description: storagePolicyName is the storage Policy Based Management (SPBM) profile name.
@@ -4586,6 +5117,8 @@ spec:
               rule: self.transport == 'streamable-http' || !has(self.http)
             - message: 'spec.stdio is for a server that speaks stdio: set transport: stdio, or remove spec.stdio'
               rule: self.transport == 'stdio' || !has(self.stdio)
+            - message: 'an issuer may sign for anyone, so oidc needs spec.access, such as [{scopes: [mcp.use], tools: [''*'']}]'
+              rule: has(self.access) || !has(self.auth) || !has(self.auth.oidc)
             - message: 'targetCPUPercent is a share of the server''s request: set spec.resources.requests.cpu, such as 100m'
               rule: '!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || (has(self.resources) && ((has(self.resources.requests) && ''cpu'' in self.resources.requests) || (has(self.resources.limits) && ''cpu'' in self.resources.limits)))'
           status:
@@ -4594,6 +5127,10 @@ spec:
             description: What the operator last saw.
             nullable: true
             properties:
+              audience:
+                description: The audience for which a service account's token must be made.
+                nullable: true
+                type: string
               candidate:
                 description: The release that is being rolled out.
                 nullable: true
@@ -4633,6 +5170,10 @@ spec:
                   since:
                     description: When the phase began.
                     format: date-time
+                    type: string
+                  toolChanges:
+                    description: How they differ from the good release's.
+                    nullable: true
                     type: string
                   tools:
                     description: The digest of its tools, once the trial has seen them.
@@ -4704,6 +5245,10 @@ spec:
                 items:
                   description: One version of the workload fields.
                   properties:
+                    hasPassed:
+                      default: false
+                      description: Whether it was ever the good revision.
+                      type: boolean
                     image:
                       description: The server's image.
                       type: string

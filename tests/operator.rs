@@ -39,8 +39,12 @@ fn the_committed_crds_are_what_the_types_generate() {
 
 #[test]
 fn every_example_renders() {
-    let examples: Vec<_> =
-        std::fs::read_dir("examples").unwrap().map(|entry| entry.unwrap().path()).collect();
+    let examples: Vec<_> = ["examples", "examples/inventory"]
+        .iter()
+        .flat_map(|folder| std::fs::read_dir(folder).unwrap())
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|it| it == "yaml"))
+        .collect();
     assert!(!examples.is_empty());
     for example in examples {
         let objects =

@@ -15,6 +15,8 @@ use crate::support::{Request, eventually, require};
 pub const STDIO: &str = "image: 'localhost/fixture:1', command: [fixture],";
 pub const HTTP: &str =
     "image: 'localhost/fixture:1', args: [--listen, '127.0.0.1:8080'], transport: streamable-http,";
+/// Where pods can reach a server that a test runs.
+pub const NODE: &str = "10.244.0.1";
 pub const OPEN: &str = "auth: {anonymous: true},";
 
 /// A file under the folder of installed tools.

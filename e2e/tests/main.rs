@@ -2,8 +2,10 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod acceptance;
 mod api;
 mod autoscaling;
+mod callers;
 mod chart;
 mod children;
 mod cluster;
@@ -17,6 +19,7 @@ mod metrics_api;
 mod policy;
 mod proxy;
 mod published;
+mod reach;
 mod rollouts;
 mod scaling;
 mod sessions;

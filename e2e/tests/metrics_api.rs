@@ -11,6 +11,7 @@ use tokio::net::TcpListener;
 use tokio::process::Command;
 
 use crate::cluster::{Namespace, run};
+use crate::support::issuer::self_signed;
 
 const NAME: &str = "v1beta1.metrics.k8s.io";
 
@@ -21,14 +22,7 @@ pub struct MetricsApi {
 
 impl MetricsApi {
     pub async fn register(namespace: &Namespace) -> Self {
-        let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
-        let tls =
-            rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let key = identity.signing_key.serialize_der().try_into().unwrap();
-        let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(
-            tls.with_single_cert(vec![identity.cert.der().clone()], key).unwrap(),
-        ));
+        let (acceptor, _) = self_signed("localhost");
         let (listener, millicores) =
             (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(AtomicUsize::new(0)));
 

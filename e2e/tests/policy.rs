@@ -40,8 +40,7 @@ async fn policy_applies_to_every_replica_and_open_stream_with_no_restart() {
     let server = namespace
         .server("server", &format!("{STDIO} replicas: 2, allowedOrigins: ['https://a.example']"))
         .await;
-    let status = server.until("NoAuthMethod").await;
-    assert!(status.message().contains("spec.auth.anonymous: true") && status.holds("Stalled"));
+    server.serving().await;
     let pods = server.pods().await;
     let statuses = async |request: Request| {
         futures::future::join_all(pods.iter().map(async |pod| request.clone().send(&pod.url()).await.status))

@@ -1,23 +1,32 @@
-//! A request that has passed the guard.
+//! A request from an authenticated caller.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::{HeaderMap, Method};
+use serde_json::json;
 use tokio::time::sleep;
 
+use super::audit::Audit;
 use super::failure::Failure;
+use super::guard::access::{self, Need};
+use super::guard::auth::{self, Identity, Means};
 use super::guard::{self, Caller};
-use super::reply::Outcome;
+use super::reply::{Ending, Outcome};
 use super::route::seal::{Sealed, Unsealable, now};
 use super::settings::Settings;
 use super::{Adapter, vitals};
 use crate::protocol::Era;
+use crate::protocol::message::{Id, Invocation};
+use crate::protocol::names::meta;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sender {
     Client,
-    /// A sibling replica. Such a request is never forwarded again.
+    /// A sibling replica, which hands the request over. It is never forwarded again.
     Peer,
+    /// A sibling that has served and recorded the request itself, and tells the others.
+    Offer,
 }
 
 pub struct Arrival {
@@ -26,8 +35,17 @@ pub struct Arrival {
     pub settings: Arc<Settings>,
     pub method: Method,
     pub headers: HeaderMap,
+    pub identity: Identity,
     pub caller: Caller,
     pub sender: Sender,
+    pub audit: Audit,
+}
+
+/// Leave to serve one message, which holds for as long as the policy would give it again.
+pub struct Pass {
+    era: Era,
+    method: String,
+    need: Need,
 }
 
 impl Arrival {
@@ -40,26 +58,92 @@ impl Arrival {
         self.settings.sealer.open(token, &self.caller, context, now())
     }
 
+    /// Checks access and then the rate, and writes who is calling into the message for the server.
+    pub fn admit(&self, era: Era, message: &mut Invocation) -> Result<Pass, Failure> {
+        message.meta.remove(meta::CALLER);
+        if self.identity.method != Means::Anonymous {
+            message.meta.set(meta::CALLER, json!(self.identity));
+        }
+        self.pass(era, message.method.clone(), Need::of(message))
+    }
+
+    /// The same for a legacy session's stream, which asks for nothing by itself.
+    pub fn admit_stream(&self) -> Result<Pass, Failure> {
+        self.pass(Era::Legacy, String::new(), Need::NOTHING)
+    }
+
+    fn pass(&self, era: Era, method: String, need: Need) -> Result<Pass, Failure> {
+        access::check(&self.settings.policy, &self.identity, &need)?;
+        self.settings
+            .rates
+            .iter()
+            .filter(|_| self.sender != Sender::Offer)
+            .try_for_each(|rates| rates.spend(&self.caller))?;
+        Ok(Pass { era, method, need })
+    }
+
     /// Runs a call, within the limits on their number and their length.
-    pub async fn call(&self, era: Era, work: impl Future<Output = Outcome>) -> Outcome {
-        let _permit = self.adapter.calls.try_acquire().map_err(|_| Failure::Busy("calls in flight"))?;
-        let limit = self.settings.policy.timeout();
+    pub async fn call(&self, pass: &Pass, work: impl Future<Output = Outcome>) -> Outcome {
+        let policy = &self.settings.policy;
+        let _flight = self.adapter.calls.enter(policy.per_replica.in_flight)?;
         let outcome = tokio::select! {
             outcome = work => outcome,
-            () = sleep(limit) => Err(Failure::Timeout(limit)),
-            failure = self.interrupted(era) => Err(failure),
+            () = sleep(policy.timeout()) => Err(Failure::Timeout(policy.timeout())),
+            failure = self.interrupted(pass) => Err(failure),
         };
         if matches!(outcome, Err(Failure::Timeout(_) | Failure::NotSent(_))) {
             vitals::count_call(&outcome);
         }
-        outcome
+        outcome.map(|result| access::filter(policy, &self.identity, &pass.method, result))
     }
 
-    /// Waits until the replica must stop, or the policy no longer admits the request.
-    pub async fn interrupted(&self, era: Era) -> Failure {
+    /// Records an outcome, and gives it the form in which it is sent.
+    pub fn ending(&self, id: &Id, outcome: Outcome, era: Era) -> Ending {
+        self.audit.outcome(Some(id), &outcome);
+        Ending::new(Some(id), outcome, era)
+    }
+
+    /// Waits until a stream that has no end of its own must end with a failure. A call may outlast its token; this may not.
+    pub async fn revoked(&self, pass: &Pass) -> Failure {
+        let left = self
+            .identity
+            .expires
+            .map_or(Duration::MAX, |expiry| Duration::from_secs(expiry.saturating_sub(now())));
         tokio::select! {
-            () = self.adapter.drain.expired.cancelled() => Failure::ShutDown,
-            revoked = self.adapter.settings.until(|settings| guard::objection(settings, &self.headers, era)) => revoked,
+            () = sleep(left) => guard::challenge::Challenge::invalid_token(&self.settings.policy, "has expired"),
+            failure = self.interrupted(pass) => failure,
+        }
+    }
+
+    /// Waits until the replica must stop, or a new policy would refuse the request.
+    async fn interrupted(&self, pass: &Pass) -> Failure {
+        let objection = async {
+            let mut settings = self.settings.clone();
+            loop {
+                settings = self.adapter.settings.after(&settings).await;
+                if let Err(failure) = Box::pin(self.check_again(&settings, pass)).await {
+                    return failure;
+                }
+            }
+        };
+        self.adapter.drain.expired.run_until_cancelled(objection).await.unwrap_or(Failure::ShutDown)
+    }
+
+    async fn check_again(&self, settings: &Settings, pass: &Pass) -> Result<(), Failure> {
+        guard::check_origin(settings, &self.headers)?;
+        guard::check_enabled(settings)?;
+        if pass.era == Era::Legacy {
+            guard::legacy::check_lane(&settings.policy, &self.headers, None)?;
+        }
+        let identity = auth::authenticate(settings, &self.adapter.issuers, &self.headers).await?;
+        access::check(&settings.policy, &identity, &pass.need)?;
+        // What such a stream passes on is filtered by who the caller was when it opened.
+        let is_stale = pass.method.is_empty()
+            && (identity != self.identity || settings.policy.access != self.settings.policy.access);
+        if is_stale {
+            Err(Failure::Forbidden("The policy has changed: open the stream again"))
+        } else {
+            Ok(())
         }
     }
 }

@@ -59,6 +59,9 @@ pub struct Serve {
     /// An address for /livez, /readyz and /metrics
     #[arg(long, value_name = "ADDR")]
     pub admin_listen: Option<SocketAddr>,
+    /// A folder with tls.crt and tls.key, to serve HTTPS. It is followed as it changes
+    #[arg(long, value_name = "FOLDER")]
+    pub tls: Option<PathBuf>,
     /// How long calls have to finish after SIGTERM
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
     pub grace: Duration,
@@ -66,6 +69,9 @@ pub struct Serve {
     /// How long to keep accepting after SIGTERM
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration, help_heading = IN_A_POD)]
     pub drain_delay: Duration,
+    /// The revision to name in audit lines
+    #[arg(long, value_name = "NUMBER", help_heading = IN_A_POD)]
+    pub revision: Option<u32>,
     /// The socket of a launcher that runs the stdio server
     #[arg(long, value_name = "SOCKET", help_heading = IN_A_POD)]
     pub launcher: Option<PathBuf>,

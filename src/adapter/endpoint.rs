@@ -1,36 +1,43 @@
-//! The MCP endpoint: one request, from its first check to its response.
+//! The MCP endpoint: one request, from its first check to the lane of its era.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::Method;
+use http::{Method, StatusCode};
 
 use super::arrival::{Arrival, Sender};
+use super::audit::Audit;
+use super::crowd::Seat;
 use super::failure::Failure;
-use super::guard::{self, cors};
+use super::guard::{self, auth, challenge, cors};
 use super::listen::Request;
 use super::metrics::METRICS;
 use super::reply::{self, Ending, Response};
 use super::settings::Settings;
 use super::{Adapter, legacy, limits, modern};
-use crate::contract::MCP_PATH;
+use crate::contract::{MCP_PATH, METADATA_PATH};
 use crate::protocol::message::{Malformed, Message};
 use crate::protocol::{Era, headers, json};
 
 /// A request that a sibling forwarded passes every check again.
 pub async fn handle(adapter: Arc<Adapter>, request: Request, sender: Sender) -> Response {
-    if sender == Sender::Client {
-        METRICS.requests.inc();
+    let (settings, audit) = (adapter.settings.now(), Audit::begin(request.method(), adapter.revision));
+    match sender {
+        Sender::Client => METRICS.requests.inc(),
+        Sender::Offer => audit.hand_over(true),
+        Sender::Peer => {}
     }
-    let settings = adapter.settings.now();
-    let origin = match guard::check_origin(&settings, request.headers()) {
-        Ok(origin) => origin.cloned(),
-        Err(failure) => return reply::failure(None, failure),
+    let origin = guard::check_origin(&settings, request.headers()).map(|origin| origin.cloned());
+    let served = match &origin {
+        Ok(_) => dispatch(adapter, settings, request, sender, audit.clone()).await,
+        Err(failure) => Err(failure.clone()),
     };
-    let mut response = dispatch(adapter, settings, request, sender)
-        .await
-        .unwrap_or_else(|failure| reply::failure(None, failure));
-    cors::allow(origin, response.headers_mut());
+    let mut response = served.unwrap_or_else(|failure| {
+        audit.refused(None, &failure);
+        reply::failure(None, failure)
+    });
+    audit.status(response.status());
+    cors::allow(origin.ok().flatten(), response.headers_mut());
     response
 }
 
@@ -39,23 +46,55 @@ async fn dispatch(
     settings: Arc<Settings>,
     request: Request,
     sender: Sender,
+    audit: Audit,
 ) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
-    if head.uri.path().trim_end_matches('/') != MCP_PATH {
-        return Err(Failure::NoSuchPath);
-    }
+    let path = head.uri.path().trim_end_matches('/');
     if head.method == Method::OPTIONS {
         return Ok(cors::preflight(&head.headers));
     }
-    let caller = guard::authenticate(&settings)?;
-    let arrival = Arrival { adapter, settings, method: head.method, headers: head.headers, caller, sender };
+    if path.starts_with(METADATA_PATH) {
+        let document = challenge::metadata(&settings.policy).ok_or(Failure::NoSuchPath)?;
+        return Ok(reply::whole(StatusCode::OK, headers::JSON, document.to_string()));
+    }
+    if path != MCP_PATH && settings.policy.public_path.as_deref() != Some(path) {
+        return Err(Failure::NoSuchPath);
+    }
+    let identity = async {
+        guard::check_enabled(&settings)
+            .map(|()| auth::authenticate(&settings, &adapter.issuers, &head.headers))?
+            .await
+    };
+    let identity = match identity.await {
+        Ok(identity) => identity,
+        Err(failure) => {
+            guard::discard(body);
+            return Err(failure);
+        }
+    };
+    let caller = identity.caller();
+    audit.caller(&caller);
+    let arrival = Arrival {
+        adapter,
+        settings,
+        method: head.method,
+        headers: head.headers,
+        identity,
+        caller,
+        sender,
+        audit,
+    };
     let in_session =
         arrival.headers.contains_key(headers::SESSION) && guard::era(&arrival.headers, None)? == Era::Legacy;
-    match arrival.method {
+    let body = match arrival.method {
         Method::POST => {
-            let body = guard::read_body(&arrival.headers, body, arrival.settings.policy.request_size).await?;
-            post(arrival, body, in_session).await
+            guard::read_body(&arrival.headers, body, arrival.settings.policy.request_size).await?
         }
+        _ => Bytes::new(),
+    };
+    head.extensions.get().inspect(|seat: &&Seat| seat.busy());
+    match arrival.method {
+        Method::POST => post(arrival, body, in_session).await,
         Method::GET if in_session => legacy::stream(arrival).await,
         Method::DELETE if in_session => legacy::end(arrival).await,
         _ => Err(Failure::WrongMethod),
@@ -66,17 +105,23 @@ async fn post(arrival: Arrival, body: Bytes, in_session: bool) -> Result<Respons
     if in_session && let Some(items) = json::items(&body, limits::BATCH + 1) {
         return legacy::batch(arrival, body, items).await;
     }
-    let message = match Message::parse(&body) {
-        Ok(message) => message,
-        Err(Malformed { id, error }) => return Ok(reply::failure(id.as_ref(), Failure::BadRequest(error))),
+    let (audit, mut id, mut era) = (arrival.audit.clone(), None, Era::Modern);
+    let serve = async {
+        let message = Message::parse(&body).map_err(|Malformed { id: readable, error }| {
+            id = readable;
+            Failure::BadRequest(error)
+        })?;
+        id = message.request_id().cloned();
+        arrival.audit.message(&arrival.settings, &message);
+        guard::check_shape(&message)?;
+        era = guard::era(&arrival.headers, Some(&message))?;
+        match era {
+            Era::Modern => modern::post(arrival, body, message).await,
+            Era::Legacy => legacy::post(arrival, body, message).await,
+        }
     };
-    let id = message.request_id().cloned();
-    guard::check_shape(&message)?;
-    let era = guard::era(&arrival.headers, Some(&message));
-    let (era, served) = match era {
-        Ok(Era::Modern) => (Era::Modern, modern::post(arrival, body, message).await),
-        Ok(Era::Legacy) => (Era::Legacy, legacy::post(arrival, body, message).await),
-        Err(failure) => (Era::Modern, Err(failure)),
-    };
-    Ok(served.unwrap_or_else(|failure| Ending::new(id.as_ref(), Err(failure), era).into_response()))
+    Ok(serve.await.unwrap_or_else(|failure| {
+        audit.refused(None, &failure);
+        Ending::new(id.as_ref(), Err(failure), era).into_response()
+    }))
 }

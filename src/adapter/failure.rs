@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use http::{HeaderName, StatusCode, header};
 
+use super::guard::challenge::Challenge;
 use crate::contract::Fault;
-use crate::protocol::error::{INVALID_PARAMS, INVALID_REQUEST, RpcError};
+use crate::protocol::error::{HEADER_MISMATCH, INVALID_PARAMS, INVALID_REQUEST, RpcError};
 use crate::protocol::json::Object;
 use crate::protocol::message::Answer;
 
@@ -26,10 +27,20 @@ pub enum Failure {
     WrongMethod,
     #[error("This Origin is not allowed: add it to spec.allowedOrigins")]
     Origin,
+    #[error(transparent)]
+    Unauthenticated(Challenge),
+    #[error(transparent)]
+    InsufficientScope(Challenge),
+    #[error("{0}")]
+    Forbidden(&'static str),
     #[error(
-        "This server admits nobody, because it has no authentication method: set spec.auth.anonymous: true to admit everyone"
+        "The keys of the token's issuer cannot be fetched: try again shortly. The adapter's log has the cause"
     )]
-    NoAuthMethod,
+    IssuerUnreachable,
+    #[error("This server is turned off by spec.disabled")]
+    Disabled,
+    #[error("Too many requests (spec.limits.perReplica): try again in {0} s")]
+    TooFast(u64),
     #[error("The adapter cannot read its policy, so it refuses every request: see the MCPServer's status")]
     UnreadablePolicy,
     #[error("Send the body with Content-Type: application/json")]
@@ -78,13 +89,16 @@ impl Failure {
             Self::BadRequest(_) => StatusCode::BAD_REQUEST,
             Self::NoSuchPath | Self::SessionGone(_) => StatusCode::NOT_FOUND,
             Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
-            Self::Origin => StatusCode::FORBIDDEN,
-            Self::NoAuthMethod => StatusCode::UNAUTHORIZED,
+            Self::TooFast(_) => StatusCode::TOO_MANY_REQUESTS,
+            Self::Origin | Self::Forbidden(_) | Self::InsufficientScope(_) => StatusCode::FORBIDDEN,
+            Self::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
             Self::ContentType => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Self::Accept => StatusCode::NOT_ACCEPTABLE,
             Self::RequestTooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::BodyIncomplete | Self::SlowReader => StatusCode::REQUEST_TIMEOUT,
             Self::UnreadablePolicy
+            | Self::Disabled
+            | Self::IssuerUnreachable
             | Self::Busy(_)
             | Self::PeerStalled
             | Self::Starting
@@ -123,13 +137,51 @@ impl Failure {
     }
 
     /// The header that HTTP expects beside the status.
-    pub fn header(&self) -> Option<(HeaderName, &'static str)> {
-        match self.status() {
-            StatusCode::METHOD_NOT_ALLOWED => Some((header::ALLOW, "GET, POST, OPTIONS")),
-            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
-            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
-            _ => None,
+    pub fn header(&self) -> Option<(HeaderName, String)> {
+        match self {
+            Self::WrongMethod => Some((header::ALLOW, "GET, POST, OPTIONS".into())),
+            Self::Unauthenticated(it) | Self::InsufficientScope(it) => {
+                Some((header::WWW_AUTHENTICATE, it.header.clone()))
+            }
+            Self::TooFast(seconds) => Some((header::RETRY_AFTER, seconds.to_string())),
+            _ => {
+                (self.status() == StatusCode::SERVICE_UNAVAILABLE).then(|| (header::RETRY_AFTER, "1".into()))
+            }
         }
+    }
+
+    /// The outcome in an audit line.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Origin => "origin",
+            Self::Unauthenticated(_) | Self::IssuerUnreachable => "authentication",
+            Self::Forbidden(_) | Self::InsufficientScope(_) => "access",
+            Self::Disabled | Self::UnreadablePolicy => "disabled",
+            Self::TooFast(_) => "rate",
+            Self::Busy(_) => "busy",
+            Self::RequestTooLarge(_) => "size",
+            Self::Rpc(error) | Self::BadRequest(error) if error.code == HEADER_MISMATCH => "header_mismatch",
+            Self::SessionGone(_) => "session",
+            Self::BadRequest(_)
+            | Self::NoSuchPath
+            | Self::WrongMethod
+            | Self::ContentType
+            | Self::Accept
+            | Self::BodyIncomplete => "malformed",
+            Self::Rpc(_) => "error",
+            Self::Timeout(_) => "timeout",
+            Self::Starting | Self::NotSent(_) | Self::PeerStalled => "unavailable",
+            Self::Interrupted(_)
+            | Self::ShutDown
+            | Self::ResponseTooLarge(_)
+            | Self::InvalidResponse
+            | Self::SlowReader => "interrupted",
+        }
+    }
+
+    /// Whether the adapter turned the request away, as opposed to the request going wrong.
+    pub fn is_refusal(&self) -> bool {
+        !matches!(self.word(), "error" | "timeout" | "unavailable" | "interrupted")
     }
 
     /// The adapter's own codes lie outside the reserved range: 503 becomes -31503.

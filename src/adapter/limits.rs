@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Open connections on one port. Further ones wait in the kernel's queue.
+/// Open connections on one port. The one that has been idle longest makes room.
 pub const CONNECTIONS: usize = 16_384;
 /// A request's line and headers. Large enough for a token with many groups.
 pub const HEADER_BYTES: usize = 64 << 10;
@@ -17,8 +17,6 @@ pub const STALLED_READER_MS: u32 = 60_000;
 /// How deeply a request may nest. A deeper one could overflow the stack of a shared process.
 pub const DEPTH: usize = 128;
 
-/// Calls in flight on one replica.
-pub const CALLS: usize = 1024;
 /// Resources that one stream may subscribe to.
 pub const SUBSCRIPTIONS: usize = 1024;
 /// Bytes of notifications that may wait for a slow client before its call is failed.
@@ -81,3 +79,11 @@ pub const PEERS_FRESH: Duration = Duration::from_secs(1);
 pub const NEWCOMER: Duration = Duration::from_secs(60);
 /// The text of a rollout's checks, which is at most what an `MCPServer` can hold.
 pub const CHECKS: usize = 2 << 20;
+
+/// How old an issuer's keys may get before they are fetched again, and the least time between two fetches.
+pub const ISSUER_KEYS_FRESH: Duration = Duration::from_mins(10);
+pub const ISSUER_PAUSE: Duration = Duration::from_secs(5);
+pub const ISSUER_DOCUMENT: usize = 1 << 20;
+/// Bytes of a name, and of an argument's value, in an audit line.
+pub const AUDIT_TEXT: usize = 256;
+pub const AUDIT_ARGUMENT: usize = 1024;

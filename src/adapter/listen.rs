@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use http::{HeaderValue, header};
+use http_body_util::BodyExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -17,6 +18,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::crowd::{Crowd, Seat};
 use super::limits;
 use super::reply::Response;
 
@@ -25,24 +27,35 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 pub type Request = http::Request<hyper::body::Incoming>;
 
 /// Runs `serve` as one of `tasks` for each connection, until the returned future is dropped.
-pub async fn accept<F>(listener: TcpListener, tasks: &TaskTracker, serve: impl Fn(TcpStream) -> F)
+pub async fn accept<F>(listener: TcpListener, tasks: &TaskTracker, serve: impl Fn(TcpStream, Seat) -> F)
 where
     F: Future<Output = ()> + Send + 'static,
 {
-    let room = Arc::new(Semaphore::new(limits::CONNECTIONS));
-    while let Ok(permit) = room.clone().acquire_owned().await {
-        match listener.accept().await {
-            Ok((stream, _)) => {
-                _ = stream.set_nodelay(true);
-                #[cfg(target_os = "linux")]
-                let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, limits::STALLED_READER_MS);
-                tasks.spawn(serve(stream).map(|()| drop(permit)));
-            }
+    let (room, crowd) = (Arc::new(Semaphore::new(limits::CONNECTIONS)), Crowd::default());
+    loop {
+        let stream = match listener.accept().await {
+            Ok((stream, _)) => stream,
+            // Most likely there are no descriptors left.
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
+                crowd.evict_one();
                 sleep(ACCEPT_RETRY).await;
+                continue;
             }
+        };
+        if room.available_permits() == 0 && !crowd.evict_one() {
+            continue;
         }
+        let Ok(permit) = room.clone().acquire_owned().await else { return };
+        _ = stream.set_nodelay(true);
+        #[cfg(target_os = "linux")]
+        let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, limits::STALLED_READER_MS);
+        let seat = crowd.join();
+        let connection = serve(stream, seat.clone());
+        tasks.spawn(async move {
+            seat.until_evicted(connection).await;
+            drop(permit);
+        });
     }
 }
 
@@ -52,6 +65,7 @@ where
 /// too old, or open after `leaving`, is closed by a header on a response. Only `closed` ends idle ones.
 pub async fn speak<F>(
     stream: impl AsyncRead + AsyncWrite + Unpin,
+    seat: &Seat,
     leaving: &CancellationToken,
     closed: &CancellationToken,
     handle: impl Fn(Request) -> F,
@@ -59,12 +73,15 @@ pub async fn speak<F>(
     F: Future<Output = Response>,
 {
     let opened = Instant::now();
-    let service = service_fn(|request| {
+    let service = service_fn(|mut request: Request| {
+        request.extensions_mut().insert(seat.clone());
         handle(request).map(|mut response| {
             if leaving.is_cancelled() || opened.elapsed() > limits::CONNECTION_AGE {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
-            Ok::<_, Infallible>(response)
+            let idle_after = seat.idle_after();
+            // The closure, and so the guard, lives as long as the body.
+            Ok::<_, Infallible>(response.map(|body| body.map_err(move |error| (error, &idle_after).0)))
         })
     });
     let mut builder = http1::Builder::new();

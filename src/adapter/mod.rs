@@ -6,8 +6,10 @@
 
 mod admin;
 mod arrival;
+mod audit;
 mod bridge;
 pub mod cli;
+mod crowd;
 mod drain;
 mod endpoint;
 mod examine;
@@ -24,17 +26,18 @@ mod reply;
 mod route;
 mod serve;
 mod settings;
+mod tls;
 mod upstream;
 mod vitals;
-
-use tokio::sync::Semaphore;
 
 /// What every request shares.
 struct Adapter {
     settings: settings::Live,
     upstream: upstream::Upstream,
     drain: drain::Drain,
-    calls: Semaphore,
+    revision: Option<u32>,
+    issuers: guard::auth::Issuers,
+    calls: guard::load::InFlight,
     peers: route::Peers,
     parked: bridge::ParkedCalls,
     questions: bridge::Questions,

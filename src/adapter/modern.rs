@@ -18,10 +18,11 @@ use crate::protocol::names::method;
 pub async fn post(arrival: Arrival, body: Bytes, message: Message) -> Result<Response, Failure> {
     match message {
         Message::Request(id, request) => serve(arrival, body, id, request).await,
-        Message::Notification(notification) => {
+        Message::Notification(mut notification) => {
             guard::modern::check_notification(&arrival.headers, &notification)?;
             // The protocol's own have no meaning here: a modern client cancels by closing its stream.
             if method::is_extension_notification(&notification.method) {
+                arrival.admit(Era::Modern, &mut notification)?;
                 if let Some(response) =
                     route::modern(&arrival, &notification, &Carried::default(), body).await?
                 {
@@ -39,6 +40,7 @@ pub async fn post(arrival: Arrival, body: Bytes, message: Message) -> Result<Res
 
 async fn serve(arrival: Arrival, body: Bytes, id: Id, mut request: Invocation) -> Result<Response, Failure> {
     guard::modern::check_request(&arrival.headers, &request)?;
+    let pass = arrival.admit(Era::Modern, &mut request)?;
     let is_listen = request.method == method::LISTEN;
     let carried = Carried::take(&arrival, &mut request)?;
     if let Some(response) = route::modern(&arrival, &request, &carried, body).await? {
@@ -56,9 +58,9 @@ async fn serve(arrival: Arrival, body: Bytes, id: Id, mut request: Invocation) -
         let client = Client { arrival: &arrival, outbox: &outbox };
         let work = async {
             if is_listen {
-                Box::pin(bridge::listen(client, &id, request, &carried)).await
+                Box::pin(bridge::listen(client, &id, request, &carried, &pass)).await
             } else {
-                arrival.call(Era::Modern, bridge::modern_call(client, request, &carried)).await
+                arrival.call(&pass, bridge::modern_call(client, request, &carried)).await
             }
         };
         let outcome = tokio::select! {
@@ -66,7 +68,7 @@ async fn serve(arrival: Arrival, body: Bytes, id: Id, mut request: Invocation) -
             // Closing the stream is how a modern client cancels.
             () = outbox.client_left() => return,
         };
-        outbox.finish(Ending::new(Some(&id), outcome, Era::Modern)).await;
+        outbox.finish(arrival.ending(&id, outcome, Era::Modern)).await;
     });
     Ok(pending.response().await)
 }

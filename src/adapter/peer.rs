@@ -12,7 +12,7 @@ use super::legacy::Sessions;
 use super::listen::Request;
 use super::metrics::METRICS;
 use super::reply::{self, Response};
-use super::route::Standing;
+use super::route::{Peers, Standing};
 use super::{Adapter, endpoint, limits, ports, vitals};
 use crate::contract::{EXAMINE_PATH, Examination, REPORT_PATH, Report};
 use crate::protocol::headers::JSON;
@@ -30,6 +30,7 @@ pub async fn handle(adapter: Arc<Adapter>, request: Request) -> Response {
             adapter.peers.welcome(argument);
             json!(adapter.sessions.all_notes())
         }
+        _ if argument == Peers::OFFER => return endpoint::handle(adapter, request, Sender::Offer).await,
         _ => return endpoint::handle(adapter, request, Sender::Peer).await,
     };
     reply::whole(StatusCode::OK, JSON, answer.to_string())

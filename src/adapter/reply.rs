@@ -41,7 +41,7 @@ pub fn failure(id: Option<&Id>, failure: Failure) -> Response {
 /// The last thing that a client is sent, and the status that it calls for.
 pub struct Ending {
     status: StatusCode,
-    header: Option<(HeaderName, &'static str)>,
+    header: Option<(HeaderName, String)>,
     pub text: Vec<u8>,
 }
 
@@ -65,7 +65,7 @@ impl Ending {
         let mut response = whole(self.status, JSON, self.text);
         response
             .headers_mut()
-            .extend(self.header.map(|(name, value)| (name, HeaderValue::from_static(value))));
+            .extend(self.header.and_then(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))));
         response
     }
 }

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
+use tokio_util::either::Either;
 use tokio_util::task::TaskTracker;
 
 use super::arrival::Sender;
@@ -17,10 +17,11 @@ use super::cli::Serve;
 use super::drain::Drain;
 use super::route::Peers;
 use super::settings::{Live, Settings};
+use super::tls::Certificate;
 use super::upstream::{Connector, HttpServer, Upstream};
 use super::{Adapter, admin, endpoint, limits, listen, peer};
 use crate::api::manifest;
-use crate::contract::{Keys, MCP_PATH, Policy, Workload};
+use crate::contract::{Credentials, Keys, MCP_PATH, Policy, Workload};
 use crate::launcher::LocalLauncher;
 
 /// How long the last responses on the other ports, such as to the kubelet's `preStop` request, have to leave.
@@ -29,6 +30,7 @@ const FAREWELL: Duration = Duration::from_millis(500);
 pub async fn serve(options: Serve) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (settings, workload) = configuration(&options)?;
+    let certificate = options.tls.clone().map(Certificate::follow).transpose()?;
     let clients = bind(options.listen).await?;
     let local = (!options.command.is_empty()).then(|| LocalLauncher::start(&options.command)).transpose()?;
     let startup_timeout = workload.startup_timeout.0;
@@ -48,7 +50,9 @@ pub async fn serve(options: Serve) -> Result<()> {
     let adapter = Arc::new(Adapter {
         upstream: Upstream::new(connector, &workload.stdio),
         drain: Drain::default(),
-        calls: Semaphore::new(limits::CALLS),
+        revision: options.revision,
+        issuers: Default::default(),
+        calls: Default::default(),
         peers: Peers::new(own_address, options.peers, settings.clone()),
         parked: Default::default(),
         questions: Default::default(),
@@ -65,7 +69,7 @@ pub async fn serve(options: Serve) -> Result<()> {
         tokio::spawn(serve_peers(adapter.clone(), bind(address).await?, others.clone()));
         adapter.sessions.inherit(&adapter.peers).await;
     }
-    tokio::spawn(serve_clients(adapter.clone(), clients));
+    tokio::spawn(serve_clients(adapter.clone(), clients, certificate));
 
     let lifetime = async {
         tokio::select! {
@@ -104,7 +108,7 @@ fn configuration(options: &Serve) -> Result<(Live, Workload)> {
     }
     let (policy, workload) = match &options.file {
         Some(file) => match &manifest::read(file)?[..] {
-            [server] => (Policy::of(&server.spec), Workload::of(&server.spec)),
+            [server] => (Policy::of(server, Credentials::default()), Workload::of(&server.spec)),
             several => bail!("{} has {} MCPServers: give a file with one", file.display(), several.len()),
         },
         None => {
@@ -116,9 +120,9 @@ fn configuration(options: &Serve) -> Result<(Live, Workload)> {
             (Policy::local(), Workload::default())
         }
     };
-    if !policy.anonymous {
+    if !policy.anonymous && policy.auth.oidc.is_empty() {
         tracing::warn!(
-            "the manifest has no authentication method, so nobody is admitted: set spec.auth.anonymous: true"
+            "service accounts and API keys need a cluster, so nobody is admitted: set spec.auth.oidc or spec.auth.anonymous: true"
         );
     }
     Ok((Live::fixed(Settings::new(&policy.text(), &Keys::generate()?)?), workload))
@@ -137,18 +141,28 @@ fn allow_many_connections() {
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
-async fn serve_clients(adapter: Arc<Adapter>, listener: TcpListener) {
+async fn serve_clients(adapter: Arc<Adapter>, listener: TcpListener, certificate: Option<Certificate>) {
+    let scheme = if certificate.is_some() { "https" } else { "http" };
     _ = listener
         .local_addr()
-        .inspect(|address| tracing::info!(url = format!("http://{address}{MCP_PATH}"), "serving MCP"));
-    let accepting = listen::accept(listener, &adapter.drain.work, |stream| {
-        let adapter = adapter.clone();
+        .inspect(|address| tracing::info!(url = format!("{scheme}://{address}{MCP_PATH}"), "serving MCP"));
+    let accepting = listen::accept(listener, &adapter.drain.work, |stream, seat| {
+        let (adapter, acceptor) = (adapter.clone(), certificate.as_ref().map(Certificate::acceptor));
         async move {
-            let drain = &adapter.drain;
-            listen::speak(stream, &drain.begun, &drain.closed, |request| {
-                endpoint::handle(adapter.clone(), request, Sender::Client)
-            })
-            .await;
+            let (drain, handle) =
+                (&adapter.drain, |request| endpoint::handle(adapter.clone(), request, Sender::Client));
+            let stream = match acceptor {
+                None => Either::Left(stream),
+                Some(acceptor) => match drain
+                    .closed
+                    .run_until_cancelled(timeout(limits::ARRIVAL, Box::pin(acceptor.accept(stream))))
+                    .await
+                {
+                    Some(Ok(Ok(secured))) => Either::Right(Box::new(secured)),
+                    _ => return,
+                },
+            };
+            listen::speak(stream, &seat, &drain.begun, &drain.closed, handle).await;
         }
     });
     adapter.drain.closed.run_until_cancelled(accepting).await;
@@ -158,11 +172,11 @@ async fn serve_admin(adapter: Arc<Adapter>, listener: TcpListener, tasks: TaskTr
     _ = listener
         .local_addr()
         .inspect(|address| tracing::info!(url = format!("http://{address}"), "serving probes"));
-    let serve = |stream| {
+    let serve = |stream, seat| {
         let adapter = adapter.clone();
         async move {
             let drain = &adapter.drain;
-            listen::speak(stream, &drain.begun, &drain.finished, |request| {
+            listen::speak(stream, &seat, &drain.begun, &drain.finished, |request| {
                 admin::handle(adapter.clone(), request)
             })
             .await;
@@ -172,7 +186,7 @@ async fn serve_admin(adapter: Arc<Adapter>, listener: TcpListener, tasks: TaskTr
 }
 
 async fn serve_peers(adapter: Arc<Adapter>, listener: TcpListener, tasks: TaskTracker) {
-    let serve = |stream| {
+    let serve = |stream, seat| {
         let adapter = adapter.clone();
         async move {
             let Ok(Ok(stream)) =
@@ -181,7 +195,7 @@ async fn serve_peers(adapter: Arc<Adapter>, listener: TcpListener, tasks: TaskTr
                 return;
             };
             let drain = &adapter.drain;
-            listen::speak(stream, &drain.begun, &drain.finished, |request| {
+            listen::speak(stream, &seat, &drain.begun, &drain.finished, |request| {
                 peer::handle(adapter.clone(), request)
             })
             .await;

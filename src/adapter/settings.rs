@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use tokio::sync::watch;
 
 use super::guard::AllowedOrigins;
+use super::guard::auth::KeySet;
+use super::guard::load::Rates;
 use super::route::seal::Sealer;
 use crate::api::Limits;
 use crate::contract::{Keys, POLICY_FILE, PeerTls, Policy, digest};
@@ -22,11 +24,14 @@ pub struct Settings {
     pub origins: AllowedOrigins,
     pub tls: PeerTls,
     pub sealer: Sealer,
+    pub keys: Keys,
+    pub account_keys: KeySet,
+    pub rates: Option<Rates>,
 }
 
 impl Settings {
     pub fn new(policy: &str, keys: &Keys) -> Result<Self> {
-        let (policy, policy_digest) = match serde_json::from_str(policy) {
+        let (policy, policy_digest) = match Policy::parse(policy) {
             Ok(parsed) => (parsed, Some(digest(policy.as_bytes()))),
             Err(error) => {
                 tracing::error!(%error, "cannot read the policy: refusing every request until it changes");
@@ -35,10 +40,18 @@ impl Settings {
         };
         Ok(Self {
             origins: AllowedOrigins::new(&policy.allowed_origins),
+            account_keys: policy
+                .auth
+                .accounts
+                .as_ref()
+                .map(|accounts| KeySet::parse(&accounts.jwks))
+                .unwrap_or_default(),
+            rates: Rates::new(&policy.per_replica),
             policy,
             policy_digest,
             tls: keys.tls()?,
-            sealer: Sealer::new(&keys.sealing_key()?)?,
+            sealer: Sealer::new(&keys.sealing_key())?,
+            keys: keys.clone(),
         })
     }
 }
@@ -67,15 +80,10 @@ impl Live {
         self.0.borrow().clone()
     }
 
-    /// Waits until `objection` has something to say about the settings in force.
-    pub async fn until<T>(&self, objection: impl Fn(&Settings) -> Option<T>) -> T {
-        let mut changes = self.0.subscribe();
-        loop {
-            if let Some(objection) = objection(&self.now()) {
-                return objection;
-            }
-            _ = changes.changed().await;
-        }
+    /// Waits for settings other than these.
+    pub async fn after(&self, known: &Arc<Settings>) -> Arc<Settings> {
+        _ = self.0.subscribe().wait_for(|current| !Arc::ptr_eq(current, known)).await;
+        self.now()
     }
 
     /// The kubelet swaps a link to update a mount, which polling sees on any file system.

@@ -7,7 +7,9 @@ use super::MCPServer;
 
 /// Fields whose types come from Kubernetes. Their full documentation would take the CRD past the
 /// 256 KiB that `kubectl apply` can store.
-const EMBEDDED: [&str; 15] = [
+const EMBEDDED: [&str; 17] = [
+    "network/properties/egressTo",
+    "network/properties/ingressFrom",
     "autoscaling/properties/behavior",
     "autoscaling/properties/metrics",
     "env",
@@ -24,6 +26,8 @@ const EMBEDDED: [&str; 15] = [
     "pod/properties/initContainers",
     "pod/properties/extraContainers",
 ];
+
+const LONGEST_DESCRIPTION: usize = 100;
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
@@ -65,7 +69,11 @@ fn rewrite_description(schema: &mut Value, rewrite: impl Fn(&str) -> String) {
 }
 
 fn first_sentence(text: &str) -> String {
-    text.split_inclusive(". ").next().unwrap_or_default().trim_end().to_owned()
+    let sentence = text.split_inclusive(". ").next().unwrap_or_default().trim_end();
+    let cut = sentence[..sentence.floor_char_boundary(LONGEST_DESCRIPTION)]
+        .rsplit_once(' ')
+        .filter(|_| sentence.len() > LONGEST_DESCRIPTION);
+    cut.map_or(sentence.to_owned(), |(start, _)| format!("{start}..."))
 }
 
 #[cfg(test)]

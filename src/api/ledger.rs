@@ -46,6 +46,9 @@ pub struct Candidate {
     /// The digest of its tools, once the trial has seen them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<String>,
+    /// How they differ from the good release's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_changes: Option<String>,
     /// The share of calls that the pods before it failed, in percent.
     #[serde(default)]
     pub baseline_error_percent: u32,
@@ -90,6 +93,9 @@ pub struct Revision {
     pub tool_changes: Option<String>,
     /// Pending, Passed, Failed or Abandoned.
     pub outcome: Outcome,
+    /// Whether it was ever the good revision.
+    #[serde(default)]
+    pub has_passed: bool,
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,

@@ -116,6 +116,9 @@ mod tests {
     #[test]
     fn a_mistyped_field_is_named_with_the_right_ones() {
         let error = format!("{:#}", parse(&format!("{CLEAN}  auth: {{anonymus: true}}\n")).unwrap_err());
-        assert_eq!(error, "MCPServer a: spec.auth.anonymus: unknown field; spec.auth has anonymous");
+        assert_eq!(
+            error,
+            "MCPServer a: spec.auth.anonymus: unknown field; spec.auth has anonymous, apiKeys, oidc, resource, scopeImplies, serviceAccounts"
+        );
     }
 }

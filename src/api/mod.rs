@@ -3,6 +3,8 @@
 //! Doc comments on fields become the text of `kubectl explain`. Validation is written once, as CEL
 //! rules, which the API server runs on a cluster and [`manifest`] runs without one.
 
+mod access;
+mod auth;
 mod autoscaling;
 pub mod crd;
 mod http;
@@ -10,6 +12,7 @@ mod ledger;
 pub mod manifest;
 mod pod;
 mod policy;
+mod reach;
 mod rollout;
 mod spec;
 mod status;
@@ -17,11 +20,13 @@ mod stdio;
 mod units;
 
 pub use self::http::{Header, Http};
+pub use access::AccessRule;
+pub use auth::{Provider, Scope};
 pub use autoscaling::Autoscaling;
 pub use ledger::{Candidate, Ledger, Outcome, Phase, Rejection, Release, Revision};
-pub use policy::{LegacyClients, Limits};
+pub use policy::{LegacyClients, Limits, PerReplica};
 pub use rollout::{Check, Rollout, Strategy, ToolChanges};
-pub use spec::{MCPServer, MCPServerSpec, Transport};
+pub use spec::{MCPServer, MCPServerSpec, POLICY_FIELDS, Transport};
 pub use status::{MCPServerStatus, ServerSummary, ToolSummary};
 pub use stdio::{Stdio, StdioMode};
 pub use units::Span;
@@ -31,6 +36,6 @@ fn rule(cel: impl Into<String>, message: &str) -> kube::core::Rule {
     kube::core::Rule::new(cel).message(message)
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

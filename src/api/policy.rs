@@ -1,10 +1,11 @@
 //! The fields of `spec` that apply without a restart.
 
+use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule;
 use super::units::{Day, Size, Span};
+use super::{is_default, rule};
 
 /// An origin, such as `https://app.example.com`, `https://*.example.com` or `http://localhost:*`.
 #[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
@@ -15,10 +16,44 @@ use super::units::{Day, Size, Span};
 pub struct OriginPattern(pub String);
 
 #[derive(Clone, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
-#[serde(default)]
-pub struct Auth {
-    /// Admits everyone who can reach the Service, with no authentication.
-    pub anonymous: bool,
+pub struct Audit {
+    /// The arguments whose values may be logged. Of the others there is only a keyed digest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 32))]
+    pub arguments: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, KubeSchema, Deserialize, Serialize)]
+#[x_kube(validation = rule("has(self.callerRequestsPerSecond) || !has(self.callerBurst)", "callerBurst needs callerRequestsPerSecond"))]
+#[serde(rename_all = "camelCase")]
+pub struct PerReplica {
+    /// The most calls in flight. A further one gets 503.
+    #[serde(default = "default_in_flight")]
+    #[x_kube(validation = rule(POSITIVE, POSITIVE_HELP))]
+    pub in_flight: u32,
+
+    /// The most requests a second from one caller. A further one gets 429. Absent: no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = rule(POSITIVE, POSITIVE_HELP))]
+    pub caller_requests_per_second: Option<u32>,
+
+    /// How many requests a caller may send at once. Defaults to callerRequestsPerSecond.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = rule(POSITIVE, POSITIVE_HELP))]
+    pub caller_burst: Option<u32>,
+}
+
+const POSITIVE: &str = "self >= 1 && self <= 1000000";
+const POSITIVE_HELP: &str = "write a number from 1 to 1000000";
+
+fn default_in_flight() -> u32 {
+    1024
+}
+
+impl Default for PerReplica {
+    fn default() -> Self {
+        Self { in_flight: default_in_flight(), caller_requests_per_second: None, caller_burst: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
@@ -32,11 +67,20 @@ pub struct Limits {
 
     /// How long a call may take before it is cancelled. Subscription streams are not calls.
     pub timeout: Span,
+
+    /// Bounds on the load that each replica takes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub per_replica: PerReplica,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { request_size: Size(8 << 20), response_size: Size(64 << 20), timeout: Span::minutes(5) }
+        Self {
+            request_size: Size(8 << 20),
+            response_size: Size(64 << 20),
+            timeout: Span::minutes(5),
+            per_replica: PerReplica::default(),
+        }
     }
 }
 

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, ResourceRequirements, Volume, VolumeMount};
-use kube::{CustomResource, KubeSchema};
+use kube::{CustomResource, KubeSchema, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::access::AccessRule;
+use super::auth::Auth;
 use super::pod::PodOptions;
-use super::policy::{Auth, LegacyClients, Limits, OriginPattern};
+use super::policy::{Audit, LegacyClients, Limits, OriginPattern};
+use super::reach::{Expose, Network, Tls};
 use super::{Autoscaling, Http, MCPServerStatus, Rollout, Span, Stdio, is_default, rule};
 
 /// What to run, and who may reach it.
@@ -53,6 +56,10 @@ use super::{Autoscaling, Http, MCPServerStatus, Rollout, Span, Stdio, is_default
     validation = rule(
         "self.transport == 'stdio' || !has(self.stdio)",
         "spec.stdio is for a server that speaks stdio: set transport: stdio, or remove spec.stdio"
+    ),
+    validation = rule(
+        "has(self.access) || !has(self.auth) || !has(self.auth.oidc)",
+        "an issuer may sign for anyone, so oidc needs spec.access, such as [{scopes: [mcp.use], tools: ['*']}]"
     ),
     validation = rule(
         "!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || (has(self.resources) \
@@ -134,9 +141,40 @@ pub struct MCPServerSpec {
     #[schemars(length(max = 256))]
     pub allowed_origins: Vec<OriginPattern>,
 
-    /// Who may call the server. With no method stated, nobody may. Applies without a restart.
+    /// Who may call the server. By default, the service accounts of its namespace. Applies without a restart.
     #[serde(default, skip_serializing_if = "is_default")]
     pub auth: Auth,
+
+    /// Who may use what. Absent: every admitted caller may use everything. Empty: nobody may use
+    /// anything. Applies without a restart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 128))]
+    pub access: Option<Vec<AccessRule>>,
+
+    /// Tools that nobody may list or call, in which * stands for any text. Applies without a restart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 1024))]
+    pub disabled_tools: Vec<String>,
+
+    /// An emergency stop: refuses every request and ends open streams, but keeps the pods.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disabled: bool,
+
+    /// What the audit log may hold. Applies without a restart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub audit: Audit,
+
+    /// Makes the adapter terminate TLS. Turning it on or off changes the URL and replaces the pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
+
+    /// Routes a public host and path to the server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expose: Option<Expose>,
+
+    /// Narrows the NetworkPolicy. Siblings, DNS, the operator and metrics are always admitted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub network: Network,
 
     /// Whether clients of the revisions before 2026-07-28 are served. Applies without a restart.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -161,23 +199,47 @@ pub struct MCPServerSpec {
     pub rollout: Rollout,
 }
 
-/// The fields that always follow the spec. All others make up a revision.
-const NOT_WORKLOAD: [&str; 7] =
-    ["allowedOrigins", "auth", "legacyClients", "limits", "replicas", "autoscaling", "rollout"];
+/// The fields that always follow the spec, even when the rest of it cannot be read.
+pub const POLICY_FIELDS: [&str; 11] = [
+    "allowedOrigins",
+    "auth",
+    "access",
+    "disabledTools",
+    "disabled",
+    "audit",
+    "legacyClients",
+    "limits",
+    "tls",
+    "expose",
+    "network",
+];
+const RELEASE_FIELDS: [&str; 3] = ["replicas", "autoscaling", "rollout"];
 
 impl MCPServerSpec {
     /// The fields that make up a revision, which read back as a spec.
     pub fn workload(&self) -> Value {
         let mut fields = json!(self);
-        fields
-            .as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.retain(|name, _| !NOT_WORKLOAD.contains(&name.as_str())));
+        fields.as_object_mut().into_iter().for_each(|fields| {
+            fields.retain(|name, _| !POLICY_FIELDS.iter().chain(&RELEASE_FIELDS).any(|field| field == name))
+        });
         fields
     }
 
     pub fn active_autoscaling(&self) -> Option<&Autoscaling> {
         self.autoscaling.as_ref().filter(|_| self.replicas > 0)
+    }
+}
+
+impl MCPServer {
+    /// The endpoint inside the cluster.
+    pub fn url(&self) -> String {
+        let scheme = if self.spec.tls.is_some() { "https" } else { "http" };
+        format!("{scheme}://{}.{}.svc/mcp", self.name_any(), self.namespace().unwrap_or("default".into()))
+    }
+
+    /// What a service account's token must be made for.
+    pub fn audience(&self) -> String {
+        format!("mcp://{}/{}", self.namespace().unwrap_or("default".into()), self.name_any())
     }
 }
 

@@ -23,6 +23,10 @@ pub struct MCPServerStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
 
+    /// The audience for which a service account's token must be made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audience: Option<String>,
+
     /// How many pods exist.
     #[serde(default)]
     pub replicas: i32,

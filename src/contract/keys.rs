@@ -36,6 +36,14 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Keeps one kind of digest from telling anything about another. The numbers are part of what is stored.
+#[derive(Clone, Copy)]
+pub enum KeyPurpose {
+    Content = 1,
+    ApiKey = 2,
+    Arguments = 3,
+}
+
 /// The entries of a key Secret, which are also the files of its mount.
 #[derive(Clone, PartialEq)]
 pub struct Keys(pub BTreeMap<String, Vec<u8>>);
@@ -91,17 +99,19 @@ impl Keys {
     }
 
     /// The key for the tokens that clients carry. Changing how it is derived would end their sessions.
-    pub fn sealing_key(&self) -> Result<Vec<u8>> {
-        Ok(self.sign(b"mcp-operator sealed tokens")?.as_ref().to_vec())
+    pub fn sealing_key(&self) -> Vec<u8> {
+        self.sign(&[b"mcp-operator sealed tokens"]).as_ref().to_vec()
     }
 
     /// A fingerprint from which even a short password cannot be guessed.
-    pub fn keyed_digest(&self, content: &[u8]) -> Result<String> {
-        Ok(super::digest(self.sign(&[b"content ", content].concat())?.as_ref()))
+    pub fn keyed_digest(&self, purpose: KeyPurpose, content: &[u8]) -> String {
+        super::digest(self.sign(&[&[purpose as u8], content]).as_ref())
     }
 
-    fn sign(&self, text: &[u8]) -> Result<hmac::Tag> {
-        Ok(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.file(PRIVATE_KEY)?), text))
+    fn sign(&self, parts: &[&[u8]]) -> hmac::Tag {
+        let mut signer = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, &self.0[PRIVATE_KEY]));
+        parts.iter().for_each(|part| signer.update(part));
+        signer.sign()
     }
 
     fn file(&self, name: &str) -> Result<&[u8]> {

@@ -1,15 +1,17 @@
 //! Where the controller and the adapter meet: the configuration that one writes, the report that
 //! the other serves, and the keys with which they know each other.
 
-mod config;
 mod keys;
+mod policy;
 mod report;
 mod tools;
+mod workload;
 
-pub use config::{Policy, Workload};
-pub use keys::{Keys, PeerTls};
+pub use keys::{KeyPurpose, Keys, PeerTls};
+pub use policy::{Accounts, ApiKey, Credentials, Policy};
 pub use report::{Examination, Fault, Listener, Report, Tally, Vitals};
 pub use tools::{Change, Tool, Toolset};
+pub use workload::Workload;
 
 /// The adapter's port for MCP clients.
 pub const MCP_PORT: u16 = 7780;
@@ -19,6 +21,8 @@ pub const ADMIN_PORT: u16 = 7781;
 pub const PEER_PORT: u16 = 7782;
 
 pub const MCP_PATH: &str = "/mcp";
+/// OAuth metadata is at this path, followed by the endpoint's own.
+pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 pub const LIVE_PATH: &str = "/livez";
 pub const READY_PATH: &str = "/readyz";
 /// Answers once the adapter has finished its calls after SIGTERM.

@@ -38,6 +38,19 @@ pub struct Applier<'a> {
 impl Applier<'_> {
     /// Makes no request while neither the wish nor the object has changed since the last time.
     pub async fn apply(&mut self, child: &Child) -> Result<(), Setback> {
+        match self.write(child).await {
+            Err(Setback::Transient(error))
+                if child.kind == Kind::HTTPRoute
+                    && matches!(error.downcast_ref(), Some(kube::Error::Api(it)) if it.code == 404) =>
+            {
+                let message = "This cluster has no Gateway API, so spec.expose.parentRefs has no effect: install its CRDs, or use spec.expose.ingress";
+                Err(Problem::new("GatewayApiMissing", message).into())
+            }
+            written => written,
+        }
+    }
+
+    async fn write(&mut self, child: &Child) -> Result<(), Setback> {
         let (key, wanted) = ((child.kind, child.name.clone()), digest(child.object.to_string().as_bytes()));
         let watched = self.watched(child.kind, &child.name).and_then(|object| object.resource_version());
         if self

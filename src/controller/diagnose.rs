@@ -113,7 +113,13 @@ impl Case<'_> {
         }
         let finished_its_job =
             name != SERVER && state.terminated.as_ref().is_some_and(|end| end.exit_code == 0);
-        let ending = state.terminated.as_ref().or(container.last_state.as_ref()?.terminated.as_ref());
+        // A second start that is still running gets its chance.
+        let is_retrying = state.running.is_some() && container.restart_count < 2;
+        let ending = state
+            .terminated
+            .as_ref()
+            .or(container.last_state.as_ref()?.terminated.as_ref())
+            .filter(|_| !is_retrying);
         // The server's container has no probe of its own, so it counts as ready whenever it runs. A
         // stdio server's faults are the adapter's to tell while the launcher is up.
         let in_trouble = !container.ready

@@ -8,6 +8,7 @@
 mod apply;
 mod children;
 pub mod cli;
+mod credentials;
 mod diagnose;
 mod events;
 mod merge;
@@ -42,6 +43,7 @@ struct Context {
     installation: children::Installation,
     pods: Store<Pod>,
     children: HashMap<children::Kind, Store<Metadata>>,
+    cluster_keys: tokio::sync::Mutex<credentials::ClusterKeys>,
     /// By the server's UID.
     memories: Mutex<HashMap<String, Memory>>,
     /// The UIDs of the servers that are moving to a new adapter.

@@ -20,7 +20,7 @@ use super::problem::{Problem, Setback};
 use super::references::References;
 use crate::api::{Check, MCPServer, MCPServerSpec};
 use crate::contract::{
-    CHECKS_TIME, EXAMINE_PATH, Examination, Keys, PEER_PORT, PeerTls, REPORT_PATH, Report,
+    CHECKS_TIME, EXAMINE_PATH, Examination, KeyPurpose, Keys, PEER_PORT, PeerTls, REPORT_PATH, Report,
 };
 
 const LOG_TIMEOUT: Duration = Duration::from_secs(2);
@@ -97,6 +97,12 @@ impl Replica {
     }
 }
 
+/// A name becomes part of a URL, and no object can have one with other characters.
+pub fn is_possible_name(name: &str) -> bool {
+    name.starts_with(char::is_alphanumeric)
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+}
+
 /// A keyed digest of what a workload reads from Secrets and ConfigMaps, and the first thing that it
 /// needs and the namespace lacks. The objects are added to `seen`.
 pub async fn references(
@@ -110,10 +116,7 @@ pub async fn references(
     let namespace = server.namespace().unwrap_or_default();
     for ((kind, name), needs) in References::of(workload).0 {
         let api = Api::<DynamicObject>::namespaced_with(context.client.clone(), &namespace, &kind.resource());
-        // The name becomes part of a URL, and no object can have one with other characters.
-        let possible = name.starts_with(char::is_alphanumeric)
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
-        let object = if possible { api.get_opt(&name).await? } else { None };
+        let object = if is_possible_name(&name) { api.get_opt(&name).await? } else { None };
         let entries = object.as_ref().map(|object| {
             let fields =
                 ["data", "binaryData"].into_iter().filter_map(|field| object.data[field].as_object());
@@ -129,7 +132,7 @@ pub async fn references(
     let digest = if content.is_empty() {
         String::new()
     } else {
-        keys.keyed_digest(json!(content).to_string().as_bytes())?
+        keys.keyed_digest(KeyPurpose::Content, json!(content).to_string().as_bytes())
     };
     Ok((digest, lack))
 }

@@ -18,16 +18,13 @@ use super::problem::{Problem, Setback};
 use super::rollout::Standing;
 use super::status::{self, Observed, READY, STALLED};
 use super::{Context, events, observe};
-use crate::api::{MCPServer, MCPServerStatus};
+use crate::api::{MCPServer, MCPServerStatus, POLICY_FIELDS};
 use crate::contract::{Keys, Policy, digest};
 
 /// Reports are not Kubernetes objects, so no watch says when they change.
 const POLL_UNDERWAY: Duration = Duration::from_secs(1);
 const POLL_STALLED: Duration = Duration::from_secs(10);
 const POLL_SETTLED: Duration = Duration::from_secs(60);
-
-/// The fields that take effect even when the rest of a spec cannot be read.
-const POLICY_FIELDS: [&str; 4] = ["allowedOrigins", "auth", "legacyClients", "limits"];
 
 pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Result<Action> {
     let Some(uid) = object.uid().filter(|_| object.metadata.deletion_timestamp.is_none()) else {
@@ -70,7 +67,8 @@ fn read(object: &DynamicObject) -> Result<(MCPServer, Option<Problem>)> {
         Err(error) => {
             let policy: Value =
                 POLICY_FIELDS.iter().filter_map(|field| Some((*field, spec.get(field)?.clone()))).collect();
-            let spec = serde_json::from_value(policy).or_else(|_| serde_json::from_value(json!({})))?;
+            let spec = serde_json::from_value(policy)
+                .or_else(|_| serde_json::from_value(json!({"disabled": true})))?;
             (spec, Some(Problem::new("InvalidSpec", format!("Correct spec.{error}"))))
         }
     };
@@ -82,18 +80,27 @@ fn read(object: &DynamicObject) -> Result<(MCPServer, Option<Problem>)> {
 async fn converge(mut applier: Applier<'_>, unreadable: Option<Problem>, now: &Time) -> Result<Observed> {
     let (context, server) = (applier.context, applier.server);
     let recorded = server.status.as_ref().map(|status| status.ledger.clone()).unwrap_or_default();
-    let policy = digest(Policy::of(&server.spec).text().as_bytes());
+    let mut policy = String::new();
     applier.memory.references.clear();
     let mut pods = None;
     let steps = async {
-        // First, so that a revoked caller stays revoked whatever is wrong with the workload.
-        applier.apply(&children::policy(server)).await?;
-        let keys = ensure_keys(&mut applier).await?;
+        // The policy comes first, so that a revoked caller stays revoked whatever else is wrong.
+        let keys = ensure_keys(&mut applier).await;
+        let (credentials, lack) = match &keys {
+            Ok(keys) => applier.credentials(keys).await?,
+            Err(Setback::Problem(_)) => Default::default(),
+            Err(Setback::Transient(_)) => return keys.map(|_| Standing::default()),
+        };
+        let wanted = Policy::of(server, credentials);
+        policy = digest(wanted.text().as_bytes());
+        applier.apply(&children::policy(server, &wanted)).await?;
+        let keys = keys?;
         let tls = keys.tls()?;
         let pods = pods.insert(observe::pods(context, server, Some(&tls), &mut applier.memory.reports).await);
         observe::refresh_mounts(context, &pods.serving, &policy, &keys.digest()).await;
         unreadable.map_or(Ok(()), Err)?;
-        applier.roll(recorded.clone(), pods, &keys, &tls, now).await
+        let standing = applier.roll(recorded.clone(), pods, &keys, &tls, now).await?;
+        Ok(Standing { problem: lack.or(standing.problem), ..standing })
     };
     let standing = match steps.await {
         Ok(standing) => standing,

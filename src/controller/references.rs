@@ -63,7 +63,19 @@ impl References {
                 all.add(kind, name, optional, items.iter().flatten().map(|item| &item.key));
             }
         }
+        // A renewed certificate is picked up with no restart, so it must be there but does not count as read.
+        if let Some(tls) = &spec.tls {
+            let needs = all.needs(Kind::Secret, &tls.secret_name);
+            needs.required = true;
+            needs.keys.extend(["tls.crt", "tls.key"].map(String::from));
+        }
         all
+    }
+
+    fn needs(&mut self, kind: Kind, name: &str) -> &mut Needs {
+        self.0
+            .entry((kind, name.to_owned()))
+            .or_insert_with(|| Needs { read: Some(BTreeSet::new()), ..Needs::default() })
     }
 
     /// With no keys, the whole object is read.
@@ -75,10 +87,7 @@ impl References {
         keys: impl IntoIterator<Item = &'k String>,
     ) {
         let keys: BTreeSet<_> = keys.into_iter().cloned().collect();
-        let needs = self
-            .0
-            .entry((kind, name.to_owned()))
-            .or_insert_with(|| Needs { read: Some(BTreeSet::new()), ..Needs::default() });
+        let needs = self.needs(kind, name);
         needs.read = needs.read.take().filter(|_| !keys.is_empty()).map(|read| &read | &keys);
         if optional != Some(true) {
             needs.required = true;

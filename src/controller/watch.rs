@@ -29,6 +29,7 @@ const CONCURRENCY: u16 = 32;
 /// Gathers the burst of changes that one apply causes into one pass.
 const DEBOUNCE: Duration = Duration::from_millis(50);
 const RECONCILE_TIMEOUT: Duration = Duration::from_secs(70);
+const API_POLL: Duration = Duration::from_secs(15);
 const RETRY: Duration = Duration::from_secs(3);
 
 type Wakes = BoxStream<'static, ObjectRef<DynamicObject>>;
@@ -51,7 +52,11 @@ pub async fn run(installation: Installation) -> Result<()> {
         let (store, child_wakes) =
             owned(Api::<Metadata>::all_with(client.clone(), &kind.resource()), kind.resource());
         children.insert(kind, store);
-        wakes.push(child_wakes);
+        wakes.push(if kind == Kind::HTTPRoute {
+            once_served(client.clone(), kind, child_wakes)
+        } else {
+            child_wakes
+        });
     }
 
     let events = Recorder::new(client.clone(), MANAGER.into());
@@ -61,6 +66,7 @@ pub async fn run(installation: Installation) -> Result<()> {
         installation,
         pods: pods.clone(),
         children,
+        cluster_keys: Default::default(),
         memories: Default::default(),
         upgrading: Default::default(),
     });
@@ -69,7 +75,12 @@ pub async fn run(installation: Installation) -> Result<()> {
     );
     let changes = changes.inspect_ok(forget_deleted(context.clone(), servers.clone()));
     // Until these are known, every server would look as if it had no pods and no children.
-    let stores: Vec<_> = context.children.values().cloned().collect();
+    let stores: Vec<_> = context
+        .children
+        .iter()
+        .filter(|(kind, _)| **kind != Kind::HTTPRoute)
+        .map(|(_, store)| store.clone())
+        .collect();
     let synced = async move {
         _ = pods.wait_until_ready().await;
         for store in stores {
@@ -141,6 +152,18 @@ where
         .touched_objects()
         .filter_map(move |object| future::ready(object.ok().and_then(server)));
     (store, wakes.boxed())
+}
+
+/// Holds a watch back until its API is installed, which it may never be.
+fn once_served(client: Client, kind: Kind, wakes: Wakes) -> Wakes {
+    let served = async move {
+        let api = Api::<Metadata>::all_with(client, &kind.resource());
+        while api.list(&ListParams::default().limit(1)).await.is_err() {
+            tokio::time::sleep(API_POLL).await;
+        }
+        wakes
+    };
+    served.flatten_stream().boxed()
 }
 
 /// Wakes the servers that name a changed object. Only metadata is watched, and none of it is kept.

@@ -10,8 +10,8 @@ use super::names::{meta, method};
 const MAX_ID: usize = 1024;
 
 const ENVELOPE_KEYS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
-const PARAMS_KEYS: [&str; 8] =
-    ["_meta", "name", "uri", "taskId", "arguments", "requestState", "requestId", "notifications"];
+const PARAMS_KEYS: [&str; 9] =
+    ["_meta", "name", "uri", "ref", "taskId", "arguments", "requestState", "requestId", "notifications"];
 const META_KEYS: [&str; 4] = [meta::VERSION, meta::CAPABILITIES, meta::PROGRESS_TOKEN, meta::CALLER];
 
 /// A request's id: a string or an integer.

@@ -119,10 +119,10 @@ async fn a_listed_origin_gets_cors_and_another_gets_none() {
 }
 
 #[tokio::test]
-async fn a_server_with_no_auth_method_admits_nobody_and_says_why() {
+async fn a_manifest_that_does_not_say_anonymous_admits_nobody_without_a_token() {
     let adapter = Setup::new("").spec("").ready().await;
     let (status, _, message) = adapter.send(echo()).await.error().await;
-    assert!(status == 401 && message.contains("spec.auth.anonymous: true"), "{status} {message}");
+    assert!(status == 401 && message.contains("Authorization: Bearer"), "{status} {message}");
 }
 
 #[tokio::test]

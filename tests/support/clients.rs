@@ -11,15 +11,21 @@ use super::{Reply, Request};
 pub struct Balancer {
     pub urls: Vec<String>,
     next: AtomicUsize,
+    token: Option<String>,
 }
 
 impl Balancer {
     pub fn new(urls: impl IntoIterator<Item = String>) -> Self {
-        Self { urls: urls.into_iter().collect(), next: AtomicUsize::new(0) }
+        Self { urls: urls.into_iter().collect(), next: AtomicUsize::new(0), token: None }
     }
 
     pub fn one(url: &str) -> Self {
         Self::new([url.to_owned()])
+    }
+
+    /// Sends this token with every request.
+    pub fn with_token(self, token: &str) -> Self {
+        Self { token: Some(token.into()), ..self }
     }
 
     pub fn pick(&self) -> &str {
@@ -27,7 +33,7 @@ impl Balancer {
     }
 
     pub async fn send(&self, request: Request) -> Reply {
-        request.send(self.pick()).await
+        self.token.iter().fold(request, |request, token| request.bearer(token)).send(self.pick()).await
     }
 }
 

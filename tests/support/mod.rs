@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each suite uses a part")]
 
 pub mod clients;
+pub mod issuer;
 pub mod program;
 
 use std::time::{Duration, Instant};
@@ -88,6 +89,10 @@ impl Request {
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.headers.insert(name.parse::<HeaderName>().unwrap(), value.parse().unwrap());
         self
+    }
+
+    pub fn bearer(self, token: &str) -> Self {
+        self.header("authorization", &format!("Bearer {}", token.trim()))
     }
 
     pub fn without(mut self, header: &str) -> Self {

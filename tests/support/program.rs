@@ -12,7 +12,7 @@ use super::eventually;
 
 pub const ADAPTER: &str = env!("CARGO_BIN_EXE_mcp-adapter");
 
-/// The JSON lines that the programs of one test write to stderr.
+/// The JSON lines that the programs of one test write.
 #[derive(Clone, Default)]
 pub struct Log(Arc<Mutex<Vec<Value>>>);
 
@@ -39,9 +39,10 @@ pub struct Program(Child);
 
 impl Program {
     pub fn start(command: &mut Command, log: &Log) -> Self {
-        let mut child =
-            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let (lines, log) = (BufReader::new(child.stderr.take().unwrap()).lines(), log.clone());
+        let (output, input) = std::io::pipe().unwrap();
+        let child =
+            command.stdin(Stdio::null()).stdout(input.try_clone().unwrap()).stderr(input).spawn().unwrap();
+        let (lines, log) = (BufReader::new(output).lines(), log.clone());
         std::thread::spawn(move || {
             lines
                 .filter_map(|line| serde_json::from_str(&line.ok()?).ok())

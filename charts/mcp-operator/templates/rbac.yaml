@@ -32,8 +32,14 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: *manage
   - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
+    resources: [ingresses, networkpolicies]
     verbs: *manage
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes]
+    verbs: *manage
+  # Adapters verify service account tokens against these keys.
+  - nonResourceURLs: [/.well-known/openid-configuration, /openid/v1/jwks]
+    verbs: [get]
   # An annotation on a pod makes the kubelet refresh its policy at once.
   - apiGroups: [""]
     resources: [pods]

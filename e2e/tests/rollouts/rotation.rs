@@ -25,7 +25,11 @@ async fn new_content_reaches_whichever_revision_serves(transport: Transport) {
         namespace.kubectl("label secret api team=sales").await;
         namespace.kubectl(r#"patch secret api -p {"stringData":{"unused":"x"}}"#).await;
         server.patch(json!({"limits": {"timeout": "1m"}})).await;
-        assert_eq!(server.until("Serving").await.0["good"], before, "metadata and unused keys restart nothing");
+        assert_eq!(
+            server.until("Serving").await.0["good"],
+            before,
+            "metadata and unused keys restart nothing"
+        );
 
         set_token(&namespace, "second").await;
         until_all_have(&server, "TOKEN", json!("second")).await;
@@ -38,17 +42,27 @@ async fn new_content_reaches_whichever_revision_serves(transport: Transport) {
         until_all_have(&server, "COLOUR", json!("blue")).await;
         assert!(server.until("Rejected").await.holds("RolledBack"));
 
-        // While pinned.
-        server.patch(json!({"rollout": {"pinRevision": 1, "checks": [{"tool": "variable", "arguments": {"name": "TOKEN"}, "contains": "good"}]}})).await;
-        set_token(&namespace, "good-third").await;
-        until_all_have(&server, "TOKEN", json!("good-third")).await;
+        // While pinned. The check came with revision 2, so revision 1 is not held to it.
+        let check = json!([{"tool": "variable", "arguments": {"name": "TOKEN"}, "contains": "good"}]);
+        server.patch(json!({"rollout": {"pinRevision": 1, "checks": check}})).await;
+        set_token(&namespace, "third").await;
+        until_all_have(&server, "TOKEN", json!("third")).await;
         server.until("Pinned").await;
 
+        server.patch(json!({"volumeMounts": null, "rollout": {"pinRevision": null}})).await;
+        server.until("Serving").await;
         let pod = server.pods().await.remove(0);
         set_token(&namespace, "wrong").await;
         let status = server.until("CheckFailed").await;
-        assert!(status.message().starts_with("Revision 1 could not be restarted") && !status.holds("RolledBack"), "{}", status.0);
-        eventually(async || require(server.pods().await.iter().map(|pod| pod.name()).eq([pod.name()]), "the pod was replaced")).await;
+        assert!(
+            status.message().starts_with("Revision 1 could not be restarted") && !status.holds("RolledBack"),
+            "{}",
+            status.0
+        );
+        eventually(async || {
+            require(server.pods().await.iter().map(|pod| pod.name()).eq([pod.name()]), "the pod was replaced")
+        })
+        .await;
     })
     .await;
 }

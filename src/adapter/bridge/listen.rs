@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Client;
+use crate::adapter::arrival::Pass;
 use crate::adapter::failure::Failure;
 use crate::adapter::limits;
 use crate::adapter::reply::Outcome;
@@ -17,7 +18,13 @@ use crate::protocol::subscription::Filter;
 
 /// Holds the stream open. Whether the server ends it or goes away, or this replica is leaving, the
 /// client gets the result that tells it to listen again.
-pub async fn listen(client: Client<'_>, id: &Id, request: Invocation, carried: &Carried) -> Outcome {
+pub async fn listen(
+    client: Client<'_>,
+    id: &Id,
+    request: Invocation,
+    carried: &Carried,
+    pass: &Pass,
+) -> Outcome {
     let arrival = client.arrival;
     if !client.outbox.streams() {
         return Err(Failure::Accept);
@@ -46,7 +53,7 @@ pub async fn listen(client: Client<'_>, id: &Id, request: Invocation, carried: &
     tokio::select! {
         fed = feed => fed?,
         () = arrival.adapter.drain.closed.cancelled() => {}
-        failure = arrival.interrupted(Era::Modern) => return Err(failure),
+        failure = arrival.revoked(pass) => return Err(failure),
     }
     Ok(end_of_listen(id))
 }

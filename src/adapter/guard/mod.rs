@@ -1,7 +1,11 @@
 //! The checks that a request passes before the server sees a byte of it.
 
+pub mod access;
+pub mod auth;
+pub mod challenge;
 pub mod cors;
 pub mod legacy;
+pub mod load;
 pub mod modern;
 mod origin;
 
@@ -43,8 +47,18 @@ pub fn check_origin<'h>(
     }
 }
 
-pub fn authenticate(settings: &Settings) -> Result<Caller, Failure> {
-    settings.policy.anonymous.then(|| Caller("anonymous".into())).ok_or(Failure::NoAuthMethod)
+pub fn check_enabled(settings: &Settings) -> Result<(), Failure> {
+    if settings.policy.disabled { Err(Failure::Disabled) } else { Ok(()) }
+}
+
+/// Whether `text` is `pattern` with any text in place of each `*`.
+fn matches_pattern(pattern: &str, text: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
+    inner
+        .and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1)))
+        .is_some()
 }
 
 /// A lax server would run a call that has no id, and no check of requests would have seen it.
@@ -63,13 +77,6 @@ pub fn era(headers: &HeaderMap, message: Option<&Message>) -> Result<Era, Failur
     let by_header = headers::single(headers, &headers::VERSION)?
         .is_some_and(|version| !LEGACY_VERSIONS.contains(&version));
     Ok(if by_body || by_header { Era::Modern } else { Era::Legacy })
-}
-
-/// Why a request that was admitted earlier would be refused under these settings.
-pub fn objection(settings: &Settings, headers: &HeaderMap, era: Era) -> Option<Failure> {
-    let lane =
-        || if era == Era::Legacy { legacy::check_lane(&settings.policy, headers, None) } else { Ok(()) };
-    check_origin(settings, headers).and_then(|_| authenticate(settings)).and_then(|_| lane()).err()
 }
 
 /// The body of a POST, if it is declared as JSON and is within the limits.
@@ -103,4 +110,29 @@ pub async fn read_body(headers: &HeaderMap, mut body: Incoming, limit: usize) ->
 /// broken pipe in place of the refusal.
 pub fn discard(mut body: Incoming) {
     tokio::spawn(timeout(limits::PATIENCE, async move { while let Some(Ok(_)) = body.frame().await {} }));
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn by_definition(pattern: &[u8], text: &[u8]) -> bool {
+        match pattern {
+            [] => text.is_empty(),
+            [b'*', rest @ ..] => (0..=text.len()).any(|skipped| by_definition(rest, &text[skipped..])),
+            [first, rest @ ..] => text.first() == Some(first) && by_definition(rest, &text[1..]),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_star_stands_for_any_text(pattern in "[ab*]{0,5}", text in "[ab]{0,6}") {
+            prop_assert_eq!(matches_pattern(&pattern, &text), by_definition(pattern.as_bytes(), text.as_bytes()));
+        }
+    }
 }

@@ -17,7 +17,7 @@ use crate::protocol::{Era, LAST_VERSION_WITH_BATCHES};
 pub async fn batch(arrival: Arrival, body: Bytes, items: Vec<Bytes>) -> Result<Response, Failure> {
     let visit = match Visit::locate(arrival, body).await? {
         Destination::Here(visit) => visit,
-        Destination::Elsewhere(_, response) => return Ok(response),
+        Destination::Elsewhere(response) => return Ok(response),
     };
     if visit.session.version.as_str() > LAST_VERSION_WITH_BATCHES {
         return Err(Failure::malformed(format!(
@@ -50,6 +50,7 @@ pub async fn batch(arrival: Arrival, body: Bytes, items: Vec<Bytes>) -> Result<R
 /// Holds one message of a batch to the checks that it would meet alone.
 fn batch_item(arrival: &Arrival, text: &Bytes) -> Result<Message, Malformed> {
     let message = Message::parse(text)?;
+    arrival.audit.message(&arrival.settings, &message);
     let checked = guard::check_shape(&message).and_then(|()| match &message {
         Message::Request(_, it) | Message::Notification(it) if it.meta.has(meta::VERSION) => {
             Err(Failure::malformed("A modern message cannot be in a batch"))
@@ -61,7 +62,10 @@ fn batch_item(arrival: &Arrival, text: &Bytes) -> Result<Message, Malformed> {
     });
     match checked {
         Ok(()) => Ok(message),
-        Err(failure) => Err(Malformed { id: message.request_id().cloned(), error: failure.into_error() }),
+        Err(failure) => {
+            arrival.audit.refused(message.request_id(), &failure);
+            Err(Malformed { id: message.request_id().cloned(), error: failure.into_error() })
+        }
     }
 }
 

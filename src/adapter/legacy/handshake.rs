@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::adapter::arrival::Arrival;
 use crate::adapter::failure::Failure;
-use crate::adapter::reply::{Ending, Response};
+use crate::adapter::reply::Response;
 use crate::adapter::route::seal::random;
 use crate::adapter::route::tokens::Session;
 use crate::adapter::{guard, limits};
@@ -27,6 +27,7 @@ pub(super) async fn initialize(
             "Set params.protocolVersion, params.capabilities and params.clientInfo",
         ));
     };
+    let pass = arrival.admit(Era::Legacy, &mut request)?;
     let mut session = Session {
         id: random(),
         version: LEGACY_VERSIONS
@@ -59,8 +60,8 @@ pub(super) async fn initialize(
         }
         Ok(own.server.initialize_result(&session.version, true))
     };
-    let result = arrival.call(Era::Legacy, open).await?;
-    let mut response = Ending::new(Some(&id), Ok(result), Era::Legacy).into_response();
+    let result = arrival.call(&pass, open).await?;
+    let mut response = arrival.ending(&id, Ok(result), Era::Legacy).into_response();
     response.headers_mut().insert(headers::SESSION, headers::encode(&arrival.seal(&session, "")));
     Ok(response)
 }

@@ -24,13 +24,17 @@ use crate::protocol::subscription::Filter;
 
 impl Visit {
     /// Serves a request. A cancelled one gets no response.
-    pub(super) async fn answer(&self, outbox: &Outbox, id: Id, request: Invocation) -> Option<Ending> {
+    pub(super) async fn answer(&self, outbox: &Outbox, id: Id, mut request: Invocation) -> Option<Ending> {
+        let pass = match self.arrival.admit(Era::Legacy, &mut request) {
+            Ok(pass) => pass,
+            Err(refusal) => return Some(self.arrival.ending(&id, Err(refusal), Era::Legacy)),
+        };
         let mut registration = self.arrival.adapter.sessions.register(self.session.id, Some(id.clone()));
         let outcome = tokio::select! {
-            outcome = self.arrival.call(Era::Legacy, self.serve(outbox, &id, request)) => outcome,
+            outcome = self.arrival.call(&pass, self.serve(outbox, &id, request)) => outcome,
             () = registration.cancelled() => return None,
         };
-        Some(Ending::new(Some(&id), outcome, Era::Legacy))
+        Some(self.arrival.ending(&id, outcome, Era::Legacy))
     }
 
     async fn serve(&self, outbox: &Outbox, id: &Id, request: Invocation) -> Outcome {
@@ -46,7 +50,7 @@ impl Visit {
         let change = Change::asked_by(&request).transpose()?;
         // The sibling that offers a change has checked it. No process need be started for it here.
         if let Some(change) =
-            change.clone().filter(|_| self.arrival.sender == Sender::Peer && !self.session.pinned)
+            change.clone().filter(|_| self.arrival.sender == Sender::Offer && !self.session.pinned)
         {
             return sessions.note(self.session.id, change).await.map(|()| Object::default());
         }
@@ -82,7 +86,7 @@ impl Visit {
         timeout(limits::PATIENCE, work).await.unwrap_or(Err(Failure::NotSent(Fault::Hung)))
     }
 
-    async fn notification(&self, notification: Invocation) -> Result<(), Failure> {
+    async fn notification(&self, mut notification: Invocation) -> Result<(), Failure> {
         let name = notification.method.as_str();
         if name == method::CANCELLED {
             let id = notification.params.get("requestId").and_then(Id::parse);
@@ -91,6 +95,7 @@ impl Visit {
             }
         } else if method::is_extension_notification(name) || (name == method::PROGRESS && self.session.pinned)
         {
+            self.arrival.admit(Era::Legacy, &mut notification)?;
             self.link().await?.channel.notify(notification).await.map_err(Failure::NotSent)?;
         }
         Ok(())

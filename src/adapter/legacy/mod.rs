@@ -14,16 +14,16 @@ use std::sync::Arc;
 
 pub use batch::batch;
 use bytes::Bytes;
-use http::StatusCode;
+use http::{Method, StatusCode};
 pub use sessions::Sessions;
 pub use stream::stream;
 
 use super::arrival::Arrival;
 use super::failure::Failure;
-use super::guard;
 use super::reply::{self, Response};
 use super::route::tokens::Session;
 use super::upstream::Lease;
+use super::{guard, route};
 use crate::protocol::headers;
 use crate::protocol::message::Message;
 use crate::protocol::names::method;
@@ -39,7 +39,7 @@ struct Visit {
 enum Destination {
     Here(Arc<Visit>),
     /// The response of the replica to which the session is pinned.
-    Elsewhere(Arrival, Response),
+    Elsewhere(Response),
 }
 
 impl Visit {
@@ -49,8 +49,13 @@ impl Visit {
             Failure::malformed("Send initialize first and then its Mcp-Session-Id, or speak 2026-07-28 with its _meta and headers")
         })?;
         let session: Session = arrival.unseal(token, "").map_err(|why| Failure::SessionGone(why.cause()))?;
+        arrival.audit.client(&session.client, Some(&session.version));
         if let Some(response) = arrival.adapter.peers.forward(&arrival, session.replica, body).await? {
-            return Ok(Destination::Elsewhere(arrival, response));
+            return Ok(Destination::Elsewhere(if arrival.method == Method::GET {
+                route::until_leaving(&arrival, response, None)
+            } else {
+                response
+            }));
         }
         // A session that is not pinned cannot go on once its server was changed to `PerCaller`.
         let upstream = &arrival.adapter.upstream;
@@ -84,7 +89,7 @@ pub async fn post(arrival: Arrival, body: Bytes, message: Message) -> Result<Res
     };
     let visit = match Visit::locate(arrival, body).await? {
         Destination::Here(visit) => visit,
-        Destination::Elsewhere(_, response) => return Ok(response),
+        Destination::Elsewhere(response) => return Ok(response),
     };
     let Message::Request(id, request) = message else {
         return Box::pin(visit.take(message)).await.map(|()| reply::empty(StatusCode::ACCEPTED));
@@ -102,7 +107,7 @@ pub async fn post(arrival: Arrival, body: Bytes, message: Message) -> Result<Res
 /// DELETE. A session that is only a token has nothing to end.
 pub async fn end(arrival: Arrival) -> Result<Response, Failure> {
     match Visit::locate(arrival, Bytes::new()).await? {
-        Destination::Elsewhere(_, response) => Ok(response),
+        Destination::Elsewhere(response) => Ok(response),
         Destination::Here(visit) if visit.session.pinned => {
             visit.arrival.adapter.upstream.end_session(visit.session.id);
             Ok(reply::empty(StatusCode::OK))

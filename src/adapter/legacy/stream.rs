@@ -11,31 +11,33 @@ use super::{Destination, Visit};
 use crate::adapter::arrival::Arrival;
 use crate::adapter::bridge::Feed;
 use crate::adapter::failure::Failure;
+use crate::adapter::guard;
+use crate::adapter::guard::access::{self, Need};
 use crate::adapter::reply::{self, Ending, Outbox, Response};
 use crate::adapter::upstream::{Event, Link};
-use crate::adapter::{guard, route};
 use crate::protocol::Era;
+use crate::protocol::message::Invocation;
+use crate::protocol::names::method;
 use crate::protocol::subscription::Filter;
 
 /// The stream ends with its link, or when this replica leaves, and the client opens another.
 pub async fn stream(arrival: Arrival) -> Result<Response, Failure> {
     let visit = match Visit::locate(arrival, Bytes::new()).await? {
         Destination::Here(visit) => visit,
-        Destination::Elsewhere(arrival, response) => {
-            return Ok(route::until_leaving(&arrival, response, None));
-        }
+        Destination::Elsewhere(response) => return Ok(response),
     };
     let (outbox, pending) = reply::open(&visit.arrival.headers);
     if !outbox.streams() {
         return Err(Failure::Accept);
     }
+    let admitted = visit.arrival.admit_stream()?;
     let link = visit.link().await?.for_stream();
     visit.arrival.adapter.drain.work.clone().spawn(async move {
         let arrival = &visit.arrival;
         let registration = arrival.adapter.sessions.register(visit.session.id, None);
         let feed = async {
             match (visit.session.pinned, link.server.era) {
-                (true, Era::Legacy) => pass(&link, &outbox, registration).await,
+                (true, Era::Legacy) => pass(arrival, &link, &outbox, registration).await,
                 _ => follow(&visit, &link, &outbox, registration).await,
             }
         };
@@ -44,7 +46,7 @@ pub async fn stream(arrival: Arrival) -> Result<Response, Failure> {
             () = outbox.client_left() => None,
             () = arrival.adapter.drain.closed.cancelled() => None,
             () = sleep(guard::legacy::time_left(&arrival.settings.policy).unwrap_or(Duration::MAX)) => None,
-            _ = arrival.interrupted(Era::Legacy) => None,
+            _ = arrival.revoked(&admitted) => None,
         };
         if let Some(failure) = failure {
             outbox.finish(Ending::new(None, Err(failure), Era::Modern)).await;
@@ -54,7 +56,12 @@ pub async fn stream(arrival: Arrival) -> Result<Response, Failure> {
 }
 
 /// Everything that a session's own legacy server says outside a call.
-async fn pass(link: &Link, outbox: &Outbox, mut registration: Registration<'_>) -> Result<(), Failure> {
+async fn pass(
+    arrival: &Arrival,
+    link: &Link,
+    outbox: &Outbox,
+    mut registration: Registration<'_>,
+) -> Result<(), Failure> {
     let mut inbox = link.channel.inbox()?;
     outbox.begin().await;
     loop {
@@ -63,7 +70,7 @@ async fn pass(link: &Link, outbox: &Outbox, mut registration: Registration<'_>) 
             _ = registration.orders.recv() => return Ok(()),
         };
         match event {
-            Event::Notification(notification) => outbox.notify(&notification).await,
+            Event::Notification(notification) => tell(arrival, outbox, &notification).await,
             Event::Question(id, question) => _ = outbox.send(question.encode(Some(&id))).await,
             Event::Outcome(_) => return Ok(()),
         }
@@ -91,7 +98,7 @@ async fn follow(
             // What the old feed has already heard is sent before it is replaced.
             biased;
             change = feed.next() => match change {
-                Some(change) => outbox.notify(&change).await,
+                Some(change) => tell(&visit.arrival, outbox, &change).await,
                 None => return Ok(()),
             },
             order = registration.orders.recv() => {
@@ -100,5 +107,14 @@ async fn follow(
                 feed = replacement;
             }
         }
+    }
+}
+
+/// A subscription may be older than the policy that took its resource away.
+async fn tell(arrival: &Arrival, outbox: &Outbox, notification: &Invocation) {
+    let is_granted =
+        || access::check(&arrival.settings.policy, &arrival.identity, &Need::of(notification)).is_ok();
+    if notification.method != method::RESOURCE_UPDATED || is_granted() {
+        outbox.notify(notification).await;
     }
 }

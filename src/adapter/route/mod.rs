@@ -36,7 +36,7 @@ pub async fn modern(
 ) -> Result<Option<Response>, Failure> {
     let adapter = &arrival.adapter;
     let has_process = adapter.upstream.is_per_caller() && request.method != method::DISCOVER;
-    if !has_process || carried.parked.is_some() || arrival.sender == Sender::Peer {
+    if !has_process || carried.parked.is_some() || arrival.sender != Sender::Client {
         return adapter.peers.forward(arrival, carried.replica, body).await;
     }
     // A holder may leave between saying so and being sent the request, and the second look finds its heir.

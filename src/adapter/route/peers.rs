@@ -32,6 +32,9 @@ pub struct Peers {
 }
 
 impl Peers {
+    /// The query that marks an offer.
+    pub const OFFER: &str = "offer";
+
     pub fn new(own: Replica, names: Vec<String>, settings: Live) -> Self {
         Self { own, names, settings, resolved: Default::default(), newcomers: Default::default() }
     }
@@ -90,9 +93,23 @@ impl Peers {
         let Some(peer) = replica.filter(|_| replica != self.own && arrival.sender == Sender::Client) else {
             return Ok(None);
         };
+        // From here the client may leave at any moment, and the peer records that too.
+        arrival.audit.hand_over(true);
+        let sent = self.send(arrival, peer, MCP_PATH, body).await;
+        arrival.audit.hand_over(matches!(sent, Ok(Some(_))));
+        sent
+    }
+
+    async fn send(
+        &self,
+        arrival: &Arrival,
+        peer: SocketAddr,
+        target: &str,
+        body: Bytes,
+    ) -> Result<Option<Response>, Failure> {
         let mut request = http::Request::new(Full::new(body));
         *request.method_mut() = arrival.method.clone();
-        *request.uri_mut() = format!("https://{peer}{MCP_PATH}").parse().map_err(|_| Failure::ShutDown)?;
+        *request.uri_mut() = format!("https://{peer}{target}").parse().map_err(|_| Failure::ShutDown)?;
         *request.headers_mut() = arrival.headers.clone();
         drop_hop_headers(request.headers_mut());
         // The peer enforces the timeout. This one is for a peer that is frozen.
@@ -113,7 +130,10 @@ impl Peers {
         if arrival.sender == Sender::Client {
             let message = Bytes::from(message);
             let offer = async |peer| {
-                let response = self.forward(arrival, Some(peer), message.clone()).await.ok()??;
+                let response = self
+                    .send(arrival, peer, &format!("{MCP_PATH}?{}", Self::OFFER), message.clone())
+                    .await
+                    .ok()??;
                 response.into_body().collect().await.ok()
             };
             _ = timeout(limits::PATIENCE, join_all(self.others().await.into_iter().map(offer))).await;

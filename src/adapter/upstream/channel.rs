@@ -61,7 +61,6 @@ impl Channel {
         headers: &HeaderMap,
     ) -> Result<Call, Failure> {
         let (number, events) = self.board.open(purpose).map_err(Failure::NotSent)?;
-        request.meta.remove(meta::CALLER);
         let progress_token = request.meta.remove(meta::PROGRESS_TOKEN).filter(|token| !token.is_null());
         if progress_token.is_some() {
             request.meta.set(meta::PROGRESS_TOKEN, number);
@@ -115,8 +114,7 @@ impl Channel {
         self.call(request, Purpose::Housekeeping, &HeaderMap::new()).await?.outcome().await
     }
 
-    pub async fn notify(&self, mut notification: Invocation) -> Result<(), Fault> {
-        notification.meta.remove(meta::CALLER);
+    pub async fn notify(&self, notification: Invocation) -> Result<(), Fault> {
         self.wire.notify(&notification).await
     }
 }

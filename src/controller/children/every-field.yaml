@@ -40,7 +40,17 @@ pod:
   initContainers: [{name: migrate, image: migrate:1}]
   extraContainers: [{name: proxy, image: proxy:1, securityContext: {runAsUser: 7}}]
 allowedOrigins: [https://app.example.com]
-auth: {anonymous: true}
+auth:
+  serviceAccounts: [agents/planner]
+  apiKeys: [{secretName: desktop, scopes: [read]}]
+  oidc: [{name: corp, issuer: "https://login.example.com", audiences: [inventory], advertisedScopes: [read]}]
+  scopeImplies: {write: [read]}
+access: [{scopes: [read], provider: corp, groups: [sales], tools: ["*"]}]
+disabledTools: [drop]
+audit: {arguments: [sku]}
+tls: {secretName: certificate}
+expose: {host: mcp.example.com, path: /inventory/mcp, ingress: {className: nginx, tlsSecretName: public}, annotations: {a: b}}
+network: {ingressFrom: [{podSelector: {}}], egressTo: [{to: [{ipBlock: {cidr: 192.0.2.0/24}}]}]}
 legacyClients: {until: 2027-06-30}
 limits: {requestSize: 1Mi, responseSize: 2M, timeout: 30s}
 replicas: 3

@@ -1,5 +1,6 @@
 //! The objects that a server becomes.
 
+mod expose;
 mod network;
 mod pod;
 mod workload;
@@ -8,9 +9,9 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::apps::v1::{ControllerRevision, Deployment};
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service, ServiceAccount};
-use k8s_openapi::api::networking::v1::NetworkPolicy;
+use k8s_openapi::api::networking::v1::{Ingress, NetworkPolicy};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use kube::api::ApiResource;
+use kube::api::{ApiResource, GroupVersionKind};
 use kube::{Resource, ResourceExt};
 pub use pod::{ADAPTER, SERVER, TEMPLATE_ANNOTATION, template};
 use serde_json::{Value, json};
@@ -18,7 +19,7 @@ pub use workload::{ATTEMPT_ANNOTATION, template_digest, trial};
 
 use super::merge::{merged, tidy};
 use crate::api::MCPServer;
-use crate::contract::{Keys, MCP_PATH, POLICY_FILE, Policy};
+use crate::contract::{Credentials, Keys, POLICY_FILE, Policy};
 
 /// The operator's name as a field manager, and in the `managed-by` label.
 pub const MANAGER: &str = "mcp-operator";
@@ -53,10 +54,12 @@ pub enum Kind {
     ControllerRevision,
     PodDisruptionBudget,
     HorizontalPodAutoscaler,
+    Ingress,
+    HTTPRoute,
 }
 
 impl Kind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::ConfigMap,
         Self::Secret,
         Self::ServiceAccount,
@@ -66,7 +69,16 @@ impl Kind {
         Self::ControllerRevision,
         Self::PodDisruptionBudget,
         Self::HorizontalPodAutoscaler,
+        Self::Ingress,
+        Self::HTTPRoute,
     ];
+
+    pub fn is_beside_the_pods(self) -> bool {
+        matches!(
+            self,
+            Self::PodDisruptionBudget | Self::HorizontalPodAutoscaler | Self::Ingress | Self::HTTPRoute
+        )
+    }
 
     pub fn resource(self) -> ApiResource {
         match self {
@@ -78,6 +90,10 @@ impl Kind {
             Self::ControllerRevision => ApiResource::erase::<ControllerRevision>(&()),
             Self::PodDisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
             Self::HorizontalPodAutoscaler => ApiResource::erase::<HorizontalPodAutoscaler>(&()),
+            Self::Ingress => ApiResource::erase::<Ingress>(&()),
+            Self::HTTPRoute => {
+                ApiResource::from_gvk(&GroupVersionKind::gvk("gateway.networking.k8s.io", "v1", "HTTPRoute"))
+            }
             Self::Deployment => ApiResource::erase::<Deployment>(&()),
         }
     }
@@ -136,10 +152,6 @@ pub mod names {
     }
 }
 
-pub fn url(server: &MCPServer) -> String {
-    format!("http://{}.{}.svc{MCP_PATH}", server.name_any(), server.namespace().unwrap_or_default())
-}
-
 pub fn selector_text(server: &MCPServer) -> String {
     format!("{SERVER_LABEL}={},{ROLE_LABEL}={SERVING}", server.name_any())
 }
@@ -152,13 +164,8 @@ fn labels(server: &MCPServer) -> Value {
     json!({MANAGED_BY_LABEL: MANAGER, SERVER_LABEL: server.name_any()})
 }
 
-pub fn policy(server: &MCPServer) -> Child {
-    Child::new(
-        server,
-        Kind::ConfigMap,
-        names::policy(server),
-        json!({"data": {POLICY_FILE: Policy::of(&server.spec).text()}}),
-    )
+pub fn policy(server: &MCPServer, policy: &Policy) -> Child {
+    Child::new(server, Kind::ConfigMap, names::policy(server), json!({"data": {POLICY_FILE: policy.text()}}))
 }
 
 pub fn keys(server: &MCPServer, keys: &Keys) -> Child {
@@ -194,6 +201,7 @@ pub fn all(server: &MCPServer, template: &Value, replicas: Option<i32>, trial: O
         .chain(always)
         .chain(workload::budget(server))
         .chain(workload::autoscaler(server))
+        .chain(expose::route(server))
         .chain(trial)
         .collect()
 }
@@ -201,8 +209,8 @@ pub fn all(server: &MCPServer, template: &Value, replicas: Option<i32>, trial: O
 /// What a first revision becomes, as far as that can be known with no cluster.
 pub fn preview(server: &MCPServer, installation: &Installation) -> Vec<Child> {
     let replicas = server.spec.active_autoscaling().is_none().then_some(server.spec.replicas);
-    std::iter::once(policy(server))
-        .chain(all(server, &template(server, installation, ""), replicas, None))
+    std::iter::once(policy(server, &Policy::of(server, Credentials::default())))
+        .chain(all(server, &template(server, installation, 1, ""), replicas, None))
         .collect()
 }
 

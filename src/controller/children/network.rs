@@ -7,9 +7,18 @@ use super::{Child, Kind, SERVER_LABEL, names, selector};
 use crate::api::MCPServer;
 use crate::contract::{ADMIN_PORT, MCP_PORT, PEER_PORT};
 
+pub fn service_port(server: &MCPServer) -> u16 {
+    if server.spec.tls.is_some() { 443 } else { 80 }
+}
+
+/// A pod's MCP port has another name under TLS, so no pod that is still plain is behind port 443.
+pub fn port_name(server: &MCPServer) -> &'static str {
+    if server.spec.tls.is_some() { "mcp-tls" } else { "mcp" }
+}
+
 pub fn service(server: &MCPServer) -> Child {
-    let port =
-        json!({"name": "mcp", "port": 80, "targetPort": MCP_PORT, "protocol": "TCP", "appProtocol": "http"});
+    let (name, protocol) = (port_name(server), if server.spec.tls.is_some() { "https" } else { "http" });
+    let port = json!({"name": name, "port": service_port(server), "targetPort": name, "protocol": "TCP", "appProtocol": protocol});
     let spec = json!({"type": "ClusterIP", "sessionAffinity": "None", "selector": selector(server), "ports": [port]});
     Child::new(server, Kind::Service, server.name_any(), json!({"spec": spec}))
 }
@@ -23,11 +32,24 @@ pub fn peers(server: &MCPServer) -> Child {
 
 /// Admits the adapter's ports only, so that nobody can go around it to the server's own.
 pub fn policy(server: &MCPServer) -> Child {
-    let ports = [MCP_PORT, ADMIN_PORT, PEER_PORT].map(|port| json!({"port": port, "protocol": "TCP"}));
+    let (network, own) = (&server.spec.network, json!({"matchLabels": {SERVER_LABEL: server.name_any()}}));
+    let tcp = |port: u16| json!({"port": port, "protocol": "TCP"});
+    // A rule with no sources admits everyone, so an empty list must leave the rule out.
+    let clients = network
+        .ingress_from
+        .as_ref()
+        .is_none_or(|from| !from.is_empty())
+        .then(|| json!({"ports": [tcp(MCP_PORT)], "from": network.ingress_from}));
+    let egress = network.egress_to.as_ref().map(|rules| {
+        let dns = json!({"ports": [tcp(53), {"port": 53, "protocol": "UDP"}]});
+        let siblings = json!({"to": [{"podSelector": own}], "ports": [tcp(PEER_PORT)]});
+        Vec::from_iter([dns, siblings].into_iter().chain(rules.iter().map(|rule| json!(rule))))
+    });
     let spec = json!({
-        "podSelector": {"matchLabels": {SERVER_LABEL: server.name_any()}},
-        "policyTypes": ["Ingress"],
-        "ingress": [{"ports": ports}],
+        "podSelector": own,
+        "policyTypes": Vec::from_iter(std::iter::once("Ingress").chain(egress.is_some().then_some("Egress"))),
+        "ingress": Vec::from_iter(clients.into_iter().chain([json!({"ports": [tcp(ADMIN_PORT), tcp(PEER_PORT)]})])),
+        "egress": egress,
     });
     Child::new(server, Kind::NetworkPolicy, server.name_any(), json!({"spec": spec}))
 }

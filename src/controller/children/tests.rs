@@ -27,7 +27,7 @@ fn an_http_server_with_every_field() {
 fn only_the_workload_makes_a_revision_or_a_template() {
     let of = |rest| {
         let server = server(&format!("{{image: i, command: [c], {rest}}}"));
-        (server.spec.workload(), template(&server, &installation(), ""))
+        (server.spec.workload(), template(&server, &installation(), 1, ""))
     };
     let others = "replicas: 5, allowedOrigins: ['https://a.test'], auth: {anonymous: true}, limits: {timeout: 1s},
         legacyClients: {allow: false}, autoscaling: {maxReplicas: 9}, rollout: {soak: 1s, strategy: Recreate}";
@@ -38,7 +38,7 @@ fn only_the_workload_makes_a_revision_or_a_template() {
 #[test]
 fn a_trial_pod_is_fenced_in_but_reached_by_no_client_and_known_to_no_sibling() {
     let server = server("{image: i, command: [c], replicas: 2}");
-    let template = template(&server, &installation(), "");
+    let template = template(&server, &installation(), 1, "");
     let children = all(&server, &template, Some(2), Some(trial(&server, &template, "1")));
     let (trial, others) = children.split_last().unwrap();
     let pod = &trial.object["spec"]["template"];
@@ -49,4 +49,25 @@ fn a_trial_pod_is_fenced_in_but_reached_by_no_client_and_known_to_no_sibling() {
         assert_eq!(selects, child.kind == Kind::NetworkPolicy, "{:?}", child.kind);
     }
     assert!(template.to_string().contains("--peers") && !pod.to_string().contains("--peers"));
+}
+
+#[test]
+fn an_empty_list_in_network_admits_none_and_an_absent_one_admits_all() {
+    let rules = |network: &str| {
+        let policy = network::policy(&server(&format!("network: {{{network}}}"))).object["spec"].take();
+        let mcp = policy["ingress"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|rule| rule["ports"][0]["port"] == 7780)
+            .cloned();
+        (
+            mcp.map(|rule| rule["from"].is_array()),
+            policy["egress"].as_array().map(Vec::len),
+            policy["policyTypes"].as_array().unwrap().len(),
+        )
+    };
+    assert_eq!(rules(""), (Some(false), None, 1));
+    assert_eq!(rules("ingressFrom: [], egressTo: []"), (None, Some(2), 2));
+    assert_eq!(rules("ingressFrom: [{podSelector: {}}], egressTo: [{}]"), (Some(true), Some(3), 2));
 }

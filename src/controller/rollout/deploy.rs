@@ -16,7 +16,10 @@ use crate::controller::problem::{Problem, REJECTED, Setback};
 pub enum Refusal {
     /// The API server will not take the candidate's pods.
     OfCandidate(Problem),
+    /// The pods cannot be touched.
     Other(Problem),
+    /// Something beside the pods, such as a route. The rollout goes on.
+    Aside(Problem),
 }
 
 /// Tells the trial pod of this attempt from that of an earlier one.
@@ -64,23 +67,29 @@ impl Applier<'_> {
         let mut keep = self.archived(ledger, wishes);
         keep.extend(wanted.iter().map(|child| (child.kind, child.name.clone())));
         keep.extend([(Kind::ConfigMap, names::policy(server)), (Kind::Secret, names::keys(server))]);
+        // The old pods' tokens end with their account.
+        keep.extend(ledger.candidate.iter().map(|_| (Kind::ServiceAccount, names::account(server))));
         // A pod that failed its trial stays, so that its log can be read.
         if !wishes.paused && ledger.rejected.iter().any(|rejection| rejection.phase == Phase::Trial) {
             keep.insert((Kind::Deployment, names::trial(server)));
         }
         // First, so that an autoscaler is gone before `replicas` is set again.
         self.remove_all_but(&keep).await?;
+        let mut aside = None;
         for child in wanted {
             let carries_candidate = child.kind == Kind::Deployment && carrier.as_ref() == Some(&child.name);
             match self.apply(&child).await {
                 Err(Setback::Problem(problem)) if carries_candidate && problem.reason == REJECTED => {
                     return Ok(Some(Refusal::OfCandidate(problem)));
                 }
+                Err(Setback::Problem(problem)) if child.kind.is_beside_the_pods() => {
+                    aside = Some(Refusal::Aside(problem))
+                }
                 Err(Setback::Problem(problem)) => return Ok(Some(Refusal::Other(problem))),
                 applied => applied?,
             }
         }
-        Ok(None)
+        Ok(aside)
     }
 
     /// The ControllerRevisions that are named, or are about to be.

@@ -7,8 +7,8 @@ use k8s_openapi::jiff::Timestamp;
 use super::archive::Shelf;
 use super::judge::{self, Evidence};
 use super::machine::Finding;
-use crate::api::{Candidate, Ledger, Outcome, Phase, Rollout, ToolChanges};
-use crate::contract::{Examination, PeerTls, Tally, Toolset};
+use crate::api::{Candidate, Ledger, Phase, Rollout, ToolChanges};
+use crate::contract::{Examination, PeerTls, Tally, Toolset, digest};
 use crate::controller::apply::Applier;
 use crate::controller::observe::Replica;
 use crate::controller::problem::{Problem, Setback};
@@ -42,16 +42,12 @@ impl Applier<'_> {
         candidate: &Candidate,
         seen: Sighting<'_>,
     ) -> Result<Finding, Setback> {
-        let template = &candidate.release.template;
-        let before = seen
+        let good = seen
             .serving
             .iter()
-            .filter(|replica| !replica.is_from(template))
-            .filter_map(|replica| replica.report.as_ref());
-        let baseline_error_percent = before
-            .map(|report| report.vitals.recent)
-            .fold(Tally::default(), |sum, tally| sum + tally)
-            .percent();
+            .filter(|replica| ledger.good.as_ref().is_some_and(|good| replica.is_from(&good.template)));
+        let recent = good.filter_map(|replica| replica.report.as_ref()).map(|report| report.vitals.recent);
+        let baseline_error_percent = judge::baseline(recent.fold(Tally::default(), |sum, tally| sum + tally));
         let mut finding = Finding { baseline_error_percent, ..Finding::default() };
 
         let examined =
@@ -94,11 +90,15 @@ impl Applier<'_> {
         finding: &mut Finding,
     ) -> Result<Option<Result<(), Problem>>, Setback> {
         let (number, mut rollout) = (candidate.release.revision, self.server.spec.rollout.clone());
-        // Going back by hand must not be stopped by checks and tools that only a later revision has.
-        let goes_back = rollout.pin_revision == Some(number)
-            && ledger.good.as_ref().is_some_and(|good| good.revision != number);
-        if goes_back && ledger.revision(number).is_some_and(|revision| revision.outcome == Outcome::Passed) {
-            rollout = Rollout { checks: Vec::new(), tool_changes: ToolChanges::Report, ..rollout };
+        // An earlier revision must not be stopped by checks and tools that only a later one has.
+        if let Some(revision) = ledger.revision(number).filter(|revision| revision.has_passed) {
+            if rollout.pin_revision == Some(number)
+                && ledger.good.as_ref().is_some_and(|good| good.revision != number)
+            {
+                rollout = Rollout { checks: Vec::new(), tool_changes: ToolChanges::Report, ..rollout };
+            } else if revision.workload != digest(self.server.spec.workload().to_string().as_bytes()) {
+                rollout.checks.clear();
+            }
         }
         let Some(found): Option<Examination> = replica.examine(tls, &rollout.checks).await else {
             return Ok(None);
@@ -123,6 +123,32 @@ impl Applier<'_> {
             Some((number, digest)) => self.load(Shelf::Tools, digest, number).await,
             None => Ok(None),
         }
+    }
+
+    /// Gives the good revision its tools if it passed while they could not be listed. Without them
+    /// `toolChanges` would have nothing to hold the next one to.
+    pub(super) async fn record_missing_tools(
+        &mut self,
+        ledger: &mut Ledger,
+        serving: &[Replica],
+        tls: &PeerTls,
+    ) -> Result<(), Setback> {
+        let Some(good) = &ledger.good else { return Ok(()) };
+        let lists = |replica: &&Replica| {
+            replica.is_from(&good.template)
+                && replica.report.as_ref().is_some_and(|report| report.tools.is_some())
+        };
+        if let Some(revision) = ledger
+            .history
+            .iter_mut()
+            .find(|revision| revision.number == good.revision && revision.tools.is_none())
+            && let Some(replica) = serving.iter().find(lists)
+            && let Some(tools) = replica.examine(tls, &[]).await.and_then(|found| found.tools)
+        {
+            self.store(Shelf::Tools, &tools.digest(), revision.number, &tools).await?;
+            revision.tools = Some(tools.digest());
+        }
+        Ok(())
     }
 
     /// A warning if a pod of the good release lists other tools than those with which it passed.

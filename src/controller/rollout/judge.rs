@@ -6,8 +6,10 @@ use crate::api::{Check, Phase, Rollout, ToolChanges};
 use crate::contract::{Change, Examination, Tally, Toolset, Vitals};
 use crate::controller::problem::Problem;
 
-/// How long a pod may be in trouble before that is a verdict. A first pull or start often fails once.
+/// How long a pod may be in trouble before that is a verdict. A first start often fails once.
 pub const PATIENCE: Duration = Duration::from_secs(10);
+/// The kubelet pulls again after 10 s and after 20 s more.
+const PULL_PATIENCE: Duration = Duration::from_secs(35);
 /// Fewer than these are no verdict.
 const LEAST_FAULTS: u64 = 5;
 const LEAST_CRASHES: u64 = 2;
@@ -34,10 +36,9 @@ pub struct Evidence {
 
 /// What was seen comes before the deadline, so that a rollout is never failed for the operator's absence.
 pub fn verdict(rollout: &Rollout, phase: Phase, seen: Evidence) -> Option<Result<(), Problem>> {
-    let lasting = seen
-        .trouble
-        .clone()
-        .filter(|(problem, time)| *time >= PATIENCE && !MAY_CLEAR.contains(&problem.reason.as_str()));
+    let lasting = seen.trouble.clone().filter(|(problem, time)| {
+        *time >= patience(problem) && !MAY_CLEAR.contains(&problem.reason.as_str())
+    });
     if let Some(problem) = lasting.map(|(problem, _)| problem).or_else(|| ill_health(rollout, &seen)) {
         return Some(Err(problem));
     }
@@ -61,6 +62,15 @@ pub fn verdict(rollout: &Rollout, phase: Phase, seen: Evidence) -> Option<Result
         );
         (seen.watched > allowed).then(|| Err(Problem::new("DeadlineExceeded", message)))
     })
+}
+
+fn patience(problem: &Problem) -> Duration {
+    if problem.reason == "ImagePullFailed" { PULL_PATIENCE } else { PATIENCE }
+}
+
+/// The rate that a candidate is excused. A handful of faults excuses nothing.
+pub fn baseline(good: Tally) -> u32 {
+    if good.faults >= LEAST_FAULTS { good.percent() } else { 0 }
 }
 
 fn ill_health(rollout: &Rollout, seen: &Evidence) -> Option<Problem> {
@@ -140,8 +150,8 @@ mod tests {
         };
         for (case, phase, seen, expected) in [
             ("starting", Phase::Trial, none(), "wait"),
-            ("one stumble", Phase::Trial, trouble("ImagePullFailed", Duration::ZERO), "wait"),
-            ("lasting trouble", Phase::Trial, trouble("ImagePullFailed", PATIENCE), "ImagePullFailed"),
+            ("one stumble", Phase::Trial, trouble("ImagePullFailed", PATIENCE), "wait"),
+            ("lasting trouble", Phase::Trial, trouble("ServerCrashing", PATIENCE), "ServerCrashing"),
             ("waiting for a node", Phase::Trial, trouble("Unschedulable", LONG), "wait"),
             ("never ready", Phase::Roll, Evidence { watched: LONG, ..none() }, "DeadlineExceeded"),
             ("the operator was away", Phase::Roll, Evidence { age: LONG, ..none() }, "wait"),
@@ -157,6 +167,11 @@ mod tests {
         ] {
             assert_eq!(word(verdict(&Rollout::default(), phase, seen)), expected, "{case}");
         }
+    }
+
+    #[test]
+    fn one_fault_on_a_quiet_server_excuses_nothing() {
+        assert_eq!([Tally { calls: 1, faults: 1 }, Tally { calls: 20, faults: 5 }].map(baseline), [0, 25]);
     }
 
     #[test]

@@ -80,6 +80,7 @@ impl Ledger {
             tools: None,
             tool_changes: None,
             outcome: Outcome::Pending,
+            has_passed: false,
             reason: None,
         });
         number
@@ -136,6 +137,7 @@ impl Ledger {
             phase: Phase::Trial,
             since: now.clone(),
             tools: None,
+            tool_changes: None,
             baseline_error_percent: 0,
         });
     }
@@ -147,9 +149,9 @@ impl Ledger {
         if let Some((digest, changes)) = finding.tools {
             // The good revision's entry is what others are held to, so it changes only with a pass.
             if let Some(revision) = self.entry_on_trial(number) {
-                (revision.tools, revision.tool_changes) = (Some(digest.clone()), changes);
+                (revision.tools, revision.tool_changes) = (Some(digest.clone()), changes.clone());
             }
-            candidate.tools = Some(digest);
+            (candidate.tools, candidate.tool_changes) = (Some(digest), changes);
         }
         let next = |phase| Some(Candidate { phase, since: now.clone(), ..candidate.clone() });
         match (finding.verdict, candidate.phase, self.good.is_some()) {
@@ -164,7 +166,8 @@ impl Ledger {
             (Some(Ok(())), Phase::Roll, true) => self.candidate = next(Phase::Soak),
             (Some(Ok(())), ..) => {
                 for revision in self.history.iter_mut().filter(|revision| revision.number == number) {
-                    (revision.outcome, revision.reason) = (Outcome::Passed, None);
+                    (revision.outcome, revision.has_passed, revision.reason) = (Outcome::Passed, true, None);
+                    revision.tool_changes = candidate.tool_changes.clone().or(revision.tool_changes.take());
                     revision.tools = candidate.tools.clone().or(revision.tools.take());
                 }
                 self.good = Some(candidate.release);

@@ -59,10 +59,14 @@ impl Applier<'_> {
         let (mut wishes, bad_pin) = self.wishes(&mut ledger, keys).await?;
         self.forget_lost(&mut ledger).await?;
         let (mut problem, mut trouble, mut finding) = (bad_pin, None, Finding::default());
-        match (self.deploy(&ledger, &wishes).await?, &ledger.candidate) {
+        let refusal = self.deploy(&ledger, &wishes).await?;
+        if let Some(Refusal::Aside(aside)) = &refusal {
+            problem = problem.or(Some(aside.clone()));
+        }
+        match (refusal, &ledger.candidate) {
             (Some(Refusal::Other(refusal)), _) => problem = Some(refusal),
             (Some(Refusal::OfCandidate(refusal)), _) => finding.verdict = Some(Err(refusal)),
-            (None, Some(candidate)) => {
+            (_, Some(candidate)) => {
                 let on_trial = candidate.phase == Phase::Trial && !self.in_place(&ledger);
                 let (deployment, among) = if on_trial {
                     (names::trial(self.server), &pods.trial)
@@ -84,7 +88,7 @@ impl Applier<'_> {
                 };
                 finding = self.finding(&ledger, candidate, seen).await?;
             }
-            (None, None) => {}
+            (_, None) => {}
         }
 
         let failure = finding.verdict.clone().and_then(Result::err);
@@ -94,6 +98,7 @@ impl Applier<'_> {
         wishes.may_upgrade =
             self.hold_upgrade_slot(waits_for_slot(&ledger, &wishes), ledger.candidate.is_some());
         ledger.step(&wishes, finding, now);
+        self.record_missing_tools(&mut ledger, &pods.serving, tls).await?;
 
         let (mut warnings, stands) = (Vec::new(), ledger.deployed(self.in_place(&ledger)).cloned());
         if let Some(spec) =

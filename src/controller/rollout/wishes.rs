@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::archive::Shelf;
 use super::machine::{Wish, Wishes};
-use crate::api::{Ledger, MCPServer, MCPServerSpec, Release, Rollout};
+use crate::api::{Ledger, MCPServer, MCPServerSpec, Release};
 use crate::contract::{Keys, digest};
 use crate::controller::apply::Applier;
 use crate::controller::problem::{Problem, Setback};
@@ -72,10 +72,11 @@ impl Applier<'_> {
 
     async fn wish(&mut self, ledger: &Ledger, number: u32, keys: &Keys) -> Result<Option<Wish>, Setback> {
         let Some(spec) = self.workload(ledger, number).await? else { return Ok(None) };
+        let spec = MCPServerSpec { tls: self.server.spec.tls.clone(), ..spec };
         let (content, obstacle) =
             observe::references(self.context, self.server, &spec, keys, &mut self.memory.references).await?;
         let as_revision = MCPServer { metadata: self.server.metadata.clone(), spec, status: None };
-        let template: Value = children::template(&as_revision, &self.context.installation, &content);
+        let template: Value = children::template(&as_revision, &self.context.installation, number, &content);
         let release = Release { revision: number, template: children::template_digest(&template), content };
         self.store(Shelf::Template, &release.template, number, &template).await?;
         Ok(Some(Wish { release, obstacle }))
@@ -83,6 +84,5 @@ impl Applier<'_> {
 }
 
 fn gates(server: &MCPServer) -> String {
-    let rollout = Rollout { pin_revision: None, ..server.spec.rollout.clone() };
-    digest(json!([rollout, server.annotations().get(RETRY_ANNOTATION)]).to_string().as_bytes())
+    digest(json!([server.spec.rollout, server.annotations().get(RETRY_ANNOTATION)]).to_string().as_bytes())
 }

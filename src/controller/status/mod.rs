@@ -48,6 +48,7 @@ pub fn decide(server: &MCPServer, observed: &Observed, now: &Time) -> MCPServerS
     let progress = progress(server, observed, current, observed.replicas.iter().all(is_current));
     let (reason, message) = match &progress {
         Progress::Done if server.spec.replicas == 0 => ("ScaledToZero", "spec.replicas is 0"),
+        Progress::Done if server.spec.disabled => ("Disabled", "spec.disabled refuses every request"),
         Progress::Done if server.spec.rollout.pin_revision.is_some() => {
             ("Pinned", "The revision in spec.rollout.pinRevision serves")
         }
@@ -91,7 +92,8 @@ pub fn decide(server: &MCPServer, observed: &Observed, now: &Time) -> MCPServerS
     let warnings: BTreeSet<_> = standing.warnings.iter().cloned().collect();
     MCPServerStatus {
         observed_generation: server.metadata.generation,
-        url: Some(children::url(server)),
+        url: Some(server.url()),
+        audience: Some(server.audience()),
         replicas: count(observed.replicas.len()),
         ready_replicas: count(ready.len()),
         selector: Some(children::selector_text(server)),
@@ -108,15 +110,29 @@ fn rejection(standing: &Standing) -> Option<(&Rejection, &Release)> {
     standing.ledger.rejection(standing.wanted.as_ref()?).zip(standing.ledger.good.as_ref())
 }
 
-fn rejected(rejection: &Rejection, good: &Release) -> Problem {
+fn rejected(rejection: &Rejection, good: &Release, standing: &Standing, is_back: bool) -> Problem {
     let (failed, serving) = (rejection.release.revision, good.revision);
     let what = if failed == serving {
         format!("Revision {failed} could not be restarted with a new Secret, ConfigMap or adapter")
     } else {
-        format!("Revision {failed} failed, and revision {serving} serves")
+        format!(
+            "Revision {failed} failed, and revision {serving} {}",
+            if is_back { "serves" } else { "is being put back" }
+        )
     };
     let retry = format!("To try again with no change, give the annotation {RETRY_ANNOTATION} a new value");
-    Problem::new(&rejection.reason, format!("{what}. {}. {retry}", rejection.message))
+    let failed_restart =
+        standing.ledger.rejected.iter().find(|other| *other != rejection).map(|other| &other.message);
+    let also = standing
+        .problem
+        .as_ref()
+        .map(|problem| &problem.message)
+        .or(failed_restart)
+        .map(|message| format!(" Also, for revision {serving}: {message}."));
+    Problem::new(
+        &rejection.reason,
+        format!("{what}. {}.{} {retry}", rejection.message, also.unwrap_or_default()),
+    )
 }
 
 fn rolling(candidate: &Candidate, standing: &Standing) -> Progress {
@@ -139,8 +155,9 @@ fn progress(server: &MCPServer, observed: &Observed, current: usize, all_current
     let (standing, wanted) = (&observed.standing, observed.desired);
     let is_exact = server.spec.active_autoscaling().is_some() || observed.replicas.len() == wanted;
     let replicas: Vec<_> = observed.replicas.iter().filter(|replica| replica.is_ready()).collect();
-    if let Some(problem) =
-        rejection(standing).map(|(rejection, good)| rejected(rejection, good)).or(standing.problem.clone())
+    if let Some(problem) = rejection(standing)
+        .map(|(rejection, good)| rejected(rejection, good, standing, current > 0))
+        .or(standing.problem.clone())
     {
         Progress::Stalled(problem)
     } else if let Some(candidate) = &standing.ledger.candidate {
@@ -158,9 +175,6 @@ fn progress(server: &MCPServer, observed: &Observed, current: usize, all_current
         )
     } else if !replicas.iter().all(|replica| replica.runs(&observed.policy)) {
         underway("ApplyingPolicy", "The current policy has not reached every replica yet".into())
-    } else if !server.spec.auth.anonymous {
-        let message = "The server admits nobody, because it has no authentication method: set spec.auth.anonymous: true to admit everyone who can reach it";
-        Progress::Stalled(Problem::new("NoAuthMethod", message))
     } else {
         Progress::Done
     }

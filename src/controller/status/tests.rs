@@ -55,7 +55,7 @@ fn conditions_follow_from_the_pods() {
             "Serving: Ready Available",
         ),
         (OPEN, vec![good.clone()], true, "Broken: Available Stalled RolledBack"),
-        ("{}", vec![good], false, "NoAuthMethod: Available Stalled"),
+        ("disabled: true", vec![good], false, "Disabled: Ready Available"),
         ("{replicas: 0, auth: {anonymous: true}}", vec![], false, "ScaledToZero: Ready"),
     ] {
         let status =

@@ -257,3 +257,30 @@ async fn an_extensions_notification_reaches_the_callers_own_process() {
         .line(|line| line["pid"] == pid && line["detail"]["method"] == "notifications/example")
         .await;
 }
+
+#[tokio::test]
+async fn a_request_that_is_forwarded_or_offered_is_audited_once() {
+    for mode in [PER_CALLER, SHARED] {
+        let fleet = Fleet::start("--eras legacy", mode).await;
+        let session = Session::open(&fleet.balancer()).await;
+        fleet
+            .replica(1)
+            .send(session.request("logging/setLevel", json!({"level": "error"})))
+            .await
+            .result()
+            .await;
+        for replica in fleet.replicas.iter().flatten() {
+            replica.send(Request::bare(http::Method::PUT)).await;
+            replica.log.line(|line| line["httpMethod"] == "PUT").await;
+        }
+        let lines = fleet
+            .replicas
+            .iter()
+            .flatten()
+            .flat_map(|replica| replica.log.lines(|line| line["method"] == "logging/setLevel"));
+        assert_eq!(
+            Vec::from_iter(lines.map(|line| json!([line["clientName"], line["status"]]))),
+            [json!(["test", 200])]
+        );
+    }
+}

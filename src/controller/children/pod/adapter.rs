@@ -5,16 +5,24 @@ use serde_json::{Value, json};
 use super::{ADAPTER, Part, USER, confined, launcher, secret_variable};
 use crate::api::{MCPServer, Transport};
 use crate::contract::{ADMIN_PORT, LIVE_PATH, MCP_PORT, PEER_PORT, READY_PATH, WORKLOAD_VARIABLE, Workload};
+use crate::controller::children::network::port_name;
 use crate::controller::children::{Installation, names};
 use crate::controller::merge::merged;
 
 const PROGRAM: &str = "/usr/local/bin/mcp-adapter";
+const TLS_VOLUME: &str = "mcp-operator-tls";
+const TLS_FOLDER: &str = "/mcp-operator/tls";
 const SETTINGS_VOLUME: &str = "mcp-operator-settings";
 const SETTINGS_FOLDER: &str = "/mcp-operator/settings";
 /// How long it may take every node and gateway to stop sending new connections to a deleted pod.
 const DRAIN_DELAY: &str = "5s";
 
-pub(super) fn part(server: &MCPServer, installation: &Installation, grace_seconds: u32) -> Part {
+pub(super) fn part(
+    server: &MCPServer,
+    installation: &Installation,
+    revision: u32,
+    grace_seconds: u32,
+) -> Part {
     let workload = Workload::of(&server.spec);
     let mut mounts = vec![json!({"name": SETTINGS_VOLUME, "mountPath": SETTINGS_FOLDER, "readOnly": true})];
     let upstream = match server.spec.transport {
@@ -35,7 +43,15 @@ pub(super) fn part(server: &MCPServer, installation: &Installation, grace_second
         Some(secret_variable(&header.variable(), &source.name, &source.key))
     }));
 
-    let container = json!({
+    let tls_volume = server
+        .spec
+        .tls
+        .as_ref()
+        .map(|tls| json!({"name": TLS_VOLUME, "secret": {"secretName": tls.secret_name}}));
+    mounts.extend(
+        tls_volume.iter().map(|_| json!({"name": TLS_VOLUME, "mountPath": TLS_FOLDER, "readOnly": true})),
+    );
+    let mut container = json!({
         "name": ADAPTER,
         "args": [
             "serve",
@@ -46,21 +62,27 @@ pub(super) fn part(server: &MCPServer, installation: &Installation, grace_second
             format!("--peers={}:{PEER_PORT}", names::peers(server)),
             "--pod-ip=$(POD_IP)",
             format!("--mounted={SETTINGS_FOLDER}"),
+            format!("--revision={revision}"),
             format!("--drain-delay={DRAIN_DELAY}"),
             format!("--grace={grace_seconds}s"),
         ],
         "env": env,
-        "ports": ([("mcp", MCP_PORT), ("mcp-admin", ADMIN_PORT), ("mcp-peers", PEER_PORT)]
+        "ports": ([(port_name(server), MCP_PORT), ("mcp-admin", ADMIN_PORT), ("mcp-peers", PEER_PORT)]
             .map(|(name, port)| json!({"name": name, "containerPort": port, "protocol": "TCP"}))),
         "readinessProbe": probe(READY_PATH, 1, 2),
         "livenessProbe": probe(LIVE_PATH, 10, 6),
         "volumeMounts": mounts,
     });
+    if let (Some(arguments), Some(_)) = (container["args"].as_array_mut(), &tls_volume) {
+        arguments.push(format!("--tls={TLS_FOLDER}").into());
+    }
     let sources =
         json!([{"configMap": {"name": names::policy(server)}}, {"secret": {"name": names::keys(server)}}]);
     Part {
         container: merged(base(server, installation), container),
-        volumes: vec![json!({"name": SETTINGS_VOLUME, "projected": {"sources": sources}})],
+        volumes: std::iter::once(json!({"name": SETTINGS_VOLUME, "projected": {"sources": sources}}))
+            .chain(tls_volume)
+            .collect(),
     }
 }
 

@@ -26,10 +26,10 @@ struct Part {
 }
 
 /// The pod template. `content` stands for what it reads from Secrets and ConfigMaps, so that a change there replaces the pods.
-pub fn template(server: &MCPServer, installation: &Installation, content: &str) -> Value {
+pub fn template(server: &MCPServer, installation: &Installation, revision: u32, content: &str) -> Value {
     let options = &server.spec.pod;
     let grace = options.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
-    let (main, adapter) = (server::part(server), adapter::part(server, installation, grace));
+    let (main, adapter) = (server::part(server), adapter::part(server, installation, revision, grace));
     let installer = adapter::installer(server, installation);
     let confine = |container| merged(json!({"securityContext": confined()}), json!(container));
 

@@ -1,0 +1,83 @@
+//! Keeping slow and idle connections from shutting others out.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+static TURN: AtomicU64 = AtomicU64::new(0);
+
+/// The connections of one port that have no whole request being served, longest waiting first.
+#[derive(Clone, Default)]
+pub struct Crowd(Arc<Mutex<BTreeMap<u64, CancellationToken>>>);
+
+impl Crowd {
+    pub fn join(&self) -> Seat {
+        let seat = Seat(Arc::new(Place {
+            crowd: self.clone(),
+            turn: Mutex::default(),
+            evicted: CancellationToken::new(),
+        }));
+        seat.idle();
+        seat
+    }
+
+    /// Says whether there was a connection to close.
+    pub fn evict_one(&self) -> bool {
+        self.0.lock().pop_first().inspect(|(_, connection)| connection.cancel()).is_some()
+    }
+}
+
+/// One connection's standing.
+#[derive(Clone)]
+pub struct Seat(Arc<Place>);
+
+struct Place {
+    crowd: Crowd,
+    turn: Mutex<Option<u64>>,
+    evicted: CancellationToken,
+}
+
+impl Place {
+    fn leave(&self) {
+        self.turn.lock().take().map(|turn| self.crowd.0.lock().remove(&turn));
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}
+
+impl Seat {
+    pub fn busy(&self) {
+        self.0.leave();
+    }
+
+    fn idle(&self) {
+        self.0.leave();
+        let turn = TURN.fetch_add(1, Ordering::Relaxed);
+        self.0.crowd.0.lock().insert(turn, self.0.evicted.clone());
+        *self.0.turn.lock() = Some(turn);
+    }
+
+    /// Makes the connection idle again when the result is dropped.
+    pub fn idle_after(&self) -> IdleAfter {
+        IdleAfter(self.clone())
+    }
+
+    pub async fn until_evicted(&self, connection: impl Future<Output = ()>) {
+        self.0.evicted.run_until_cancelled(connection).await;
+    }
+}
+
+pub struct IdleAfter(Seat);
+
+impl Drop for IdleAfter {
+    fn drop(&mut self) {
+        self.0.idle();
+    }
+}

@@ -1,0 +1,158 @@
+//! The part of the adapter's configuration that follows the spec while a pod runs.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::api::{AccessRule, Limits, MCPServer, PerReplica, Provider, is_default};
+
+/// An adapter refuses all requests under a policy with a field that it does not know, since that
+/// field may forbid something. Running pods can be older than the operator, so a new field must be
+/// left out of the text while it has its default.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Policy {
+    pub allowed_origins: Vec<String>,
+    pub anonymous: bool,
+    /// The Unix time from which legacy clients are refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub legacy_closes_at: Option<u64>,
+    pub request_size: usize,
+    pub response_size: usize,
+    pub timeout_ms: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub per_replica: PerReplica,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub auth: Authentication,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<Vec<AccessRule>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disabled_tools: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disabled: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub audit_arguments: Vec<String>,
+    /// Served as well as `/mcp`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public_path: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Authentication {
+    pub accounts: Option<Accounts>,
+    pub api_keys: Vec<ApiKey>,
+    pub oidc: Vec<Provider>,
+    /// The URL in OAuth metadata. Set exactly when there is a provider.
+    pub resource: Option<String>,
+    pub scope_implies: BTreeMap<String, Vec<String>>,
+}
+
+/// The service accounts that may call, and how to verify their tokens.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Accounts {
+    pub allowed: Vec<String>,
+    pub audience: String,
+    pub issuer: String,
+    pub jwks: Value,
+}
+
+/// A caller with a key, of which only a keyed digest leaves its Secret.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct ApiKey {
+    pub provider: String,
+    pub name: String,
+    pub digest: String,
+    pub scopes: Vec<String>,
+}
+
+/// The parts of a policy that come from the cluster and not from the spec.
+#[derive(Default)]
+pub struct Credentials {
+    /// The issuer of service account tokens, and its keys.
+    pub cluster: Option<(String, Value)>,
+    pub api_keys: Vec<ApiKey>,
+}
+
+impl Authentication {
+    fn of(server: &MCPServer, credentials: Credentials) -> Self {
+        let (auth, oidc) = (&server.spec.auth, server.spec.auth.oidc.clone().unwrap_or_default());
+        let own_namespace = auth
+            .states_no_method()
+            .then(|| vec![format!("{}/*", server.metadata.namespace.as_deref().unwrap_or("default"))]);
+        let allowed = auth
+            .service_accounts
+            .as_ref()
+            .map(|all| all.iter().map(|it| it.0.clone()).collect())
+            .or(own_namespace);
+        let exposed =
+            server.spec.expose.as_ref().map(|expose| format!("https://{}{}", expose.host, expose.path));
+        Self {
+            accounts: allowed.zip(credentials.cluster).map(|(allowed, (issuer, jwks))| Accounts {
+                allowed,
+                audience: server.audience(),
+                issuer,
+                jwks,
+            }),
+            api_keys: credentials.api_keys,
+            resource: (!oidc.is_empty())
+                .then(|| auth.resource.clone().or(exposed).unwrap_or_else(|| server.url())),
+            oidc,
+            scope_implies: auth.scope_implies.clone(),
+        }
+    }
+}
+
+impl Policy {
+    pub fn parse(text: &str) -> anyhow::Result<Self> {
+        let mut unknown = None;
+        let policy = serde_ignored::deserialize(&mut serde_json::Deserializer::from_str(text), |field| {
+            unknown = Some(field.to_string())
+        })?;
+        unknown
+            .map_or(Ok(policy), |field| Err(anyhow::anyhow!("this adapter does not know the field {field}")))
+    }
+
+    pub fn of(server: &MCPServer, credentials: Credentials) -> Self {
+        let spec = &server.spec;
+        Self {
+            auth: Authentication::of(server, credentials),
+            access: spec.access.clone(),
+            disabled_tools: spec.disabled_tools.clone(),
+            disabled: spec.disabled,
+            audit_arguments: spec.audit.arguments.clone(),
+            public_path: spec.expose.as_ref().map(|expose| expose.path.clone()),
+            allowed_origins: spec.allowed_origins.iter().map(|origin| origin.0.clone()).collect(),
+            anonymous: spec.auth.anonymous,
+            legacy_closes_at: spec.legacy_clients.closes_at(),
+            ..Self::closed(&spec.limits)
+        }
+    }
+
+    /// For an adapter that has no manifest, and so serves only its own machine.
+    pub fn local() -> Self {
+        let origins = ["localhost", "127.0.0.1", "[::1]"]
+            .map(|host| [format!("http://{host}:*"), format!("https://{host}:*")]);
+        Self { allowed_origins: origins.concat(), anonymous: true, ..Self::closed(&Limits::default()) }
+    }
+
+    /// Admits nobody.
+    pub fn closed(limits: &Limits) -> Self {
+        Self {
+            request_size: limits.request_size.0,
+            per_replica: limits.per_replica.clone(),
+            response_size: limits.response_size.0,
+            timeout_ms: limits.timeout.0.as_millis().try_into().unwrap_or(u64::MAX),
+            ..Self::default()
+        }
+    }
+
+    pub fn timeout(&self) -> std::time::Duration {
+        std::time::Duration::from_millis(self.timeout_ms)
+    }
+
+    pub fn text(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a policy has only string keys")
+    }
+}

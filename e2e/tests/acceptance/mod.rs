@@ -95,6 +95,12 @@ async fn every_case_meets_its_pass_line(transport: Transport) {
         audited.len() > 100
             && audited.iter().all(|line| line["caller"] == "oidc:corp:ada" && line["revision"] == 1)
     );
+    let ended = |outcome| audited.iter().filter(|line| line["outcome"] == outcome).count();
+    assert_eq!(
+        [ended("cancelled"), ended("timeout")],
+        [ROUNDS; 2],
+        "closing a stream must stop the work before its timeout does"
+    );
     let mut visible = logs + &namespace.kubectl("get mcpsrv,events,configmaps -o yaml").await;
     for pod in &pods {
         visible += &Request::bare(http::Method::GET)

@@ -72,7 +72,11 @@ async fn revoking_a_key_disabling_a_tool_and_the_emergency_stop_reach_every_repl
         let began = Instant::now();
         for stream in streams {
             let (began_with, code, _) = stream.error().await;
-            assert_eq!((began_with, code), (200, -31_000 - i64::from(status)));
+            // A call that had begun is told that its outcome is unknown.
+            assert_eq!(
+                (began_with, code),
+                (200, if status == 403 { -31_502 } else { -31_000 - i64::from(status) })
+            );
         }
         println!("`{change}` ended the streams of 3 replicas in {:.1?}", began.elapsed());
         for _ in &pods {

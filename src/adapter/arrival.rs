@@ -11,6 +11,7 @@ use super::audit::Audit;
 use super::failure::Failure;
 use super::guard::access::{self, Need};
 use super::guard::auth::{self, Identity, Means};
+use super::guard::load::OpenStream;
 use super::guard::{self, Caller};
 use super::reply::{Ending, Outcome};
 use super::route::seal::{Sealed, Unsealable, now};
@@ -87,14 +88,21 @@ impl Arrival {
         let policy = &self.settings.policy;
         let _flight = self.adapter.calls.enter(policy.per_replica.in_flight)?;
         let outcome = tokio::select! {
+            biased;
+            // The call may have begun, so its client must not take this for a refusal and repeat it.
+            failure = self.interrupted(pass) => Err(if failure.is_refusal() { Failure::Revoked(failure.to_string()) } else { failure }),
             outcome = work => outcome,
             () = sleep(policy.timeout()) => Err(Failure::Timeout(policy.timeout())),
-            failure = self.interrupted(pass) => Err(failure),
         };
         if matches!(outcome, Err(Failure::Timeout(_) | Failure::NotSent(_))) {
             vitals::count_call(&outcome);
         }
         outcome.map(|result| access::filter(policy, &self.identity, &pass.method, result))
+    }
+
+    /// Counts a stream that has no end of its own, for as long as the result is held.
+    pub fn count_stream(&self) -> Result<OpenStream<'_>, Failure> {
+        self.adapter.streams.enter(&self.caller, self.identity.method == Means::Anonymous)
     }
 
     /// Records an outcome, and gives it the form in which it is sent.
@@ -130,12 +138,15 @@ impl Arrival {
     }
 
     async fn check_again(&self, settings: &Settings, pass: &Pass) -> Result<(), Failure> {
-        guard::check_origin(settings, &self.headers)?;
-        guard::check_enabled(settings)?;
+        guard::check_open(settings, &self.headers)?;
         if pass.era == Era::Legacy {
             guard::legacy::check_lane(&settings.policy, &self.headers, None)?;
         }
-        let identity = auth::authenticate(settings, &self.adapter.issuers, &self.headers).await?;
+        // A call may outlast its token, so an unrelated change must not hold its expiry against it.
+        let identity = match self.identity.expires {
+            Some(expiry) if expiry <= now() + 1 => self.identity.clone(),
+            _ => auth::authenticate(settings, &self.adapter.issuers, &self.headers).await?,
+        };
         access::check(&settings.policy, &identity, &pass.need)?;
         // What such a stream passes on is filtered by who the caller was when it opened.
         let is_stale = pass.method.is_empty()

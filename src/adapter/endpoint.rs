@@ -9,7 +9,7 @@ use super::arrival::{Arrival, Sender};
 use super::audit::Audit;
 use super::crowd::Seat;
 use super::failure::Failure;
-use super::guard::{self, auth, challenge, cors};
+use super::guard::{self, challenge, cors};
 use super::listen::Request;
 use super::metrics::METRICS;
 use super::reply::{self, Ending, Response};
@@ -60,20 +60,24 @@ async fn dispatch(
     if path != MCP_PATH && settings.policy.public_path.as_deref() != Some(path) {
         return Err(Failure::NoSuchPath);
     }
-    let identity = async {
-        guard::check_enabled(&settings)
-            .map(|()| auth::authenticate(&settings, &adapter.issuers, &head.headers))?
-            .await
-    };
-    let identity = match identity.await {
+    let mut identity = match guard::identify(&adapter, &settings, &head.headers).await {
         Ok(identity) => identity,
         Err(failure) => {
             guard::discard(body);
             return Err(failure);
         }
     };
+    audit.caller(&identity.caller());
+    let body = match head.method {
+        Method::POST => guard::read_body(&head.headers, body, settings.policy.request_size).await?,
+        _ => Bytes::new(),
+    };
+    // A body can take a minute to arrive, and its sender may have been revoked meanwhile.
+    let (earlier, settings) = (settings, adapter.settings.now());
+    if !Arc::ptr_eq(&earlier, &settings) {
+        identity = Box::pin(guard::identify(&adapter, &settings, &head.headers)).await?;
+    }
     let caller = identity.caller();
-    audit.caller(&caller);
     let arrival = Arrival {
         adapter,
         settings,
@@ -86,12 +90,6 @@ async fn dispatch(
     };
     let in_session =
         arrival.headers.contains_key(headers::SESSION) && guard::era(&arrival.headers, None)? == Era::Legacy;
-    let body = match arrival.method {
-        Method::POST => {
-            guard::read_body(&arrival.headers, body, arrival.settings.policy.request_size).await?
-        }
-        _ => Bytes::new(),
-    };
     head.extensions.get().inspect(|seat: &&Seat| seat.busy());
     match arrival.method {
         Method::POST => post(arrival, body, in_session).await,

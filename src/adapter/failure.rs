@@ -15,6 +15,9 @@ pub enum Failure {
     /// The server's own error, or one that the protocol has the adapter give in its place.
     #[error(transparent)]
     Rpc(#[from] RpcError),
+    /// The guard's refusal, where the protocol has an error for it.
+    #[error(transparent)]
+    Refused(RpcError),
     /// Not a well-formed request, whatever its code.
     #[error(transparent)]
     BadRequest(RpcError),
@@ -65,6 +68,8 @@ pub enum Failure {
     NotSent(Fault),
     #[error("The server {0} during the request, so its outcome is unknown")]
     Interrupted(Fault),
+    #[error("The request was cancelled by a change of policy, so its outcome is unknown. {0}")]
+    Revoked(String),
     #[error("This replica had to stop during the request, so its outcome is unknown")]
     ShutDown,
     #[error(
@@ -85,7 +90,7 @@ impl Failure {
     /// 503 is kept for requests that never reached the server, since proxies may retry it.
     pub fn status(&self) -> StatusCode {
         match self {
-            Self::Rpc(error) => error.modern_status(),
+            Self::Rpc(error) | Self::Refused(error) => error.modern_status(),
             Self::BadRequest(_) => StatusCode::BAD_REQUEST,
             Self::NoSuchPath | Self::SessionGone(_) => StatusCode::NOT_FOUND,
             Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
@@ -103,9 +108,11 @@ impl Failure {
             | Self::PeerStalled
             | Self::Starting
             | Self::NotSent(_) => StatusCode::SERVICE_UNAVAILABLE,
-            Self::Interrupted(_) | Self::ShutDown | Self::ResponseTooLarge(_) | Self::InvalidResponse => {
-                StatusCode::BAD_GATEWAY
-            }
+            Self::Interrupted(_)
+            | Self::Revoked(_)
+            | Self::ShutDown
+            | Self::ResponseTooLarge(_)
+            | Self::InvalidResponse => StatusCode::BAD_GATEWAY,
             Self::Timeout(_) => StatusCode::GATEWAY_TIMEOUT,
         }
     }
@@ -114,7 +121,7 @@ impl Failure {
     pub fn legacy_status(&self) -> StatusCode {
         match self.status() {
             StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => StatusCode::OK,
-            _ if matches!(self, Self::Rpc(_)) => StatusCode::OK,
+            _ if matches!(self, Self::Rpc(_) | Self::Refused(_)) => StatusCode::OK,
             status => status,
         }
     }
@@ -126,6 +133,10 @@ impl Failure {
 
     pub fn invalid_params(message: impl Into<String>) -> Self {
         Self::Rpc(RpcError::new(INVALID_PARAMS, message))
+    }
+
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::Refused(RpcError::new(INVALID_PARAMS, message))
     }
 
     /// Parts a server's own answer from the adapter's failures.
@@ -155,7 +166,7 @@ impl Failure {
         match self {
             Self::Origin => "origin",
             Self::Unauthenticated(_) | Self::IssuerUnreachable => "authentication",
-            Self::Forbidden(_) | Self::InsufficientScope(_) => "access",
+            Self::Forbidden(_) | Self::InsufficientScope(_) | Self::Refused(_) => "access",
             Self::Disabled | Self::UnreadablePolicy => "disabled",
             Self::TooFast(_) => "rate",
             Self::Busy(_) => "busy",
@@ -172,6 +183,7 @@ impl Failure {
             Self::Timeout(_) => "timeout",
             Self::Starting | Self::NotSent(_) | Self::PeerStalled => "unavailable",
             Self::Interrupted(_)
+            | Self::Revoked(_)
             | Self::ShutDown
             | Self::ResponseTooLarge(_)
             | Self::InvalidResponse
@@ -187,7 +199,7 @@ impl Failure {
     /// The adapter's own codes lie outside the reserved range: 503 becomes -31503.
     pub fn into_error(self) -> RpcError {
         match self {
-            Self::Rpc(error) | Self::BadRequest(error) => error,
+            Self::Rpc(error) | Self::Refused(error) | Self::BadRequest(error) => error,
             own => RpcError::new(-31_000 - i64::from(own.status().as_u16()), own.to_string()),
         }
     }

@@ -17,6 +17,9 @@ pub const STALLED_READER_MS: u32 = 60_000;
 /// How deeply a request may nest. A deeper one could overflow the stack of a shared process.
 pub const DEPTH: usize = 128;
 
+/// Listens and legacy streams on one replica, which leaves connections for calls, and those of one caller.
+pub const STREAMS: usize = CONNECTIONS / 4 * 3;
+pub const CALLER_STREAMS: usize = 1024;
 /// Resources that one stream may subscribe to.
 pub const SUBSCRIPTIONS: usize = 1024;
 /// Bytes of notifications that may wait for a slow client before its call is failed.

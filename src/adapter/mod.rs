@@ -37,6 +37,7 @@ struct Adapter {
     drain: drain::Drain,
     revision: Option<u32>,
     issuers: guard::auth::Issuers,
+    streams: guard::load::Streams,
     calls: guard::load::InFlight,
     peers: route::Peers,
     parked: bridge::ParkedCalls,

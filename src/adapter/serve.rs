@@ -52,6 +52,7 @@ pub async fn serve(options: Serve) -> Result<()> {
         drain: Drain::default(),
         revision: options.revision,
         issuers: Default::default(),
+        streams: Default::default(),
         calls: Default::default(),
         peers: Peers::new(own_address, options.peers, settings.clone()),
         parked: Default::default(),

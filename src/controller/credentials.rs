@@ -10,7 +10,7 @@ use super::Context;
 use super::apply::Applier;
 use super::children::Kind;
 use super::observe::is_possible_name;
-use super::problem::{Problem, Setback};
+use super::problem::Problem;
 use crate::contract::{ApiKey, Credentials, KeyPurpose, Keys};
 
 const CLUSTER_KEYS_FRESH: Duration = Duration::from_secs(300);
@@ -22,14 +22,14 @@ const MOST_KEYS: usize = 2048;
 pub type ClusterKeys = Option<(String, Value, Instant)>;
 
 impl Applier<'_> {
-    /// Whatever cannot be had admits nobody, and is returned as a problem.
-    pub async fn credentials(&mut self, keys: &Keys) -> Result<(Credentials, Option<Problem>), Setback> {
+    /// Never fails, or it would hold back a policy that revokes someone. What cannot be had is returned
+    /// as a problem, and admits nobody but those whose keys the last pass saw.
+    pub async fn credentials(&mut self, keys: &Keys) -> (Credentials, Option<Problem>) {
         let (auth, mut credentials, mut problem) = (&self.server.spec.auth, Credentials::default(), None);
         if auth.states_no_method() || auth.service_accounts.is_some() {
-            match cluster_keys(self.context).await.map_err(Setback::from) {
+            match cluster_keys(self.context).await {
                 Ok(cluster) => credentials.cluster = Some(cluster),
-                Err(Setback::Problem(refusal)) => problem = Some(refusal),
-                Err(transient) => return Err(transient),
+                Err(error) => problem = Some(unreadable("The keys of service account tokens", &error)),
             }
         }
         let secrets = Api::<Secret>::namespaced(
@@ -39,9 +39,15 @@ impl Applier<'_> {
         for source in auth.api_keys.iter().flatten() {
             let provider = &source.secret_name;
             self.memory.references.insert((Kind::Secret, provider.clone()));
-            let Some(secret) =
-                (if is_possible_name(provider) { secrets.get_opt(provider).await? } else { None })
-            else {
+            let read = if is_possible_name(provider) { secrets.get_opt(provider).await } else { Ok(None) };
+            if let Err(error) = &read {
+                problem = Some(unreadable(&format!("Secret {provider:?}"), error));
+                credentials
+                    .api_keys
+                    .extend(self.memory.api_keys.iter().filter(|key| key.provider == *provider).cloned());
+                continue;
+            }
+            let Ok(Some(secret)) = read else {
                 problem = Some(Problem::new(
                     "SecretMissing",
                     format!(
@@ -73,8 +79,15 @@ impl Applier<'_> {
                 ));
             }
         }
-        Ok((credentials, problem))
+        self.memory.api_keys.clone_from(&credentials.api_keys);
+        (credentials, problem)
     }
+}
+
+fn unreadable(what: &str, error: &kube::Error) -> Problem {
+    let cause =
+        if let kube::Error::Api(status) = error { status.message.as_str() } else { "it did not answer" };
+    Problem::new("CredentialsUnreadable", format!("{what} cannot be read from the API server: {cause}"))
 }
 
 /// Every service account may read these two documents. Once they were read, a failure keeps them.

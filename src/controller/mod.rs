@@ -31,7 +31,7 @@ use kube::runtime::events::Recorder;
 use kube::runtime::reflector::Store;
 use parking_lot::Mutex;
 
-use crate::contract::Report;
+use crate::contract::{ApiKey, Report};
 
 /// The metadata of an object of any kind.
 type Metadata = PartialObjectMeta<DynamicObject>;
@@ -60,6 +60,7 @@ struct Memory {
     archive: HashMap<String, Arc<str>>,
     /// The Secrets and ConfigMaps that the last pass read.
     references: HashSet<(children::Kind, String)>,
+    api_keys: Vec<ApiKey>,
     watch: Option<rollout::Watch>,
     /// The version of the server that our last write of its status replaced.
     superseded: Option<String>,

@@ -87,7 +87,7 @@ async fn converge(mut applier: Applier<'_>, unreadable: Option<Problem>, now: &T
         // The policy comes first, so that a revoked caller stays revoked whatever else is wrong.
         let keys = ensure_keys(&mut applier).await;
         let (credentials, lack) = match &keys {
-            Ok(keys) => applier.credentials(keys).await?,
+            Ok(keys) => applier.credentials(keys).await,
             Err(Setback::Problem(_)) => Default::default(),
             Err(Setback::Transient(_)) => return keys.map(|_| Standing::default()),
         };

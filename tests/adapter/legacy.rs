@@ -218,9 +218,12 @@ async fn batches_are_for_2025_03_26() {
         adapter.send(batch(&session, mixed.clone()).header("accept", "application/json")).await.last().await;
     assert_eq!(outline(array.as_array().unwrap().clone()), expected);
     assert_eq!(adapter.send(batch(&session, json!([initialized]))).await.status, 202);
-    for refused in
-        [batch(&newer, mixed), batch(&session, json!([])), batch(&session, json!(vec![echo(1); 257]))]
-    {
+    for refused in [
+        batch(&newer, mixed),
+        batch(&session, json!([])),
+        batch(&session, json!([echo(1), echo(1)])),
+        batch(&session, (0..257).map(echo).collect()),
+    ] {
         assert!(matches!(adapter.send(refused).await.error().await, (400, -32600, _)));
     }
 }

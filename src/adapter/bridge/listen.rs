@@ -29,6 +29,7 @@ pub async fn listen(
     if !client.outbox.streams() {
         return Err(Failure::Accept);
     }
+    let _counted = arrival.count_stream()?;
     let filter = request.params.read::<Filter>("notifications");
     let filter = filter
         .filter(|filter| filter.resource_subscriptions.len() <= limits::SUBSCRIPTIONS)

@@ -89,9 +89,11 @@ pub fn check(policy: &Policy, identity: &Identity, need: &Need) -> Result<(), Fa
             grants.iter().try_for_each(|(thing, name)| check_one(policy, identity, *thing, name))
         }
         Need::Unclear if is_restricted(policy) => {
-            Err(Failure::invalid_params("Name the tool, prompt or resource once, as a string"))
+            Err(Failure::refused("Name the tool, prompt or resource once, as a string"))
         }
-        Need::Unknown(method) if policy.access.is_some() => Err(RpcError::method_not_found(method).into()),
+        Need::Unknown(method) if policy.access.is_some() => {
+            Err(Failure::Refused(RpcError::method_not_found(method)))
+        }
         _ => Ok(()),
     }
 }

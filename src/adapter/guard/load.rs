@@ -1,5 +1,6 @@
-//! `limits.perReplica`.
+//! Bounds on the load that one replica takes.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use governor::clock::{Clock, MonotonicClock};
@@ -9,6 +10,7 @@ use governor::{Quota, RateLimiter};
 
 use super::Caller;
 use crate::adapter::failure::Failure;
+use crate::adapter::limits;
 use crate::api::PerReplica;
 
 /// After this many requests, callers whose allowance is full again are forgotten.
@@ -62,5 +64,50 @@ impl InFlight {
 impl Drop for Flight<'_> {
     fn drop(&mut self) {
         self.0.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// The open listens and legacy streams: how many in all, and how many of each caller.
+#[derive(Default)]
+pub struct Streams(parking_lot::Mutex<(usize, HashMap<Caller, usize>)>);
+
+pub struct OpenStream<'s>(&'s Streams, &'s Caller);
+
+impl Streams {
+    /// A caller that stands for a crowd is held only to the total.
+    pub fn enter<'s>(&'s self, caller: &'s Caller, is_crowd: bool) -> Result<OpenStream<'s>, Failure> {
+        let (total, each) = &mut *self.0.lock();
+        if *total >= limits::STREAMS || (!is_crowd && each.get(caller) >= Some(&limits::CALLER_STREAMS)) {
+            return Err(Failure::Busy("open streams"));
+        }
+        *total += 1;
+        *each.entry(caller.clone()).or_default() += 1;
+        Ok(OpenStream(self, caller))
+    }
+}
+
+impl Drop for OpenStream<'_> {
+    fn drop(&mut self) {
+        let (total, each) = &mut *self.0.0.lock();
+        *total -= 1;
+        if *each.entry(self.1.clone()).and_modify(|count| *count -= 1).or_default() == 0 {
+            each.remove(self.1);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_caller_cannot_take_every_stream_nor_streams_every_connection() {
+        let (streams, ada, crowd) = (Streams::default(), Caller("ada".into()), Caller("anonymous".into()));
+        let fill =
+            |caller, is_crowd| Vec::from_iter(std::iter::from_fn(|| streams.enter(caller, is_crowd).ok()));
+        let open = [fill(&ada, false), fill(&crowd, true)];
+        assert_eq!([open[0].len(), open[0].len() + open[1].len()], [limits::CALLER_STREAMS, limits::STREAMS]);
+        drop(open);
+        assert_eq!(*streams.0.lock(), (0, HashMap::new()));
     }
 }

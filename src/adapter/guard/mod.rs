@@ -17,8 +17,8 @@ pub use origin::AllowedOrigins;
 use tokio::time::timeout;
 
 use super::failure::Failure;
-use super::limits;
 use super::settings::Settings;
+use super::{Adapter, limits};
 use crate::protocol::headers::{EVENT_STREAM, JSON, accepts, has_content_type};
 use crate::protocol::message::Message;
 use crate::protocol::names::meta;
@@ -47,8 +47,20 @@ pub fn check_origin<'h>(
     }
 }
 
-pub fn check_enabled(settings: &Settings) -> Result<(), Failure> {
+/// Whether the server takes any request with these headers, whoever sends it.
+pub fn check_open(settings: &Settings, headers: &HeaderMap) -> Result<(), Failure> {
+    check_origin(settings, headers)?;
     if settings.policy.disabled { Err(Failure::Disabled) } else { Ok(()) }
+}
+
+/// All that is decided from the headers.
+pub async fn identify(
+    adapter: &Adapter,
+    settings: &Settings,
+    headers: &HeaderMap,
+) -> Result<auth::Identity, Failure> {
+    check_open(settings, headers)?;
+    auth::authenticate(settings, &adapter.issuers, headers).await
 }
 
 /// Whether `text` is `pattern` with any text in place of each `*`.

@@ -1,5 +1,7 @@
 //! The batches of 2025-03-26.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 use futures::future::join_all;
 use http::StatusCode;
@@ -28,6 +30,13 @@ pub async fn batch(arrival: Arrival, body: Bytes, items: Vec<Bytes>) -> Result<R
         return Err(Failure::malformed(format!("Send from 1 to {} messages in a batch", limits::BATCH)));
     }
     let messages: Vec<_> = items.iter().map(|item| batch_item(&visit.arrival, item)).collect();
+    let mut ids = HashSet::new();
+    let item_id = |item: &Result<Message, Malformed>| {
+        item.as_ref().map_or_else(|malformed| malformed.id.clone(), |it| it.request_id().cloned())
+    };
+    if !messages.iter().filter_map(item_id).all(|id| ids.insert(id)) {
+        return Err(Failure::malformed("Give each request of a batch its own id"));
+    }
     let expects_responses =
         messages.iter().any(|message| matches!(message, Ok(Message::Request(..)) | Err(_)));
 
@@ -75,7 +84,7 @@ async fn serve(visit: &Visit, outbox: &Outbox, message: Result<Message, Malforme
         Ok(Message::Request(id, request)) => visit.answer(outbox, id, request).await?,
         Err(Malformed { id, error }) => Ending::new(id.as_ref(), Err(error.into()), Era::Legacy),
         Ok(other) => {
-            _ = visit.take(other).await;
+            _ = visit.take(other).await.inspect_err(|failure| visit.arrival.audit.refused(None, failure));
             return None;
         }
     };

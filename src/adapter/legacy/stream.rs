@@ -36,6 +36,7 @@ pub async fn stream(arrival: Arrival) -> Result<Response, Failure> {
         let arrival = &visit.arrival;
         let registration = arrival.adapter.sessions.register(visit.session.id, None);
         let feed = async {
+            let _counted = arrival.count_stream()?;
             match (visit.session.pinned, link.server.era) {
                 (true, Era::Legacy) => pass(arrival, &link, &outbox, registration).await,
                 _ => follow(&visit, &link, &outbox, registration).await,
@@ -46,9 +47,13 @@ pub async fn stream(arrival: Arrival) -> Result<Response, Failure> {
             () = outbox.client_left() => None,
             () = arrival.adapter.drain.closed.cancelled() => None,
             () = sleep(guard::legacy::time_left(&arrival.settings.policy).unwrap_or(Duration::MAX)) => None,
-            _ = arrival.revoked(&admitted) => None,
+            revoked = arrival.revoked(&admitted) => {
+arrival.audit.refused(None, &revoked);
+None
+}
         };
         if let Some(failure) = failure {
+            arrival.audit.refused(None, &failure);
             outbox.finish(Ending::new(None, Err(failure), Era::Modern)).await;
         }
     });

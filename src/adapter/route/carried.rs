@@ -33,7 +33,7 @@ impl Carried {
                 let opened =
                     arrival.unseal::<Round>(&token.read::<String>().unwrap_or_default(), &carried.context);
                 let round = opened.map_err(|why| {
-                    Failure::invalid_params(format!(
+                    Failure::refused(format!(
                         "This requestState {}: make the call again without it",
                         why.cause()
                     ))
@@ -111,5 +111,5 @@ impl Carried {
 }
 
 fn open_task(arrival: &Arrival, token: &str) -> Result<Task, Failure> {
-    arrival.unseal(token, "").map_err(|why| Failure::invalid_params(format!("This task id {}", why.cause())))
+    arrival.unseal(token, "").map_err(|why| Failure::refused(format!("This task id {}", why.cause())))
 }

@@ -61,6 +61,13 @@ impl Fleet {
         self.replicas[seat].as_ref().unwrap()
     }
 
+    /// Replaces the policy with the first one and this field.
+    pub fn add_to_policy(&self, field: &str) {
+        let new = self.settings.path().join("new");
+        std::fs::write(&new, POLICY.replacen('{', &format!("{{{field},"), 1)).unwrap();
+        std::fs::rename(new, self.settings.path().join("policy.json")).unwrap();
+    }
+
     /// The replica that runs a process.
     pub async fn seat_of(&self, pid: &Value) -> usize {
         let runs_it = |replica: &Adapter| !replica.log.lines(|line| line["pid"] == *pid).is_empty();

@@ -2,10 +2,12 @@
 
 mod fleet;
 
-use fleet::{Fleet, POLICY};
+use fleet::Fleet;
 use futures::future::join_all;
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use crate::support::clients::{Balancer, Session, asking, converse, final_value, retry};
 use crate::support::{Request, eventually, require};
@@ -216,17 +218,12 @@ async fn another_servers_session_is_refused() {
 async fn closing_the_lane_ends_streams_and_a_policy_with_an_unknown_field_refuses_everything() {
     let fleet = Fleet::start("", SHARED).await;
     let (replica, session) = (fleet.replica(0), Session::open(&fleet.balancer()).await);
-    let set_policy = |field: &str| {
-        let new = fleet.settings.path().join("new");
-        std::fs::write(&new, POLICY.replacen('{', &format!("{{{field},"), 1)).unwrap();
-        std::fs::rename(new, fleet.settings.path().join("policy.json")).unwrap();
-    };
     let mut stream = replica.send(session.stream()).await;
-    set_policy(r#""legacyClosesAt": 0"#);
+    fleet.add_to_policy(r#""legacyClosesAt": 0"#);
     assert_eq!(stream.next().await, None);
     assert!(matches!(replica.send(session.request("ping", json!({}))).await.error().await, (400, -32022, _)));
 
-    set_policy(r#""fromTheFuture": true"#);
+    fleet.add_to_policy(r#""fromTheFuture": true"#);
     replica.until_readiness("policy is unreadable").await;
     assert_eq!(replica.send(Request::tool("echo", json!({}))).await.status, 503);
 }
@@ -283,4 +280,30 @@ async fn a_request_that_is_forwarded_or_offered_is_audited_once() {
             [json!(["test", 200])]
         );
     }
+}
+
+#[tokio::test]
+async fn a_request_whose_body_arrives_after_the_emergency_stop_is_refused() {
+    let fleet = Fleet::start("", SHARED).await;
+    let (replica, call) = (fleet.replica(0), Request::tool("echo", json!({})));
+    let (body, mut connection) =
+        (call.body.to_string(), TcpStream::connect(replica.url.split('/').nth(2).unwrap()).await.unwrap());
+    let headers: String =
+        call.headers.iter().map(|(name, value)| format!("{name}: {}\r\n", value.to_str().unwrap())).collect();
+    let head = format!(
+        "POST /mcp HTTP/1.1\r\nhost: a\r\nexpect: 100-continue\r\ncontent-length: {}\r\n{headers}\r\n",
+        body.len()
+    );
+    connection.write_all(head.as_bytes()).await.unwrap();
+    connection.read_exact(&mut [0; b"HTTP/1.1 100 Continue\r\n\r\n".len()]).await.unwrap();
+
+    fleet.add_to_policy(r#""disabled": true"#);
+    eventually(async || {
+        require(replica.send(Request::modern("tools/list", json!({}))).await.status == 503, "still enabled")
+    })
+    .await;
+    connection.write_all(body.as_bytes()).await.unwrap();
+    let mut status = [0; 12];
+    connection.read_exact(&mut status).await.unwrap();
+    assert_eq!(&status, b"HTTP/1.1 503");
 }

@@ -97,6 +97,7 @@ async fn a_route_waits_for_the_gateway_api_fits_its_schema_and_gives_way_to_an_i
     .unwrap();
 
     server.patch(json!({"expose": {"parentRefs": null, "ingress": {"tlsSecretName": "public"}}})).await;
+    server.until("Serving").await;
     eventually(async || require(route().await.is_null(), "the HTTPRoute remains")).await;
     assert_eq!(
         namespace.get("ingress server").await["spec"]["tls"],

@@ -1,4 +1,4 @@
-//! The port for the kubelet and Prometheus. It needs no credentials, so it tells nothing private.
+//! The port for the kubelet and Prometheus. It needs no credentials, so it tells nothing of callers.
 
 use std::sync::Arc;
 
@@ -6,9 +6,9 @@ use http::StatusCode;
 
 use super::Adapter;
 use super::listen::Request;
-use super::metrics::METRICS;
 use super::reply::{self, Response};
-use crate::contract::{DRAINED_PATH, LIVE_PATH, READY_PATH};
+use super::telemetry::METRICS;
+use crate::contract::{DRAINED_PATH, LIVE_PATH, METRICS_PATH, READY_PATH};
 
 pub async fn handle(adapter: Arc<Adapter>, request: Request) -> Response {
     let (status, text) = match request.uri().path() {
@@ -21,8 +21,8 @@ pub async fn handle(adapter: Arc<Adapter>, request: Request) -> Response {
             adapter.drain.finished.cancelled().await;
             (StatusCode::OK, "drained".into())
         }
-        "/metrics" => return reply::whole(StatusCode::OK, prometheus::TEXT_FORMAT, METRICS.text()),
-        _ => (StatusCode::NOT_FOUND, format!("try {LIVE_PATH}, {READY_PATH} or /metrics")),
+        METRICS_PATH => return reply::whole(StatusCode::OK, prometheus::TEXT_FORMAT, METRICS.text(&adapter)),
+        _ => (StatusCode::NOT_FOUND, format!("try {LIVE_PATH}, {READY_PATH} or {METRICS_PATH}")),
     };
     reply::whole(status, "text/plain", text + "\n")
 }

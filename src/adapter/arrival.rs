@@ -7,7 +7,7 @@ use http::{HeaderMap, Method};
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::audit::Audit;
+use super::Adapter;
 use super::failure::Failure;
 use super::guard::access::{self, Need};
 use super::guard::auth::{self, Identity, Means};
@@ -16,7 +16,7 @@ use super::guard::{self, Caller};
 use super::reply::{Ending, Outcome};
 use super::route::seal::{Sealed, Unsealable, now};
 use super::settings::Settings;
-use super::{Adapter, vitals};
+use super::telemetry::{Record, vitals};
 use crate::protocol::Era;
 use crate::protocol::message::{Id, Invocation};
 use crate::protocol::names::meta;
@@ -39,7 +39,7 @@ pub struct Arrival {
     pub identity: Identity,
     pub caller: Caller,
     pub sender: Sender,
-    pub audit: Audit,
+    pub record: Record,
 }
 
 /// Leave to serve one message, which holds for as long as the policy would give it again.
@@ -107,7 +107,7 @@ impl Arrival {
 
     /// Records an outcome, and gives it the form in which it is sent.
     pub fn ending(&self, id: &Id, outcome: Outcome, era: Era) -> Ending {
-        self.audit.outcome(Some(id), &outcome);
+        self.record.outcome(id, &outcome);
         Ending::new(Some(id), outcome, era)
     }
 

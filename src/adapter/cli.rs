@@ -9,6 +9,7 @@ use anyhow::Result;
 use clap::{ArgGroup, Args, Parser};
 use tokio::runtime::{Builder, Runtime};
 
+use super::telemetry::trace::Exporter;
 use crate::contract::WORKLOAD_VARIABLE;
 use crate::launcher;
 
@@ -94,7 +95,10 @@ pub struct Serve {
 
 pub fn main() -> Result<()> {
     match Command::parse() {
-        Command::Serve(options) => Runtime::new()?.block_on(super::serve::serve(*options)),
+        Command::Serve(options) => {
+            let _traces = Exporter::from_environment()?;
+            Runtime::new()?.block_on(super::serve::serve(*options))
+        }
         Command::Launch { socket, command } => {
             Builder::new_current_thread().enable_all().build()?.block_on(launcher::launch(&socket, &command))
         }

@@ -6,14 +6,13 @@ use bytes::Bytes;
 use http::{Method, StatusCode};
 
 use super::arrival::{Arrival, Sender};
-use super::audit::Audit;
 use super::crowd::Seat;
 use super::failure::Failure;
 use super::guard::{self, challenge, cors};
 use super::listen::Request;
-use super::metrics::METRICS;
 use super::reply::{self, Ending, Response};
 use super::settings::Settings;
+use super::telemetry::Record;
 use super::{Adapter, legacy, limits, modern};
 use crate::contract::{MCP_PATH, METADATA_PATH};
 use crate::protocol::message::{Malformed, Message};
@@ -21,22 +20,18 @@ use crate::protocol::{Era, headers, json};
 
 /// A request that a sibling forwarded passes every check again.
 pub async fn handle(adapter: Arc<Adapter>, request: Request, sender: Sender) -> Response {
-    let (settings, audit) = (adapter.settings.now(), Audit::begin(request.method(), adapter.revision));
-    match sender {
-        Sender::Client => METRICS.requests.inc(),
-        Sender::Offer => audit.hand_over(true),
-        Sender::Peer => {}
-    }
+    let (settings, record) = (adapter.settings.now(), Record::begin(request.method(), adapter.revision));
+    record.hand_over(sender == Sender::Offer);
     let origin = guard::check_origin(&settings, request.headers()).map(|origin| origin.cloned());
     let served = match &origin {
-        Ok(_) => dispatch(adapter, settings, request, sender, audit.clone()).await,
+        Ok(_) => dispatch(adapter, settings, request, sender, record.clone()).await,
         Err(failure) => Err(failure.clone()),
     };
     let mut response = served.unwrap_or_else(|failure| {
-        audit.refused(None, &failure);
+        record.refused(None, &failure);
         reply::failure(None, failure)
     });
-    audit.status(response.status());
+    record.status(response.status());
     cors::allow(origin.ok().flatten(), response.headers_mut());
     response
 }
@@ -46,7 +41,7 @@ async fn dispatch(
     settings: Arc<Settings>,
     request: Request,
     sender: Sender,
-    audit: Audit,
+    record: Record,
 ) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
     let path = head.uri.path().trim_end_matches('/');
@@ -67,7 +62,7 @@ async fn dispatch(
             return Err(failure);
         }
     };
-    audit.caller(&identity.caller());
+    record.caller(&identity.caller());
     let body = match head.method {
         Method::POST => guard::read_body(&head.headers, body, settings.policy.request_size).await?,
         _ => Bytes::new(),
@@ -86,10 +81,13 @@ async fn dispatch(
         identity,
         caller,
         sender,
-        audit,
+        record,
     };
     let in_session =
         arrival.headers.contains_key(headers::SESSION) && guard::era(&arrival.headers, None)? == Era::Legacy;
+    if in_session {
+        arrival.record.era(Era::Legacy);
+    }
     head.extensions.get().inspect(|seat: &&Seat| seat.busy());
     match arrival.method {
         Method::POST => post(arrival, body, in_session).await,
@@ -103,23 +101,24 @@ async fn post(arrival: Arrival, body: Bytes, in_session: bool) -> Result<Respons
     if in_session && let Some(items) = json::items(&body, limits::BATCH + 1) {
         return legacy::batch(arrival, body, items).await;
     }
-    let (audit, mut id, mut era) = (arrival.audit.clone(), None, Era::Modern);
+    let (record, mut id, mut era) = (arrival.record.clone(), None, Era::Modern);
     let serve = async {
-        let message = Message::parse(&body).map_err(|Malformed { id: readable, error }| {
+        let mut message = Message::parse(&body).map_err(|Malformed { id: readable, error }| {
             id = readable;
             Failure::BadRequest(error)
         })?;
         id = message.request_id().cloned();
-        arrival.audit.message(&arrival.settings, &message);
+        arrival.record.message(&arrival, &mut message);
         guard::check_shape(&message)?;
         era = guard::era(&arrival.headers, Some(&message))?;
+        record.era(era);
         match era {
             Era::Modern => modern::post(arrival, body, message).await,
             Era::Legacy => legacy::post(arrival, body, message).await,
         }
     };
     Ok(serve.await.unwrap_or_else(|failure| {
-        audit.refused(None, &failure);
+        record.refused(None, &failure);
         Ending::new(id.as_ref(), Err(failure), era).into_response()
     }))
 }

@@ -6,9 +6,14 @@ use http::{HeaderName, StatusCode, header};
 
 use super::guard::challenge::Challenge;
 use crate::contract::Fault;
-use crate::protocol::error::{HEADER_MISMATCH, INVALID_PARAMS, INVALID_REQUEST, RpcError};
+use crate::protocol::error::{
+    HEADER_MISMATCH, INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError, UNSUPPORTED_VERSION,
+};
 use crate::protocol::json::Object;
 use crate::protocol::message::Answer;
+
+/// What SDKs answer when a handler throws, beside the internal error.
+const UNHANDLED: [i64; 2] = [0, -32_000];
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
@@ -87,6 +92,22 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// The words for a request that was turned away.
+    pub const REFUSALS: [&str; 11] = [
+        "origin",
+        "authentication",
+        "access",
+        "disabled",
+        "rate",
+        "busy",
+        "size",
+        "header_mismatch",
+        "version",
+        "session",
+        "malformed",
+    ];
+    pub const TIMEOUT: &str = "timeout";
+
     /// 503 is kept for requests that never reached the server, since proxies may retry it.
     pub fn status(&self) -> StatusCode {
         match self {
@@ -161,7 +182,7 @@ impl Failure {
         }
     }
 
-    /// The outcome in an audit line.
+    /// The outcome in an audit line, a metric and a span.
     pub fn word(&self) -> &'static str {
         match self {
             Self::Origin => "origin",
@@ -172,6 +193,7 @@ impl Failure {
             Self::Busy(_) => "busy",
             Self::RequestTooLarge(_) => "size",
             Self::Rpc(error) | Self::BadRequest(error) if error.code == HEADER_MISMATCH => "header_mismatch",
+            Self::BadRequest(error) if error.code == UNSUPPORTED_VERSION => "version",
             Self::SessionGone(_) => "session",
             Self::BadRequest(_)
             | Self::NoSuchPath
@@ -180,7 +202,7 @@ impl Failure {
             | Self::Accept
             | Self::BodyIncomplete => "malformed",
             Self::Rpc(_) => "error",
-            Self::Timeout(_) => "timeout",
+            Self::Timeout(_) => Self::TIMEOUT,
             Self::Starting | Self::NotSent(_) | Self::PeerStalled => "unavailable",
             Self::Interrupted(_)
             | Self::Revoked(_)
@@ -193,7 +215,23 @@ impl Failure {
 
     /// Whether the adapter turned the request away, as opposed to the request going wrong.
     pub fn is_refusal(&self) -> bool {
-        !matches!(self.word(), "error" | "timeout" | "unavailable" | "interrupted")
+        Self::REFUSALS.contains(&self.word())
+    }
+
+    /// Whether the service failed the caller. A caller's mistake and a refusal do not count.
+    pub fn is_fault(&self) -> bool {
+        match self {
+            Self::Rpc(error) => error.code == INTERNAL_ERROR || UNHANDLED.contains(&error.code),
+            Self::Interrupted(fault) | Self::NotSent(fault) => {
+                !matches!(fault, Fault::Stopped | Fault::SessionEnded)
+            }
+            Self::Timeout(_)
+            | Self::InvalidResponse
+            | Self::Starting
+            | Self::PeerStalled
+            | Self::ShutDown => true,
+            _ => false,
+        }
     }
 
     /// The adapter's own codes lie outside the reserved range: 503 becomes -31503.
@@ -201,6 +239,31 @@ impl Failure {
         match self {
             Self::Rpc(error) | Self::Refused(error) | Self::BadRequest(error) => error,
             own => RpcError::new(-31_000 - i64::from(own.status().as_u16()), own.to_string()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_servers_own_failures_are_faults() {
+        let rpc = |code| Failure::Rpc(RpcError::new(code, ""));
+        for fault in
+            [rpc(-32603), rpc(0), Failure::Interrupted(Fault::Exited(1)), Failure::Timeout(Duration::ZERO)]
+        {
+            assert!(fault.is_fault(), "{fault:?}");
+        }
+        for other in [
+            rpc(-32602),
+            rpc(-32601),
+            rpc(-32002),
+            Failure::Origin,
+            Failure::SlowReader,
+            Failure::Interrupted(Fault::Stopped),
+        ] {
+            assert!(!other.is_fault(), "{other:?}");
         }
     }
 }

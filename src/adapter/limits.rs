@@ -59,6 +59,9 @@ pub const TOOL_PAGES: usize = 1000;
 pub const REPORTED_TOOLS: usize = 256;
 pub const REPORTED_NAME: usize = 128;
 
+/// Tools that get a label of their own in metrics.
+pub const TOOL_LABELS: usize = 256;
+
 /// Messages in one legacy batch.
 pub const BATCH: usize = 256;
 /// How often a modern server may ask a legacy client for input within one call.

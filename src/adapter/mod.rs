@@ -2,11 +2,11 @@
 //!
 //! A request goes [`listen`] → [`endpoint`] → [`guard`] → the lane of its era, [`modern`] or [`legacy`].
 //! If it belongs to another replica, [`route`] takes it there. Otherwise it goes over the [`bridge`] to
-//! the [`upstream`], and its answer comes back through [`reply`]. Nothing here knows about Kubernetes.
+//! the [`upstream`], and its answer comes back through [`reply`]. What became of it is told by
+//! [`telemetry`]. Nothing here knows about Kubernetes.
 
 mod admin;
 mod arrival;
-mod audit;
 mod bridge;
 pub mod cli;
 mod crowd;
@@ -18,7 +18,6 @@ mod guard;
 mod legacy;
 mod limits;
 mod listen;
-mod metrics;
 mod modern;
 mod peer;
 mod ports;
@@ -26,9 +25,9 @@ mod reply;
 mod route;
 mod serve;
 mod settings;
+mod telemetry;
 mod tls;
 mod upstream;
-mod vitals;
 
 /// What every request shares.
 struct Adapter {

@@ -10,10 +10,10 @@ use super::arrival::Sender;
 use super::examine::examine;
 use super::legacy::Sessions;
 use super::listen::Request;
-use super::metrics::METRICS;
 use super::reply::{self, Response};
 use super::route::{Peers, Standing};
-use super::{Adapter, endpoint, limits, ports, vitals};
+use super::telemetry::{METRICS, vitals};
+use super::{Adapter, endpoint, limits, ports};
 use crate::contract::{EXAMINE_PATH, Examination, REPORT_PATH, Report};
 use crate::protocol::headers::JSON;
 

@@ -1,6 +1,6 @@
 //! `mcp-adapter serve`, from start-up to shutdown.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +23,7 @@ use super::{Adapter, admin, endpoint, limits, listen, peer};
 use crate::api::manifest;
 use crate::contract::{Credentials, Keys, MCP_PATH, Policy, Workload};
 use crate::launcher::LocalLauncher;
+use crate::net::bind;
 
 /// How long the last responses on the other ports, such as to the kubelet's `preStop` request, have to leave.
 const FAREWELL: Duration = Duration::from_millis(500);
@@ -127,13 +128,6 @@ fn configuration(options: &Serve) -> Result<(Live, Workload)> {
         );
     }
     Ok((Live::fixed(Settings::new(&policy.text(), &Keys::generate()?)?), workload))
-}
-
-/// `[::]` takes both families, and stands for `0.0.0.0` on a machine with no IPv6.
-async fn bind(address: SocketAddr) -> Result<TcpListener> {
-    let everywhere = address.ip().is_unspecified().then(|| (Ipv4Addr::UNSPECIFIED, address.port()).into());
-    let candidates: Vec<SocketAddr> = std::iter::once(address).chain(everywhere).collect();
-    TcpListener::bind(&candidates[..]).await.with_context(|| format!("cannot listen on {address}"))
 }
 
 /// The usual soft limit of 1024 descriptors is far below [`limits::CONNECTIONS`].

@@ -35,6 +35,10 @@ pub struct MCPServerStatus {
     #[serde(default)]
     pub ready_replicas: i32,
 
+    /// How many running pods are not known to have the current policy.
+    #[serde(default)]
+    pub replicas_awaiting_policy: i32,
+
     /// The label selector of the serving pods, for the scale subresource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,

@@ -25,6 +25,7 @@ pub const MCP_PATH: &str = "/mcp";
 pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 pub const LIVE_PATH: &str = "/livez";
 pub const READY_PATH: &str = "/readyz";
+pub const METRICS_PATH: &str = "/metrics";
 /// Answers once the adapter has finished its calls after SIGTERM.
 pub const DRAINED_PATH: &str = "/drained";
 pub const REPORT_PATH: &str = "/report";
@@ -35,6 +36,8 @@ pub const CHECKS_TIME: std::time::Duration = std::time::Duration::from_secs(35);
 
 /// The adapter's variable that holds a [`Workload`].
 pub const WORKLOAD_VARIABLE: &str = "MCP_WORKLOAD";
+/// The variable that sets either program's log level.
+pub const LOG_VARIABLE: &str = "MCP_OPERATOR_LOG";
 /// The file that holds a [`Policy`], in the folder that also has the [`Keys`].
 pub const POLICY_FILE: &str = "policy.json";
 

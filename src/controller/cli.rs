@@ -8,6 +8,7 @@ use clap::Parser;
 use serde_json::Value;
 
 use super::children::{self, Installation};
+use super::run::{Run, run};
 use crate::api::{crd, manifest};
 
 /// A Kubernetes operator for MCP servers.
@@ -15,7 +16,7 @@ use crate::api::{crd, manifest};
 #[command(name = "mcp-operator", version)]
 enum Command {
     /// Run the controller
-    Run(Installation),
+    Run(Run),
     /// Print the CustomResourceDefinition
     Crds,
     /// Check manifests and print the objects that they become, with no cluster. Keys and history are left out
@@ -29,9 +30,7 @@ enum Command {
 
 pub fn main() -> Result<()> {
     match Command::parse() {
-        Command::Run(installation) => {
-            tokio::runtime::Runtime::new()?.block_on(super::watch::run(installation))
-        }
+        Command::Run(options) => tokio::runtime::Runtime::new()?.block_on(run(options)),
         Command::Crds => print([crd::definition()]),
         Command::Render { file, installation } => {
             let servers = manifest::read(&file)?;

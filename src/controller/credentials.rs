@@ -92,7 +92,7 @@ fn unreadable(what: &str, error: &kube::Error) -> Problem {
 
 /// Every service account may read these two documents. Once they were read, a failure keeps them.
 async fn cluster_keys(context: &Context) -> kube::Result<(String, Value)> {
-    let mut known = context.cluster_keys.lock().await;
+    let mut known = context.shared.cluster_keys.lock().await;
     let get = async |path| {
         context
             .client

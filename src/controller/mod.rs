@@ -1,9 +1,9 @@
 //! The controller: observe, decide, apply.
 //!
-//! [`watch`] wakes [`reconcile`] for a server whenever it, one of its children or pods, or a Secret
-//! or ConfigMap that it names, changes. Which release runs is up to [`rollout`]. What the children
-//! should be ([`children`]) and what status should say ([`diagnose`], [`status`]) are pure functions.
-//! [`apply`] and [`observe`] do the I/O.
+//! [`run`] waits for the [`lease`]. Then [`watch`] wakes [`reconcile`] for a server whenever it, one of its
+//! children or pods, or a Secret or ConfigMap that it names, changes. Which release runs is up to
+//! [`rollout`]. What the children should be ([`children`]) and what status should say ([`diagnose`], [`status`])
+//! are pure functions. [`apply`] and [`observe`] do the I/O.
 
 mod apply;
 mod children;
@@ -11,12 +11,15 @@ pub mod cli;
 mod credentials;
 mod diagnose;
 mod events;
+mod lease;
 mod merge;
+mod metrics;
 mod observe;
 mod problem;
 mod reconcile;
 mod references;
 mod rollout;
+mod run;
 mod scale;
 mod status;
 mod watch;
@@ -36,18 +39,29 @@ use crate::contract::{ApiKey, Report};
 /// The metadata of an object of any kind.
 type Metadata = PartialObjectMeta<DynamicObject>;
 
-/// The handles that every reconcile shares.
+/// What the controllers of all watched namespaces have in common.
+struct Shared {
+    installation: children::Installation,
+    cluster_keys: tokio::sync::Mutex<credentials::ClusterKeys>,
+    /// The UIDs of the servers that are moving to a new adapter.
+    upgrading: Mutex<HashSet<String>>,
+}
+
+impl Shared {
+    fn new(installation: children::Installation) -> Self {
+        Self { installation, cluster_keys: Default::default(), upgrading: Default::default() }
+    }
+}
+
+/// The handles that every reconcile of one controller has.
 struct Context {
     client: Client,
     events: Recorder,
-    installation: children::Installation,
+    shared: Arc<Shared>,
     pods: Store<Pod>,
     children: HashMap<children::Kind, Store<Metadata>>,
-    cluster_keys: tokio::sync::Mutex<credentials::ClusterKeys>,
     /// By the server's UID.
     memories: Mutex<HashMap<String, Memory>>,
-    /// The UIDs of the servers that are moving to a new adapter.
-    upgrading: Mutex<HashSet<String>>,
 }
 
 /// What one reconcile leaves for the next. Losing it costs a few requests and nothing else.

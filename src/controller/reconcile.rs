@@ -60,7 +60,7 @@ pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Res
 
 /// Servers are watched as untyped objects, because one that does not fit our types would stop a
 /// typed watch for all. Such a server is cut down to its policy, and the problem is returned.
-fn read(object: &DynamicObject) -> Result<(MCPServer, Option<Problem>)> {
+pub fn read(object: &DynamicObject) -> Result<(MCPServer, Option<Problem>)> {
     let spec = &object.data["spec"];
     let (spec, problem) = match serde_path_to_error::deserialize(spec) {
         Ok(spec) => (spec, None),

@@ -1,15 +1,16 @@
 //! The watches, and which server each change wakes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use futures::stream::{self, BoxStream};
-use futures::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt, future};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, future};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::core::DynamicResourceScope;
 use kube::runtime::controller::{self, Action};
 use kube::runtime::events::Recorder;
 use kube::runtime::reflector::store::Writer;
@@ -18,10 +19,12 @@ use kube::runtime::{Controller, WatchStreamExt, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
-use super::children::{Installation, Kind, MANAGED_BY_LABEL, MANAGER, SERVER_LABEL};
+use super::children::{Kind, MANAGED_BY_LABEL, MANAGER, SERVER_LABEL};
+use super::metrics::METRICS;
 use super::reconcile::reconcile;
-use super::{Context, Metadata};
+use super::{Context, Metadata, Shared};
 use crate::api::MCPServer;
 
 /// Servers reconciled at once.
@@ -34,44 +37,58 @@ const RETRY: Duration = Duration::from_secs(3);
 
 type Wakes = BoxStream<'static, ObjectRef<DynamicObject>>;
 
-/// Runs the controller until SIGTERM.
-pub async fn run(installation: Installation) -> Result<()> {
-    let client =
-        Client::try_default().await.context("cannot find a cluster: run in a pod, or set KUBECONFIG")?;
-    let api = Api::<DynamicObject>::all_with(client.clone(), &servers_resource());
-    api.list_metadata(&ListParams::default().limit(1))
-        .await
-        .context("cannot list MCPServers: is the CRD installed?")?;
+/// One namespace, or all of them.
+pub struct Scope(Option<String>);
 
+impl Scope {
+    pub fn each(namespaces: &[String]) -> Vec<Self> {
+        let distinct: BTreeSet<_> = namespaces.iter().cloned().map(Some).collect();
+        if distinct.is_empty() { vec![Self(None)] } else { distinct.into_iter().map(Self).collect() }
+    }
+
+    pub fn api<K: Resource<Scope = DynamicResourceScope>>(
+        &self,
+        client: Client,
+        kind: &K::DynamicType,
+    ) -> Api<K> {
+        match &self.0 {
+            Some(namespace) => Api::namespaced_with(client, namespace, kind),
+            None => Api::all_with(client, kind),
+        }
+    }
+
+    fn pods(&self, client: Client) -> Api<Pod> {
+        self.0.as_ref().map_or(Api::all(client.clone()), |namespace| Api::namespaced(client, namespace))
+    }
+}
+
+/// Reconciles the servers of one scope until `stop`.
+pub async fn control(client: Client, scope: &Scope, shared: Arc<Shared>, stop: CancellationToken) {
+    let api = scope.api::<DynamicObject>(client.clone(), &servers_resource());
     let writer = Writer::new(servers_resource());
     let servers = writer.as_reader();
     let changes = changes(api, watcher::Config::default()).reflect(writer);
-    let (pods, pod_wakes) = owned(Api::<Pod>::all(client.clone()), ());
+    let (pods, pod_wakes) = owned(scope.pods(client.clone()), ());
     let (mut children, mut wakes) = (HashMap::new(), vec![pod_wakes]);
     for kind in Kind::ALL {
-        let (store, child_wakes) =
-            owned(Api::<Metadata>::all_with(client.clone(), &kind.resource()), kind.resource());
+        let api = scope.api::<Metadata>(client.clone(), &kind.resource());
+        let (store, child_wakes) = owned(api.clone(), kind.resource());
         children.insert(kind, store);
-        wakes.push(if kind == Kind::HTTPRoute {
-            once_served(client.clone(), kind, child_wakes)
-        } else {
-            child_wakes
-        });
+        wakes.push(if kind == Kind::HTTPRoute { once_served(api, child_wakes) } else { child_wakes });
     }
 
     let events = Recorder::new(client.clone(), MANAGER.into());
     let context = Arc::new(Context {
         client,
         events,
-        installation,
+        shared,
         pods: pods.clone(),
         children,
-        cluster_keys: Default::default(),
+
         memories: Default::default(),
-        upgrading: Default::default(),
     });
     wakes.extend(
-        [Kind::Secret, Kind::ConfigMap].map(|kind| referenced(context.clone(), kind, servers.clone())),
+        [Kind::Secret, Kind::ConfigMap].map(|kind| referenced(context.clone(), scope, kind, servers.clone())),
     );
     let changes = changes.inspect_ok(forget_deleted(context.clone(), servers.clone()));
     // Until these are known, every server would look as if it had no pods and no children.
@@ -88,20 +105,23 @@ pub async fn run(installation: Installation) -> Result<()> {
         }
     };
     let synced = synced.boxed().shared();
-    let pass = move |server, context| {
-        let pass = synced.clone().then(|()| timeout(RECONCILE_TIMEOUT, reconcile(server, context)));
-        pass.map(|done| done.context("the reconcile timed out")?).map_err(Failed)
-    };
+    let pass = move |server, context| synced.clone().then(|()| measured(server, context));
 
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), "watching MCPServers");
     Controller::for_stream_with(changes.applied_objects(), servers, servers_resource())
         .with_config(controller::Config::default().concurrency(CONCURRENCY).debounce(DEBOUNCE))
         .reconcile_on(stream::select_all(wakes))
-        .shutdown_on_signal()
+        .graceful_shutdown_on(stop.cancelled_owned())
         .run(pass, retry, context)
         .count()
         .await;
-    Ok(())
+}
+
+async fn measured(server: Arc<DynamicObject>, context: Arc<Context>) -> Result<Action, Failed> {
+    let _timer = METRICS.reconcile_duration.start_timer();
+    tracing::debug!(namespace = server.namespace(), server = server.name_any(), "reconciling");
+    let done = timeout(RECONCILE_TIMEOUT, reconcile(server, context)).await;
+    METRICS.reconciles.inc();
+    done.context("the reconcile timed out").flatten().map_err(Failed)
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -110,21 +130,28 @@ struct Failed(anyhow::Error);
 
 fn retry(server: Arc<DynamicObject>, error: &Failed, _: Arc<Context>) -> Action {
     tracing::warn!(namespace = server.namespace(), server = server.name_any(), %error, "reconcile failed: trying again");
+    METRICS.reconcile_errors.inc();
     Action::requeue(RETRY)
 }
 
-fn servers_resource() -> ApiResource {
+pub fn servers_resource() -> ApiResource {
     ApiResource::erase::<MCPServer>(&())
 }
 
 /// A watch that logs its failures, and drops the metadata that is large or may copy a Secret's data.
-fn changes<K>(api: Api<K>, config: watcher::Config) -> impl Stream<Item = watcher::Result<watcher::Event<K>>>
+pub fn changes<K>(
+    api: Api<K>,
+    config: watcher::Config,
+) -> impl Stream<Item = watcher::Result<watcher::Event<K>>>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
     let url = api.resource_url().to_owned();
     watcher(api, config)
-        .inspect_err(move |error| tracing::warn!(url, %error, "a watch failed"))
+        .inspect_err(move |error| {
+            METRICS.watch_failures.inc();
+            tracing::warn!(url, %error, "a watch failed");
+        })
         .default_backoff()
         .modify(|object| {
             object.meta_mut().managed_fields = None;
@@ -155,9 +182,8 @@ where
 }
 
 /// Holds a watch back until its API is installed, which it may never be.
-fn once_served(client: Client, kind: Kind, wakes: Wakes) -> Wakes {
+fn once_served(api: Api<Metadata>, wakes: Wakes) -> Wakes {
     let served = async move {
-        let api = Api::<Metadata>::all_with(client, &kind.resource());
         while api.list(&ListParams::default().limit(1)).await.is_err() {
             tokio::time::sleep(API_POLL).await;
         }
@@ -167,8 +193,8 @@ fn once_served(client: Client, kind: Kind, wakes: Wakes) -> Wakes {
 }
 
 /// Wakes the servers that name a changed object. Only metadata is watched, and none of it is kept.
-fn referenced(context: Arc<Context>, kind: Kind, servers: Store<DynamicObject>) -> Wakes {
-    let api = Api::<Metadata>::all_with(context.client.clone(), &kind.resource());
+fn referenced(context: Arc<Context>, scope: &Scope, kind: Kind, servers: Store<DynamicObject>) -> Wakes {
+    let api = scope.api::<Metadata>(context.client.clone(), &kind.resource());
     let users = move |change| {
         // What a new list holds is seen by each server's next pass.
         let Ok(watcher::Event::Apply(object) | watcher::Event::Delete(object)) = change else {
@@ -202,8 +228,8 @@ fn forget_deleted(
     move |change| {
         if matches!(change, watcher::Event::Delete(_) | watcher::Event::InitDone) {
             let existing: HashSet<_> = servers.state().iter().filter_map(|server| server.uid()).collect();
-            context.memories.lock().retain(|uid, _| existing.contains(uid));
-            context.upgrading.lock().retain(|uid| existing.contains(uid));
+            let gone: Vec<_> = context.memories.lock().extract_if(|uid, _| !existing.contains(uid)).collect();
+            gone.iter().for_each(|(uid, _)| _ = context.shared.upgrading.lock().remove(uid));
         }
     }
 }

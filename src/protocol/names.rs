@@ -43,6 +43,19 @@ pub mod method {
     pub const RESOURCE_UPDATED: &str = "notifications/resources/updated";
     pub const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
 
+    /// The method, if the protocol lets a client send it.
+    pub fn known(method: &str) -> Option<&'static str> {
+        #[rustfmt::skip]
+        const ALL: [&str; 24] = [
+            CALL_TOOL, LIST_TOOLS, DISCOVER, LISTEN, INITIALIZE, PING, SET_LEVEL, "completion/complete",
+            GET_PROMPT, "prompts/list",
+            READ_RESOURCE, SUBSCRIBE, UNSUBSCRIBE, "resources/list", "resources/templates/list",
+            "tasks/get", "tasks/update", "tasks/cancel", "tasks/list", "tasks/result",
+            INITIALIZED, CANCELLED, PROGRESS, ROOTS_CHANGED,
+        ];
+        ALL.into_iter().find(|known| *known == method)
+    }
+
     /// Requests that 2026-07-28 removed.
     pub fn is_legacy_only(method: &str) -> bool {
         matches!(

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::program::{ADAPTER, Log, Program};
-use crate::support::{Reply, Request, counter, eventually, require};
+use crate::support::{Reply, Request, eventually, metrics, require};
 
 /// Each era on each transport.
 pub const EVERY_KIND: [&str; 4] = [
@@ -168,6 +168,6 @@ impl Adapter {
     }
 
     pub async fn counter(&self, name: &str) -> u64 {
-        counter(&self.admin, name).await
+        metrics::value(&self.admin, name).await as u64
     }
 }

@@ -17,3 +17,4 @@ mod questions;
 mod replicas;
 #[path = "../support/mod.rs"]
 mod support;
+mod telemetry;

@@ -4,6 +4,8 @@
 
 pub mod clients;
 pub mod issuer;
+pub mod metrics;
+pub mod otlp;
 pub mod program;
 
 use std::time::{Duration, Instant};
@@ -205,12 +207,4 @@ impl Reply {
         let code = last["error"]["code"].as_i64().unwrap_or_else(|| panic!("not an error: {last}"));
         (status, code, last["error"]["message"].as_str().unwrap().to_owned())
     }
-}
-
-/// The value of a counter with no labels, from an adapter's admin port.
-pub async fn counter(admin_url: &str, name: &str) -> u64 {
-    let text = Request::bare(Method::GET).send(&format!("{admin_url}/metrics")).await.text().await;
-    text.lines()
-        .find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
-        .unwrap_or_else(|| panic!("no {name} in {text}"))
 }

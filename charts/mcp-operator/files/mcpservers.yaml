@@ -5349,6 +5349,11 @@ spec:
                 description: How many pods exist.
                 format: int32
                 type: integer
+              replicasAwaitingPolicy:
+                default: 0
+                description: How many running pods are not known to have the current policy.
+                format: int32
+                type: integer
               selector:
                 description: The label selector of the serving pods, for the scale subresource.
                 nullable: true

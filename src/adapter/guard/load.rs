@@ -51,6 +51,10 @@ pub struct InFlight(AtomicU32);
 pub struct Flight<'f>(&'f InFlight);
 
 impl InFlight {
+    pub fn count(&self) -> u32 {
+        self.0.load(Ordering::Relaxed)
+    }
+
     pub fn enter(&self, limit: u32) -> Result<Flight<'_>, Failure> {
         let entered = self
             .0
@@ -74,6 +78,10 @@ pub struct Streams(parking_lot::Mutex<(usize, HashMap<Caller, usize>)>);
 pub struct OpenStream<'s>(&'s Streams, &'s Caller);
 
 impl Streams {
+    pub fn count(&self) -> usize {
+        self.0.lock().0
+    }
+
     /// A caller that stands for a crowd is held only to the total.
     pub fn enter<'s>(&'s self, caller: &'s Caller, is_crowd: bool) -> Result<OpenStream<'s>, Failure> {
         let (total, each) = &mut *self.0.lock();

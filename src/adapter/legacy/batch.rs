@@ -58,8 +58,8 @@ pub async fn batch(arrival: Arrival, body: Bytes, items: Vec<Bytes>) -> Result<R
 
 /// Holds one message of a batch to the checks that it would meet alone.
 fn batch_item(arrival: &Arrival, text: &Bytes) -> Result<Message, Malformed> {
-    let message = Message::parse(text)?;
-    arrival.audit.message(&arrival.settings, &message);
+    let mut message = Message::parse(text)?;
+    arrival.record.message(arrival, &mut message);
     let checked = guard::check_shape(&message).and_then(|()| match &message {
         Message::Request(_, it) | Message::Notification(it) if it.meta.has(meta::VERSION) => {
             Err(Failure::malformed("A modern message cannot be in a batch"))
@@ -72,7 +72,7 @@ fn batch_item(arrival: &Arrival, text: &Bytes) -> Result<Message, Malformed> {
     match checked {
         Ok(()) => Ok(message),
         Err(failure) => {
-            arrival.audit.refused(message.request_id(), &failure);
+            arrival.record.refused(message.request_id(), &failure);
             Err(Malformed { id: message.request_id().cloned(), error: failure.into_error() })
         }
     }
@@ -84,7 +84,7 @@ async fn serve(visit: &Visit, outbox: &Outbox, message: Result<Message, Malforme
         Ok(Message::Request(id, request)) => visit.answer(outbox, id, request).await?,
         Err(Malformed { id, error }) => Ending::new(id.as_ref(), Err(error.into()), Era::Legacy),
         Ok(other) => {
-            _ = visit.take(other).await.inspect_err(|failure| visit.arrival.audit.refused(None, failure));
+            _ = visit.take(other).await.inspect_err(|failure| visit.arrival.record.refused(None, failure));
             return None;
         }
     };

@@ -49,7 +49,7 @@ impl Visit {
             Failure::malformed("Send initialize first and then its Mcp-Session-Id, or speak 2026-07-28 with its _meta and headers")
         })?;
         let session: Session = arrival.unseal(token, "").map_err(|why| Failure::SessionGone(why.cause()))?;
-        arrival.audit.client(&session.client, Some(&session.version));
+        arrival.record.client(&session.client, Some(&session.version));
         if let Some(response) = arrival.adapter.peers.forward(&arrival, session.replica, body).await? {
             return Ok(Destination::Elsewhere(if arrival.method == Method::GET {
                 route::until_leaving(&arrival, response, None)

@@ -48,12 +48,12 @@ pub async fn stream(arrival: Arrival) -> Result<Response, Failure> {
             () = arrival.adapter.drain.closed.cancelled() => None,
             () = sleep(guard::legacy::time_left(&arrival.settings.policy).unwrap_or(Duration::MAX)) => None,
             revoked = arrival.revoked(&admitted) => {
-arrival.audit.refused(None, &revoked);
-None
-}
+                arrival.record.refused(None, &revoked);
+                None
+            }
         };
         if let Some(failure) = failure {
-            arrival.audit.refused(None, &failure);
+            arrival.record.refused(None, &failure);
             outbox.finish(Ending::new(None, Err(failure), Era::Modern)).await;
         }
     });

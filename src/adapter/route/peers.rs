@@ -21,6 +21,7 @@ use crate::adapter::failure::Failure;
 use crate::adapter::limits;
 use crate::adapter::reply::Response;
 use crate::adapter::settings::Live;
+use crate::adapter::telemetry::METRICS;
 use crate::contract::MCP_PATH;
 
 pub struct Peers {
@@ -94,10 +95,17 @@ impl Peers {
             return Ok(None);
         };
         // From here the client may leave at any moment, and the peer records that too.
-        arrival.audit.hand_over(true);
+        arrival.record.hand_over(true);
         let sent = self.send(arrival, peer, MCP_PATH, body).await;
-        arrival.audit.hand_over(matches!(sent, Ok(Some(_))));
-        sent
+        let result =
+            sent.as_ref().map_or("failed", |response| if response.is_some() { "answered" } else { "gone" });
+        METRICS.forwards.with_label_values(&[result]).inc();
+        arrival.record.hand_over(matches!(sent, Ok(Some(_))));
+        // The hop lasts as long as its response.
+        let record = arrival.record.clone();
+        Ok(sent?.map(|response| {
+            response.map(|body| body.map_err(move |error| (error, &record).0).boxed_unsync())
+        }))
     }
 
     async fn send(
@@ -112,6 +120,7 @@ impl Peers {
         *request.uri_mut() = format!("https://{peer}{target}").parse().map_err(|_| Failure::ShutDown)?;
         *request.headers_mut() = arrival.headers.clone();
         drop_hop_headers(request.headers_mut());
+        arrival.record.continue_trace(request.headers_mut());
         // The peer enforces the timeout. This one is for a peer that is frozen.
         let limit = arrival.settings.policy.timeout();
         let sent = timeout(limit + limits::PATIENCE, arrival.settings.tls.client.request(request));

@@ -53,7 +53,7 @@ impl Catalog {
         self.mirrors(&name).unwrap_or_default().iter().for_each(|mirror| mirror.write(&call.params, headers));
     }
 
-    fn mirrors(&self, tool: &str) -> Option<Arc<[Mirror]>> {
+    pub fn mirrors(&self, tool: &str) -> Option<Arc<[Mirror]>> {
         self.tools.lock().as_ref()?.mirrors.get(tool).cloned()
     }
 

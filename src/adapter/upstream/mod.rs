@@ -125,6 +125,10 @@ impl Upstream {
         self.catalog.toolset()
     }
 
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.catalog.mirrors(name).is_some()
+    }
+
     pub fn is_ready(&self) -> bool {
         self.state.borrow().link().is_ok()
     }

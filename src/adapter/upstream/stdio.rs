@@ -14,8 +14,8 @@ use super::channel::{Channel, Wire};
 use super::switchboard::{Audience, Switchboard};
 use crate::adapter::failure::Failure;
 use crate::adapter::limits;
-use crate::adapter::metrics::METRICS;
 use crate::adapter::settings::Live;
+use crate::adapter::telemetry::METRICS;
 use crate::contract::Fault;
 use crate::launcher::{self, Process};
 use crate::protocol::lines::{Line, Lines};
@@ -43,7 +43,8 @@ impl Stdin {
 
 /// Starts a process through the launcher at `socket`.
 pub async fn spawn(socket: &Path, audience: Audience, settings: Live) -> Result<Channel, Fault> {
-    let (process, stdin, stdout) = launcher::start(socket).await?;
+    let (process, stdin, stdout) =
+        launcher::start(socket).await.inspect_err(|_| METRICS.server_failures.inc())?;
     METRICS.process_starts.inc();
     let (sender, queue) = mpsc::channel(limits::STDIN_QUEUE);
     let reader = Reader { board: Switchboard::new(audience), stdin: Stdin(sender), settings };
@@ -54,6 +55,7 @@ pub async fn spawn(socket: &Path, audience: Audience, settings: Live) -> Result<
             () = write(stdin, queue) => {}
             _ = reader.board.closed() => {}
         }
+        METRICS.count_exit(&reader.board.fault().unwrap_or(Fault::Stopped));
     });
     Ok(channel)
 }

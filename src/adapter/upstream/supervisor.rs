@@ -6,7 +6,8 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{State, Upstream, health};
-use crate::adapter::{limits, vitals};
+use crate::adapter::limits;
+use crate::adapter::telemetry::{METRICS, vitals};
 use crate::contract::Fault;
 
 /// An HTTP server is restarted by someone else, and asking whether it is back costs little.
@@ -23,6 +24,10 @@ impl Upstream {
                     let connected = Instant::now();
                     let fault = self.serve_from(Arc::new(link)).await;
                     vitals::count_crash();
+                    // A process's end is counted where it is seen.
+                    if self.connector.http().is_some() {
+                        METRICS.server_failures.inc();
+                    }
                     if connected.elapsed() > limits::LONGEST_BACKOFF {
                         backoff = limits::FIRST_BACKOFF;
                     }

@@ -1,10 +1,12 @@
 //! The objects that a server becomes.
 
 mod expose;
+mod installation;
 mod network;
 mod pod;
 mod workload;
 
+pub use installation::Installation;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::apps::v1::{ControllerRevision, Deployment};
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
@@ -31,17 +33,6 @@ const SERVING: &str = "serving";
 pub const TRIAL: &str = "trial";
 /// The digest of a key Secret's content, which tells an edited Secret from the one that we made.
 pub const KEYS_ANNOTATION: &str = "mcp-operator.dev/keys";
-
-/// The settings of the operator that reach its servers' pods.
-#[derive(Clone, Debug, clap::Args)]
-pub struct Installation {
-    /// The image that has mcp-adapter: the operator's own
-    #[arg(long, value_name = "IMAGE", default_value = concat!("mcp-operator:", env!("CARGO_PKG_VERSION")))]
-    pub adapter_image: String,
-    /// When to pull that image
-    #[arg(long, value_name = "POLICY", default_value = "IfNotPresent", value_parser = ["Always", "IfNotPresent", "Never"])]
-    pub adapter_pull_policy: String,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {

@@ -1,11 +1,17 @@
+use clap::{Args, FromArgMatches};
+
 use super::*;
 use crate::testing::server;
 
+fn installation_with(flags: &str) -> Installation {
+    let arguments = format!("run --adapter-image=registry.example.com/mcp-operator:1 {flags}");
+    let matches =
+        Installation::augment_args(clap::Command::new("run")).get_matches_from(arguments.split_whitespace());
+    Installation::from_arg_matches(&matches).unwrap()
+}
+
 fn installation() -> Installation {
-    Installation {
-        adapter_image: "registry.example.com/mcp-operator:1".into(),
-        adapter_pull_policy: "IfNotPresent".into(),
-    }
+    installation_with("")
 }
 
 fn rendered(spec: &str) -> String {
@@ -70,4 +76,22 @@ fn an_empty_list_in_network_admits_none_and_an_absent_one_admits_all() {
     assert_eq!(rules(""), (Some(false), None, 1));
     assert_eq!(rules("ingressFrom: [], egressTo: []"), (None, Some(2), 2));
     assert_eq!(rules("ingressFrom: [{podSelector: {}}], egressTo: [{}]"), (Some(true), Some(3), 2));
+}
+
+#[test]
+fn a_platform_that_assigns_users_is_given_none_and_pull_secrets_add_up() {
+    let server = server("{image: i, command: [c], pod: {imagePullSecrets: [{name: own}, {name: both}]}}");
+    let installation =
+        installation_with("--platform-assigns-uids --adapter-pull-secret=both --adapter-pull-secret=ours");
+    let deployment =
+        preview(&server, &installation).into_iter().find(|child| child.kind == Kind::Deployment).unwrap();
+    let pod = &deployment.object["spec"]["template"]["spec"];
+    assert!(
+        ["\"runAsUser\"", "\"runAsGroup\"", "\"fsGroup\""]
+            .iter()
+            .all(|field| !pod.to_string().contains(field)),
+        "{pod}"
+    );
+    assert_eq!(pod["securityContext"]["runAsNonRoot"], true);
+    assert_eq!(pod["imagePullSecrets"], json!([{"name": "both"}, {"name": "ours"}, {"name": "own"}]));
 }

@@ -13,6 +13,8 @@ use crate::controller::apply::Applier;
 use crate::controller::observe::Replica;
 use crate::controller::problem::{Problem, Setback};
 
+/// How the warning begins.
+pub const TOOL_DRIFT: &str = "The running server's tools changed outside a rollout";
 /// A longer gap between two passes means that nobody was watching.
 const UNWATCHED: Duration = Duration::from_secs(75);
 
@@ -178,9 +180,7 @@ impl Applier<'_> {
             .zip(now)
             .and_then(|(before, now)| judge::describe(&before.changes(&now)))
             .unwrap_or_default();
-        Ok(Some(format!(
-            "The running server's tools changed outside a rollout. To accept them, set spec.rollout.approvedTools: {digest}. {changes}"
-        )))
+        Ok(Some(format!("{TOOL_DRIFT}. To accept them, set spec.rollout.approvedTools: {digest}. {changes}")))
     }
 
     /// For how long the phase has been watched, and for how long it has been in trouble.

@@ -15,7 +15,7 @@ mod wishes;
 
 use deploy::Refusal;
 use evidence::Sighting;
-pub use evidence::Watch;
+pub use evidence::{TOOL_DRIFT, Watch};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use machine::Finding;
@@ -168,7 +168,7 @@ impl Applier<'_> {
 
     /// Takes, keeps or gives up one of the fleet's slots. An upgrade that is underway keeps going.
     fn hold_upgrade_slot(&self, wanted: bool, underway: bool) -> bool {
-        let (mut slots, uid) = (self.context.upgrading.lock(), self.server.uid().unwrap_or_default());
+        let (mut slots, uid) = (self.context.shared.upgrading.lock(), self.server.uid().unwrap_or_default());
         if !wanted {
             slots.remove(&uid);
         } else if underway || slots.len() < UPGRADES_AT_ONCE {

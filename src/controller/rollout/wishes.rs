@@ -76,7 +76,8 @@ impl Applier<'_> {
         let (content, obstacle) =
             observe::references(self.context, self.server, &spec, keys, &mut self.memory.references).await?;
         let as_revision = MCPServer { metadata: self.server.metadata.clone(), spec, status: None };
-        let template: Value = children::template(&as_revision, &self.context.installation, number, &content);
+        let template: Value =
+            children::template(&as_revision, &self.context.shared.installation, number, &content);
         let release = Release { revision: number, template: children::template_digest(&template), content };
         self.store(Shelf::Template, &release.template, number, &template).await?;
         Ok(Some(Wish { release, obstacle }))

@@ -13,6 +13,9 @@ use crate::api::{Candidate, LegacyClients, MCPServer, MCPServerStatus, Phase, Re
 pub const READY: &str = "Ready";
 pub const ROLLED_BACK: &str = "RolledBack";
 pub const STALLED: &str = "Stalled";
+const AVAILABLE: &str = "Available";
+const RECONCILING: &str = "Reconciling";
+pub const CONDITIONS: [&str; 5] = [READY, AVAILABLE, RECONCILING, STALLED, ROLLED_BACK];
 
 /// How long before `legacyClients.until` status begins to warn: 30 days.
 const LEGACY_NOTICE_SECONDS: u64 = 30 * 86_400;
@@ -77,12 +80,12 @@ pub fn decide(server: &MCPServer, observed: &Observed, now: &Time) -> MCPServerS
     let conditions = vec![
         condition(READY, matches!(progress, Progress::Done), reason, message),
         condition(
-            "Available",
+            AVAILABLE,
             !ready.is_empty(),
             if ready.is_empty() { "NoReplicaAnswers" } else { "Serving" },
             &answering,
         ),
-        exception("Reconciling", matches!(progress, Progress::Underway { .. })),
+        exception(RECONCILING, matches!(progress, Progress::Underway { .. })),
         exception(STALLED, matches!(progress, Progress::Stalled(_))),
         exception(ROLLED_BACK, rolled_back),
     ];
@@ -96,6 +99,13 @@ pub fn decide(server: &MCPServer, observed: &Observed, now: &Time) -> MCPServerS
         audience: Some(server.audience()),
         replicas: count(observed.replicas.len()),
         ready_replicas: count(ready.len()),
+        replicas_awaiting_policy: count(
+            observed
+                .replicas
+                .iter()
+                .filter(|it| (it.is_ready() || it.report.is_some()) && !it.runs(&observed.policy))
+                .count(),
+        ),
         selector: Some(children::selector_text(server)),
         server: reports.iter().find_map(|report| report.server.clone()).or(previous.server),
         tools: reports.iter().find_map(|report| report.tools.clone()).or(previous.tools),

@@ -14,6 +14,7 @@ use super::HttpServer;
 use crate::adapter::failure::Failure;
 use crate::adapter::limits;
 use crate::adapter::settings::Live;
+use crate::adapter::telemetry::trace;
 use crate::adapter::upstream::channel::{Channel, Wire};
 use crate::adapter::upstream::switchboard::{Audience, Switchboard};
 use crate::contract::Fault;
@@ -242,6 +243,7 @@ impl HttpSession {
         if self.era == Era::Modern {
             headers::mirror(message, &mut headers);
         }
+        trace::mirror(message, &mut headers);
         headers
     }
 

@@ -1,10 +1,13 @@
 //! The containers that run the operator's image.
 
+use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{ADAPTER, Part, USER, confined, launcher, secret_variable};
+use super::{ADAPTER, Part, confined, launcher, secret_variable};
 use crate::api::{MCPServer, Transport};
-use crate::contract::{ADMIN_PORT, LIVE_PATH, MCP_PORT, PEER_PORT, READY_PATH, WORKLOAD_VARIABLE, Workload};
+use crate::contract::{
+    ADMIN_PORT, LIVE_PATH, LOG_VARIABLE, MCP_PORT, PEER_PORT, READY_PATH, WORKLOAD_VARIABLE, Workload,
+};
 use crate::controller::children::network::port_name;
 use crate::controller::children::{Installation, names};
 use crate::controller::merge::merged;
@@ -35,9 +38,10 @@ pub(super) fn part(
         }
     };
     let mut env = vec![
-        json!({"name": "POD_IP", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "status.podIP"}}}),
+        own_field("POD_IP", "status.podIP"),
         json!({"name": WORKLOAD_VARIABLE, "value": literal(&json!(workload).to_string())}),
     ];
+    env.extend(telemetry(server, installation));
     env.extend(workload.http.headers.iter().filter_map(|header| {
         let source = &header.value_from.as_ref()?.secret_key_ref;
         Some(secret_variable(&header.variable(), &source.name, &source.key))
@@ -86,6 +90,28 @@ pub(super) fn part(
     }
 }
 
+fn telemetry(server: &MCPServer, installation: &Installation) -> Vec<Value> {
+    let variable = |(name, value): (&str, String)| json!({"name": name, "value": value});
+    let mut variables =
+        Vec::from_iter(installation.adapter_log_level.clone().map(|level| variable((LOG_VARIABLE, level))));
+    if let Some(endpoint) = &installation.otlp_endpoint {
+        let namespace = server.namespace().unwrap_or("default".into());
+        variables.push(own_field("POD_NAME", "metadata.name"));
+        variables.extend([
+            ("OTEL_EXPORTER_OTLP_ENDPOINT", literal(&endpoint.to_string())),
+            ("OTEL_TRACES_SAMPLER", "parentbased_traceidratio".into()),
+            ("OTEL_TRACES_SAMPLER_ARG", installation.trace_sample_ratio.to_string()),
+            ("OTEL_SERVICE_NAME", server.name_any()),
+            ("OTEL_RESOURCE_ATTRIBUTES", format!("service.namespace={namespace},k8s.namespace.name={namespace},k8s.pod.name=$(POD_NAME)")),
+        ].map(variable));
+    }
+    variables
+}
+
+fn own_field(variable: &str, path: &str) -> Value {
+    json!({"name": variable, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}})
+}
+
 /// Copies the launcher to where a stdio server's container can run it.
 pub(super) fn installer(server: &MCPServer, installation: &Installation) -> Option<Part> {
     let container = json!({
@@ -107,7 +133,7 @@ fn base(server: &MCPServer, installation: &Installation) -> Value {
         "imagePullPolicy": installation.adapter_pull_policy,
         "command": [PROGRAM],
         "resources": merged(resources, json!(server.spec.pod.adapter_resources)),
-        "securityContext": merged(confined(), json!({"runAsNonRoot": true, "runAsUser": USER})),
+        "securityContext": merged(confined(), json!({"runAsNonRoot": true, "runAsUser": installation.user()})),
         "terminationMessagePolicy": "FallbackToLogsOnError",
     })
 }

@@ -3,6 +3,8 @@
 mod adapter;
 mod server;
 
+use std::collections::BTreeSet;
+
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
@@ -15,8 +17,6 @@ pub const SERVER: &str = "server";
 /// The digest of the template that a pod was made from.
 pub const TEMPLATE_ANNOTATION: &str = "mcp-operator.dev/template";
 
-/// Most published MCP images name root or a user with no number, which `runAsNonRoot` refuses.
-const USER: u32 = 65_532;
 const DEFAULT_GRACE_SECONDS: u32 = 30;
 
 /// A container, with the volumes that it brings to the pod.
@@ -50,9 +50,9 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
         .collect();
     let security = json!({
         "runAsNonRoot": options.security_context.as_ref().is_none_or(|context| context.run_as_user != Some(0)),
-        "runAsUser": USER,
-        "runAsGroup": USER,
-        "fsGroup": USER,
+        "runAsUser": installation.user(),
+        "runAsGroup": installation.user(),
+        "fsGroup": installation.user(),
         "fsGroupChangePolicy": "OnRootMismatch",
         "seccompProfile": {"type": "RuntimeDefault"},
     });
@@ -64,6 +64,12 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
     });
     let own_labels = merged(json!({"app.kubernetes.io/name": server.name_any()}), json!(options.labels));
 
+    let pull_secrets: BTreeSet<_> = options
+        .image_pull_secrets
+        .iter()
+        .map(|it| &it.name)
+        .chain(&installation.adapter_pull_secret)
+        .collect();
     let spread = json!([{"topologyKey": "kubernetes.io/hostname", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway",
             "labelSelector": {"matchLabels": selector(server)}, "matchLabelKeys": ["pod-template-hash"]}]);
     let own_spread = Some(&options.topology_spread_constraints).filter(|own| !own.is_empty());
@@ -80,7 +86,7 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
             "enableServiceLinks": false,
             "terminationGracePeriodSeconds": grace,
             "securityContext": merged(security, json!(options.security_context)),
-            "imagePullSecrets": options.image_pull_secrets,
+            "imagePullSecrets": Vec::from_iter(pull_secrets.into_iter().map(|name| json!({"name": name}))),
             "nodeSelector": Some(&options.node_selector).filter(|selector| !selector.is_empty()),
             "tolerations": options.tolerations,
             "affinity": options.affinity,

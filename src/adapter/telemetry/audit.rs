@@ -1,0 +1,105 @@
+//! One JSON line on stdout for each request.
+
+use std::io::Write;
+use std::time::SystemTime;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::record::End;
+use crate::adapter::limits::{AUDIT_ARGUMENT, AUDIT_TEXT};
+use crate::adapter::settings::Settings;
+use crate::contract::KeyPurpose;
+use crate::protocol::json::Json;
+use crate::protocol::message::{Id, Invocation};
+use crate::protocol::names::method;
+
+/// What the messages of one HTTP request have in common.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Context {
+    pub caller: Option<String>,
+    pub client_name: Option<String>,
+    pub client_version: Option<String>,
+    pub protocol_version: Option<String>,
+    pub http_method: String,
+    /// None if the client left before there was one.
+    pub status: Option<u16>,
+    pub revision: Option<u32>,
+}
+
+/// What one message asked for.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Subject {
+    request_id: Value,
+    method: Option<String>,
+    pub tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arguments_digest: Option<String>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    arguments: Map<String, Value>,
+}
+
+impl Subject {
+    pub fn of(settings: &Settings, id: Option<&Id>, message: &Invocation) -> Self {
+        let name =
+            message.name().filter(|_| !method::is_about_tasks(&message.method)).map(|name| short(&name));
+        let (tool, name) = if message.method == method::CALL_TOOL { (name, None) } else { (None, name) };
+        let arguments = message.params.get("arguments");
+        Self {
+            request_id: id.and_then(|id| Json::from(id.clone()).read()).unwrap_or_default(),
+            method: Some(short(&message.method)),
+            tool,
+            name,
+            arguments_digest: arguments
+                .map(|it| settings.keys.keyed_digest(KeyPurpose::Arguments, it.as_bytes())),
+            arguments: arguments.map(|it| listed(&settings.policy.audit_arguments, it)).unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'l> {
+    audit: bool,
+    timestamp: String,
+    #[serde(flatten)]
+    context: &'l Context,
+    #[serde(flatten)]
+    subject: &'l Subject,
+    decision: &'static str,
+    outcome: &'static str,
+    duration_ms: f64,
+}
+
+pub(super) fn write(context: &Context, subject: &Subject, end: &End) {
+    let line = Line {
+        audit: true,
+        timestamp: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+        context,
+        subject,
+        decision: if end.is_refusal { "deny" } else { "allow" },
+        outcome: end.outcome,
+        duration_ms: end.duration.as_micros() as f64 / 1000.0,
+    };
+    let mut text = serde_json::to_vec(&line).unwrap_or_default();
+    text.push(b'\n');
+    _ = std::io::stdout().write_all(&text);
+}
+
+fn listed(names: &[String], arguments: &Json) -> Map<String, Value> {
+    let Some(arguments) = (!names.is_empty()).then(|| arguments.object()).flatten() else {
+        return Map::new();
+    };
+    let value = |value: &Json| {
+        if value.as_bytes().len() <= AUDIT_ARGUMENT { value.read() } else { Some("(too long)".into()) }
+    };
+    names.iter().filter_map(|name| Some((name.clone(), value(arguments.get(name)?)?))).collect()
+}
+
+pub(super) fn short(text: &str) -> String {
+    text[..text.floor_char_boundary(AUDIT_TEXT)].to_owned()
+}

@@ -1,0 +1,192 @@
+//! The adapter's Prometheus metrics. Alerts read only those that exist from the start.
+
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+use prometheus::{HistogramVec, IntCounter, IntCounterVec};
+
+use super::record::End;
+use crate::adapter::failure::Failure;
+use crate::adapter::upstream::Upstream;
+use crate::adapter::{Adapter, limits};
+use crate::contract::Fault;
+use crate::metrics::Registry;
+use crate::protocol::Era;
+use crate::protocol::names::method;
+
+pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
+
+const PREFIX: &str = "mcp_adapter";
+/// Stands for every method and tool that a caller made up.
+const OTHER: &str = "other";
+const ERAS: [&str; 2] = ["modern", "legacy"];
+const SECONDS: [f64; 13] = [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
+
+/// A message's method and tool, from a set of values that no caller can add to.
+#[derive(Default)]
+pub(super) struct Labels {
+    pub method: &'static str,
+    pub tool: Option<Arc<str>>,
+}
+
+impl Labels {
+    pub fn of(method: &str, tool: Option<&str>, upstream: &Upstream) -> Self {
+        let label = |tool| METRICS.tool_label(tool, || upstream.has_tool(tool));
+        Self { method: method::known(method).unwrap_or(OTHER), tool: tool.map(label) }
+    }
+}
+
+pub struct Metrics {
+    pub forwards: IntCounterVec,
+    pub process_starts: IntCounter,
+    pub server_failures: IntCounter,
+    pub stray_lines: IntCounter,
+    requests: IntCounterVec,
+    calls: HistogramVec,
+    tool_calls: HistogramVec,
+    faults: IntCounterVec,
+    refusals: IntCounterVec,
+    cancellations: IntCounter,
+    timeouts: IntCounter,
+    process_exits: IntCounterVec,
+    tools: Mutex<HashSet<Arc<str>>>,
+    registry: Registry,
+}
+
+impl Metrics {
+    fn new() -> Self {
+        let all = Registry::new(PREFIX);
+        let calls = all.histograms(
+            "call_duration_seconds",
+            &["era"],
+            &SECONDS,
+            "How long admitted requests took, but for pings and streams.",
+        );
+        ERAS.iter().for_each(|era| _ = calls.with_label_values(&[era]));
+        Self {
+            requests: all.counters(
+                "requests_total",
+                &["method", "tool", "era", "outcome"],
+                "Requests that ended.",
+            ),
+            calls,
+            tool_calls: all.histograms(
+                "tool_duration_seconds",
+                &["tool"],
+                &SECONDS,
+                "How long admitted tool calls took.",
+            ),
+            faults: all.counters_from_zero(
+                "faults_total",
+                "era",
+                &ERAS,
+                "Calls that failed through no mistake of the caller's.",
+            ),
+            refusals: all.counters_from_zero(
+                "refusals_total",
+                "reason",
+                &Failure::REFUSALS,
+                "Requests turned away.",
+            ),
+            cancellations: all.counter("cancellations_total", "Calls that their clients gave up."),
+            timeouts: all.counter("timeouts_total", "Calls that ran past limits.timeout."),
+            forwards: all.counters_from_zero(
+                "forwards_total",
+                "result",
+                &["answered", "gone", "failed"],
+                "Requests sent on to the replica that they belong to.",
+            ),
+            process_starts: all.counter("process_starts_total", "Processes of a stdio server started."),
+            process_exits: all.counters_from_zero(
+                "process_exits_total",
+                "code",
+                &["stopped"],
+                "Processes of a stdio server ended.",
+            ),
+            server_failures: all.counter(
+                "server_failures_total",
+                "Times that the server died, hung or could not be started.",
+            ),
+            stray_lines: all
+                .counter("stray_lines_total", "Lines on a stdio server's stdout that were not MCP."),
+            tools: Mutex::default(),
+            registry: all,
+        }
+    }
+
+    /// A server may make tools at a caller's wish, so even listed ones are bounded.
+    fn tool_label(&self, tool: &str, is_listed: impl FnOnce() -> bool) -> Arc<str> {
+        let mut tools = self.tools.lock();
+        if !tools.contains(tool) && tools.len() < limits::TOOL_LABELS && is_listed() {
+            tools.insert(tool.into());
+        }
+        tools.get(tool).cloned().unwrap_or_else(|| OTHER.into())
+    }
+
+    pub(super) fn count(&self, labels: &Labels, is_request: bool, era: Option<Era>, end: &End) {
+        let (era, tool) =
+            (era.map_or("", |era| ERAS[usize::from(era == Era::Legacy)]), labels.tool.as_deref());
+        self.requests.with_label_values(&[labels.method, tool.unwrap_or_default(), era, end.outcome]).inc();
+        if end.is_refusal {
+            self.refusals.with_label_values(&[end.outcome]).inc();
+        } else if is_request && !matches!(labels.method, method::LISTEN | method::PING) {
+            let seconds = end.duration.as_secs_f64();
+            self.calls.with_label_values(&[era]).observe(seconds);
+            tool.inspect(|tool| self.tool_calls.with_label_values(&[tool]).observe(seconds));
+            if end.is_fault {
+                self.faults.with_label_values(&[era]).inc();
+            }
+            match end.outcome {
+                End::CANCELLED => self.cancellations.inc(),
+                Failure::TIMEOUT => self.timeouts.inc(),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn count_exit(&self, fault: &Fault) {
+        let code = match fault {
+            Fault::Exited(code) => code.to_string(),
+            Fault::Killed(signal) => format!("signal_{signal}"),
+            Fault::Stopped => "stopped".into(),
+            Fault::Hung => "hung".into(),
+            _ => "unknown".into(),
+        };
+        self.process_exits.with_label_values(&[code]).inc();
+        if *fault != Fault::Stopped {
+            self.server_failures.inc();
+        }
+    }
+
+    /// The counters, and how things stand just now.
+    pub(in crate::adapter) fn text(&self, adapter: &Adapter) -> String {
+        let (now, policy) = (Registry::new(PREFIX), &adapter.settings.now().policy);
+        for (name, value, help) in [
+            ("server_up", adapter.upstream.is_ready().into(), "Whether the server answers."),
+            ("disabled", policy.disabled.into(), "Whether spec.disabled is in force."),
+            ("calls_in_flight", adapter.calls.count() as usize, "Calls that are running."),
+            ("calls_in_flight_limit", policy.per_replica.in_flight as usize, "How many calls may run."),
+            ("open_streams", adapter.streams.count(), "Listens and legacy streams that are open."),
+            ("open_streams_limit", limits::STREAMS, "How many streams may be open."),
+        ] {
+            now.gauge(name, help).set(value as i64);
+        }
+        self.registry.text() + &now.text()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_listed_tools_become_labels_and_only_so_many() {
+        let metrics = Metrics::new();
+        assert_eq!(&*metrics.tool_label("made-up", || false), OTHER);
+        let labels: HashSet<_> =
+            (0..2 * limits::TOOL_LABELS).map(|n| metrics.tool_label(&n.to_string(), || true)).collect();
+        assert_eq!(labels.len(), limits::TOOL_LABELS + 1);
+        assert_eq!(&*metrics.tool_label("0", || false), "0");
+    }
+}

@@ -1,0 +1,183 @@
+//! What is learnt about one HTTP request on its way through the adapter.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::audit::{self, short};
+use super::metrics::Labels;
+use super::{METRICS, trace};
+use crate::adapter::arrival::{Arrival, Sender};
+use crate::adapter::failure::Failure;
+use crate::adapter::guard::Caller;
+use crate::adapter::reply::Outcome;
+use crate::protocol::message::{Id, Invocation, Message};
+use crate::protocol::names::{meta, method};
+use crate::protocol::{Era, input};
+
+/// How a message ended.
+#[derive(Clone, Copy)]
+pub(super) struct End {
+    pub outcome: &'static str,
+    pub is_refusal: bool,
+    pub is_fault: bool,
+    pub duration: Duration,
+}
+
+impl End {
+    pub const CANCELLED: &str = "cancelled";
+
+    fn plain(outcome: &'static str, duration: Duration) -> Self {
+        Self { outcome, is_refusal: false, is_fault: false, duration }
+    }
+
+    fn failed(failure: &Failure, duration: Duration) -> Self {
+        Self {
+            outcome: failure.word(),
+            is_refusal: failure.is_refusal(),
+            is_fault: failure.is_fault(),
+            duration,
+        }
+    }
+}
+
+/// One message of the request.
+#[derive(Default)]
+struct Entry {
+    id: Option<Id>,
+    subject: audit::Subject,
+    labels: Labels,
+    span: Option<Box<trace::Span>>,
+    end: Option<End>,
+}
+
+struct Facts {
+    began: Instant,
+    context: audit::Context,
+    era: Option<Era>,
+    entries: Vec<Entry>,
+    /// For the entries that have no end of their own.
+    end: Option<End>,
+    is_ours: bool,
+}
+
+/// The record of one HTTP request. It is reported when the last clone is dropped.
+#[derive(Clone)]
+pub struct Record(Arc<Mutex<Facts>>);
+
+impl Record {
+    pub fn begin(http_method: &http::Method, revision: Option<u32>) -> Self {
+        let context =
+            audit::Context { http_method: short(http_method.as_str()), revision, ..Default::default() };
+        let facts = Facts {
+            began: Instant::now(),
+            context,
+            era: None,
+            entries: Vec::new(),
+            end: None,
+            is_ours: true,
+        };
+        Self(Arc::new(Mutex::new(facts)))
+    }
+
+    pub fn caller(&self, caller: &Caller) {
+        self.0.lock().context.caller = Some(short(&caller.0));
+    }
+
+    pub fn era(&self, era: Era) {
+        self.0.lock().era = Some(era);
+    }
+
+    pub fn client(&self, info: &Value, protocol_version: Option<&str>) {
+        let context = &mut self.0.lock().context;
+        [context.client_name, context.client_version] =
+            ["name", "version"].map(|key| info[key].as_str().map(short));
+        context.protocol_version = protocol_version.map(short);
+    }
+
+    /// Notes a message. If a request is traced, the adapter's span takes the place of the client's in it.
+    pub fn message(&self, arrival: &Arrival, message: &mut Message) {
+        let mut entry = Entry { id: message.request_id().cloned(), ..Entry::default() };
+        if let Message::Request(_, it) | Message::Notification(it) = message {
+            self.introduction(it);
+            entry.subject = audit::Subject::of(&arrival.settings, entry.id.as_ref(), it);
+            entry.labels = Labels::of(&it.method, entry.subject.tool.as_deref(), &arrival.adapter.upstream);
+            if let Some(id) = entry.id.as_ref().filter(|_| arrival.sender != Sender::Offer) {
+                entry.span = trace::Span::begin(arrival, &entry.labels, id, it);
+            }
+        }
+        self.0.lock().entries.push(entry);
+    }
+
+    fn introduction(&self, message: &Invocation) {
+        let (info, version) = match message.method.as_str() {
+            method::INITIALIZE => {
+                (message.params.read("clientInfo"), message.params.read::<String>("protocolVersion"))
+            }
+            _ => (message.meta.read(meta::CLIENT_INFO), message.meta.read(meta::VERSION)),
+        };
+        if version.is_some() {
+            self.client(&info.unwrap_or_default(), version.as_deref());
+        }
+    }
+
+    /// How the request with this id ended.
+    pub fn outcome(&self, id: &Id, outcome: &Outcome) {
+        self.end(Some(id), |duration| match outcome {
+            Ok(result) if result.read("isError") == Some(true) => End::plain("tool_error", duration),
+            Ok(result) if input::is_required(result) => End::plain("input_required", duration),
+            Ok(_) => End::plain("ok", duration),
+            Err(failure) => End::failed(failure, duration),
+        });
+    }
+
+    /// How the request with this id failed or, with none, how the whole HTTP request did.
+    pub fn refused(&self, id: Option<&Id>, failure: &Failure) {
+        self.end(id, |duration| End::failed(failure, duration));
+    }
+
+    fn end(&self, id: Option<&Id>, after: impl FnOnce(Duration) -> End) {
+        let facts = &mut *self.0.lock();
+        let open =
+            facts.entries.iter_mut().find(|it| id.is_some() && it.id.as_ref() == id && it.end.is_none());
+        *open.map_or(&mut facts.end, |entry| &mut entry.end) = Some(after(facts.began.elapsed()));
+    }
+
+    pub fn status(&self, status: http::StatusCode) {
+        self.0.lock().context.status = Some(status.as_u16());
+    }
+
+    /// Says whether another replica records this request.
+    pub fn hand_over(&self, is_theirs: bool) {
+        self.0.lock().is_ours = !is_theirs;
+    }
+
+    /// Makes this replica's span the parent of a sibling's.
+    pub fn continue_trace(&self, headers: &mut http::HeaderMap) {
+        if let [Entry { span: Some(span), .. }] = &self.0.lock().entries[..] {
+            span.write_to(headers);
+        }
+    }
+}
+
+impl Drop for Facts {
+    fn drop(&mut self) {
+        if !self.is_ours {
+            return self.entries.drain(..).filter_map(|entry| entry.span).for_each(|span| span.end_as_hop());
+        }
+        if self.entries.is_empty() {
+            self.entries.push(Entry::default());
+        }
+        for entry in self.entries.drain(..) {
+            let unanswered = if entry.id.is_some() { End::CANCELLED } else { "ok" };
+            let end = entry.end.or(self.end).unwrap_or_else(|| End::plain(unanswered, self.began.elapsed()));
+            METRICS.count(&entry.labels, entry.id.is_some(), self.era, &end);
+            audit::write(&self.context, &entry.subject, &end);
+            if let Some(span) = entry.span {
+                span.end(&self.context, &end);
+            }
+        }
+    }
+}

@@ -4,19 +4,85 @@ image:
   repository: ""
   # Defaults to the chart's appVersion.
   tag: ""
+  # Such as sha256:..., which then decides in place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 
-# For the operator's pod. A server's pod takes its own from spec.pod.imagePullSecrets.
+# For that image. Every server's pod pulls it too, so create these Secrets in each server's namespace as well.
 imagePullSecrets: []
 
 crds:
   # Installs and upgrades the CRD. Uninstalling always keeps it, and with it every MCPServer.
   install: true
 
-# Of the operator's pod.
+# Watch only these namespaces, with a Role in each and no ClusterRole. They must exist. Empty: all.
+watchNamespaces: []
+
+rbac:
+  # Lets the built-in view, edit and admin roles cover MCPServers. Default: true unless watchNamespaces is set.
+  aggregate: null
+
+# Gives no pod a user or a group. Default: true on OpenShift.
+platformAssignsUids: null
+
+# error, warn, info or debug.
+logLevel: info
+adapter:
+  # A change replaces every server's pods, as an upgrade does.
+  logLevel: info
+
+tracing:
+  # Where adapters send spans by OTLP over HTTP, such as http://collector.observability:4318. Empty: off.
+  endpoint: ""
+  # The share of requests to trace, of those whose client has not decided.
+  sampleRatio: 1
+
+monitoring:
+  # Adds the PodMonitors and the PrometheusRule, which need the Prometheus Operator, and a Grafana dashboard.
+  enabled: false
+  # On the monitors and the rule, for a Prometheus that selects by label, such as {release: prometheus}.
+  labels: {}
+  interval: 30s
+  dashboard:
+    # On the dashboard's ConfigMap, for Grafana's sidecar.
+    labels: {grafana_dashboard: "1"}
+  # Where the person on call can open docs/runbooks.md.
+  runbookUrl: docs/runbooks.md
+  # On every alert, for routing.
+  alertLabels: {}
+  # The share of calls that should succeed.
+  objective: 0.99
+  # Give one `enabled: false` to leave it out. docs/runbooks.md says what each means.
+  alerts:
+    MCPServerUnavailable: {severity: critical, for: 2m}
+    MCPServerReplicasShort: {severity: warning, for: 10m}
+    MCPServerErrorBudgetBurnFast: {severity: critical, for: 2m, burnRate: 14.4, minFaults: 5}
+    MCPServerErrorBudgetBurnSlow: {severity: warning, for: 15m, burnRate: 6, minFaults: 5}
+    MCPServerSlowCalls: {severity: warning, for: 15m, quantile: 0.95, seconds: 30, minCalls: 5}
+    MCPServerRolledBack: {severity: warning, for: 1m}
+    MCPServerRolloutStuck: {severity: warning, for: 15m}
+    MCPServerPolicyStuck: {severity: critical, for: 5m}
+    MCPServerCrashLooping: {severity: warning, for: 1m, failures: 3}
+    MCPServerStrayStdout: {severity: info, for: 15m, lines: 1}
+    MCPServerToolsChanged: {severity: warning, for: 5m}
+    MCPServerRefusalSpike: {severity: warning, for: 5m, refusals: 50, perCall: 0.25}
+    MCPServerSaturated: {severity: warning, for: 5m, share: 0.8}
+    MCPServerLegacyClientsNearEnd: {severity: warning, for: 15m, days: 14}
+    MCPServerMetricsMissing: {severity: warning, for: 15m}
+    MCPOperatorDown: {severity: critical, for: 5m}
+    MCPOperatorReconcileFailing: {severity: warning, for: 10m, errors: 3}
+    MCPOperatorWatchFailing: {severity: warning, for: 10m, failures: 3}
+
+# Of the operator's pods. One leads, and the others stand by.
+replicas: 2
 resources:
   requests: {cpu: 10m, memory: 64Mi}
   limits: {memory: 512Mi}
+podLabels: {}
+podAnnotations: {}
+# Merged over: not root, user and group 65532, RuntimeDefault seccomp.
+podSecurityContext: {}
+priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}

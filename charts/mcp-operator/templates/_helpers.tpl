@@ -17,5 +17,20 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- $repository := required "Set image.repository: no image is published, so build the Dockerfile and push it to your registry" .Values.image.repository }}
 {{- /* A tag of digits arrives from a values file as a float, which would print as 2.0261225e+07. */}}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
-{{- $repository }}:{{ kindIs "string" $tag | ternary $tag (int64 $tag) }}
+{{- $repository }}:{{ kindIs "string" $tag | ternary $tag (int64 $tag) }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
+{{- end }}
+
+{{- /* Takes the root and a suffix for the name. */}}
+{{- define "mcp-operator.metadata" -}}
+{{- $root := first . -}}
+name: {{ include "mcp-operator.name" $root }}{{ last . }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels: {{- include "mcp-operator.labels" $root | nindent 2 }}
+{{- end }}
+
+{{- /* The same, for what a Prometheus selects by label. */}}
+{{- define "mcp-operator.monitoringMetadata" -}}
+{{- $metadata := include "mcp-operator.metadata" . | fromYaml }}
+{{- $_ := mergeOverwrite $metadata.labels (first .).Values.monitoring.labels }}
+{{- toYaml $metadata }}
 {{- end }}

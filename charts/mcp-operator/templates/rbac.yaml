@@ -1,15 +1,19 @@
+{{- $name := include "mcp-operator.name" . }}
 apiVersion: v1
 kind: ServiceAccount
-metadata:
-  name: {{ include "mcp-operator.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "mcp-operator.labels" . | nindent 4 }}
+metadata: {{- include "mcp-operator.metadata" (list . "") | nindent 2 }}
+{{- /* A Role in each watched namespace, or else one ClusterRole. */}}
+{{- range $namespace := .Values.watchNamespaces | default (list "") }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ $kind }}
 metadata:
-  name: {{ include "mcp-operator.name" . }}
-  labels: {{- include "mcp-operator.labels" . | nindent 4 }}
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "mcp-operator.labels" $ | nindent 4 }}
 rules:
   # The operator cannot write a spec.
   - apiGroups: [mcp-operator.dev]
@@ -37,9 +41,6 @@ rules:
   - apiGroups: [gateway.networking.k8s.io]
     resources: [httproutes]
     verbs: *manage
-  # Adapters verify service account tokens against these keys.
-  - nonResourceURLs: [/.well-known/openid-configuration, /openid/v1/jwks]
-    verbs: [get]
   # An annotation on a pod makes the kubelet refresh its policy at once.
   - apiGroups: [""]
     resources: [pods]
@@ -51,17 +52,40 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  {{- if not $namespace }}
+  # Adapters verify service account tokens against these keys. By default every account may read them.
+  - nonResourceURLs: [/.well-known/openid-configuration, /openid/v1/jwks]
+    verbs: [get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ $kind }}Binding
 metadata:
-  name: {{ include "mcp-operator.name" . }}
-  labels: {{- include "mcp-operator.labels" . | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: {{ include "mcp-operator.name" . }}
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "mcp-operator.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
 subjects:
-  - kind: ServiceAccount
-    name: {{ include "mcp-operator.name" . }}
-    namespace: {{ .Release.Namespace | quote }}
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "mcp-operator.metadata" (list . "-lease") | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $name }}]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "mcp-operator.metadata" (list . "-lease") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-lease}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}

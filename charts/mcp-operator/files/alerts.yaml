@@ -1,0 +1,146 @@
+# The one source of the alerts. templates/prometheusrule.yaml puts each one's values in place of
+# <name>, and silences every MCPServer alert for a server that is not active.
+# Both replicas of the operator report every server, hence `max by`.
+
+records:
+  # While the operator is down, the adapters still know that they are disabled.
+  - record: mcp_server:active
+    expr: |-
+      max by (namespace, server) (mcp_operator_server_active)
+      or 1 - min by (namespace, server) (mcp_adapter_disabled)
+
+alerts:
+  MCPServerUnavailable:
+    summary: No replica of an MCP server answers.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} has served before, and now no replica answers MCP requests."
+    expr: |-
+      max by (namespace, server) (mcp_operator_server_condition{condition="Available"}) == 0
+      and max by (namespace, server) (mcp_operator_server_revision) > 0
+
+  MCPServerReplicasShort:
+    summary: An MCP server has fewer ready replicas than it should.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} has only {{ $value }} ready."
+    expr: |-
+      max by (namespace, server) (mcp_operator_server_replicas_ready) > 0
+      < max by (namespace, server) (mcp_operator_server_replicas_desired)
+
+  MCPServerErrorBudgetBurnFast:
+    summary: An MCP server is failing many calls.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} failed {{ $value | humanizePercentage }} of {{ $labels.era }} clients' calls in the last hour."
+    expr: |-
+      sum by (namespace, server, era) (rate(mcp_adapter_faults_total[1h]))
+        / sum by (namespace, server, era) (rate(mcp_adapter_call_duration_seconds_count[1h]))
+        > <burnRate> * (1 - <objective>)
+      and sum by (namespace, server, era) (rate(mcp_adapter_faults_total[5m]))
+        / sum by (namespace, server, era) (rate(mcp_adapter_call_duration_seconds_count[5m]))
+        > <burnRate> * (1 - <objective>)
+      and sum by (namespace, server, era) (increase(mcp_adapter_faults_total[1h])) >= <minFaults>
+
+  MCPServerErrorBudgetBurnSlow:
+    summary: An MCP server has been failing some calls for hours.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} failed {{ $value | humanizePercentage }} of {{ $labels.era }} clients' calls in the last 6 hours."
+    expr: |-
+      sum by (namespace, server, era) (rate(mcp_adapter_faults_total[6h]))
+        / sum by (namespace, server, era) (rate(mcp_adapter_call_duration_seconds_count[6h]))
+        > <burnRate> * (1 - <objective>)
+      and sum by (namespace, server, era) (rate(mcp_adapter_faults_total[30m]))
+        / sum by (namespace, server, era) (rate(mcp_adapter_call_duration_seconds_count[30m]))
+        > <burnRate> * (1 - <objective>)
+      and sum by (namespace, server, era) (increase(mcp_adapter_faults_total[6h])) >= <minFaults>
+
+  MCPServerSlowCalls:
+    summary: An MCP server's calls are slow.
+    description: "The <quantile> quantile of the calls of {{ $labels.namespace }}/{{ $labels.server }} is {{ $value | humanizeDuration }}."
+    expr: |-
+      histogram_quantile(<quantile>, sum by (namespace, server, le) (rate(mcp_adapter_call_duration_seconds_bucket[10m])))
+        > <seconds>
+      and sum by (namespace, server) (increase(mcp_adapter_call_duration_seconds_count[10m])) >= <minCalls>
+
+  MCPServerRolledBack:
+    summary: An update of an MCP server failed and was rolled back.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} runs an earlier revision than its spec asks for."
+    expr: |-
+      max by (namespace, server) (mcp_operator_server_condition{condition="RolledBack"}) == 1
+
+  MCPServerRolloutStuck:
+    summary: An MCP server is not reaching its spec.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} has not been Ready for <for>."
+    expr: |-
+      max by (namespace, server) (mcp_operator_server_condition{condition=~"Ready|RolledBack"}) == 0
+      unless on (namespace, server) mcp_operator_server_reason{reason="Soaking"}
+
+  MCPServerPolicyStuck:
+    summary: A change to an MCP server's policy is not in force.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} may still admit what its spec no longer allows."
+    expr: |-
+      max by (namespace, server) (mcp_operator_server_replicas_awaiting_policy + mcp_operator_server_generation_lag) > 0
+
+  MCPServerCrashLooping:
+    summary: An MCP server keeps dying.
+    description: "In one pod of {{ $labels.namespace }}/{{ $labels.server }}, the server failed {{ $value | printf \"%.0f\" }} times in 10 minutes."
+    expr: |-
+      max by (namespace, server) (increase(mcp_adapter_server_failures_total[10m])) >= <failures>
+
+  MCPServerStrayStdout:
+    summary: A stdio MCP server writes other things than MCP to stdout.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} wrote {{ $value | printf \"%.0f\" }} lines in 10 minutes that were dropped."
+    expr: |-
+      sum by (namespace, server) (increase(mcp_adapter_stray_lines_total[10m])) >= <lines>
+
+  MCPServerToolsChanged:
+    summary: An MCP server's tools changed outside a rollout.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} lists other tools than those with which its revision passed."
+    expr: |-
+      max by (namespace, server) (mcp_operator_server_tools_drifted) == 1
+
+  MCPServerRefusalSpike:
+    summary: An MCP server is turning many requests away.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} refused {{ $value | printf \"%.0f\" }} requests in 5 minutes, for the reason {{ $labels.reason }}."
+    expr: |-
+      sum by (namespace, server, reason) (increase(mcp_adapter_refusals_total{reason!~"busy|disabled"}[5m]))
+        >= <refusals>
+        > on (namespace, server) group_left ()
+          <perCall> * sum by (namespace, server) (increase(mcp_adapter_call_duration_seconds_count[5m]))
+
+  MCPServerSaturated:
+    summary: A replica of an MCP server is at its limits.
+    description: "A replica of {{ $labels.namespace }}/{{ $labels.server }} is close to, or refuses at, its limit of calls, streams or processes."
+    expr: |-
+      max by (namespace, server) (mcp_adapter_calls_in_flight / mcp_adapter_calls_in_flight_limit) > <share>
+      or max by (namespace, server) (mcp_adapter_open_streams / mcp_adapter_open_streams_limit) > <share>
+      or max by (namespace, server) (rate(mcp_adapter_refusals_total{reason="busy"}[2m])) > 0
+
+  MCPServerLegacyClientsNearEnd:
+    summary: Legacy clients still call an MCP server that will soon refuse them.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} closes its legacy lane in {{ $value | humanizeDuration }}."
+    expr: |-
+      max by (namespace, server) (mcp_operator_server_legacy_end_timestamp_seconds) - time() > 0 < <days> * 86400
+      and sum by (namespace, server) (increase(mcp_adapter_call_duration_seconds_count{era="legacy"}[1d])) > 0
+
+  MCPServerMetricsMissing:
+    summary: An MCP server's adapters are not being scraped.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} has ready replicas but no metrics from them, so most of its alerts cannot fire."
+    expr: |-
+      max by (namespace, server) (mcp_operator_server_replicas_ready) > 0
+      unless on (namespace, server) mcp_adapter_server_up
+
+  MCPOperatorDown:
+    summary: No replica of mcp-operator is leading.
+    description: MCP servers keep serving, but no change takes effect, a revocation included.
+    expr: |-
+      absent(mcp_operator_leader == 1)
+
+  MCPOperatorReconcileFailing:
+    summary: mcp-operator fails to reconcile.
+    description: "In namespace {{ $labels.namespace }}, the operator's passes fail, so some MCP servers do not follow their spec."
+    expr: |-
+      sum by (namespace) (increase(mcp_operator_reconcile_errors_total[5m])) >= <errors>
+      or sum by (namespace) (increase(mcp_operator_reconciles_total[5m])) == 0
+        and on (namespace) mcp_operator_leader == 1
+        and on () mcp_operator_server_active
+
+  MCPOperatorWatchFailing:
+    summary: mcp-operator cannot watch the cluster.
+    description: "In namespace {{ $labels.namespace }}, the operator's lists and watches fail, so it may not see changes."
+    expr: |-
+      sum by (namespace) (increase(mcp_operator_watch_failures_total[5m])) >= <failures>

@@ -67,6 +67,28 @@ install_runtimes() {
   install -D -m 644 -t "$E2E_TOOLS/python/sdk" e2e/sdk/*.py
 }
 
+linters() {
+  micromamba create -y -q -p "$1" -c conda-forge shellcheck ruff mypy
+  npm install --prefix "$1" --silent --no-audit --no-fund oxlint@1
+}
+
+# Unpacked and not installed, which would start them on the host.
+debian_servers() (
+  mkdir -p "$1" && cd "$1" || return
+  apt-get update -qq
+  apt-get download -qq -o APT::Sandbox::User=root nginx prometheus
+  for package in *.deb; do dpkg -x "$package" .; done
+)
+
+helm3() { micromamba create -y -q -p "$1" -c conda-forge kubernetes-helm=3; }
+
+install_test_tools() {
+  PATH=$E2E_TOOLS/linters/bin:$E2E_TOOLS/linters/node_modules/.bin:$E2E_TOOLS/cluster/bin:$E2E_TOOLS/node/usr/local/bin:$PATH
+  once linters linters
+  once debian debian_servers
+  once helm3 helm3
+}
+
 build() {
   cargo build --locked --bins --examples
   BUILT=$(cargo metadata --format-version 1 --no-deps | jq -r .target_directory)/$(rustc --print host-tuple)/debug
@@ -100,6 +122,15 @@ start_cluster() {
   e2e/cluster up
   load_images
   restricted_namespace mcp-operator
-  e2e/cluster exec helm install mcp-operator charts/mcp-operator --namespace mcp-operator --wait \
-    --set image.repository=localhost/mcp-operator --set image.tag=$IMAGE_TAG
+  install_operator
 }
+
+# From the packaged chart and outside the checkout, as a user would get it.
+install_operator() (
+  cluster=$PWD/e2e/cluster folder=$(mktemp -d)
+  trap 'rm -r "$folder"' EXIT
+  "$cluster" exec helm package charts/mcp-operator --destination "$folder" >/dev/null
+  cd "$folder" || return
+  "$cluster" exec helm install mcp-operator mcp-operator-*.tgz --namespace mcp-operator --wait --hide-notes \
+    --set image.repository=localhost/mcp-operator --set image.tag=$IMAGE_TAG
+)

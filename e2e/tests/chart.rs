@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::cluster::run;
+use crate::cluster::{Namespace, run};
 
-async fn template(values: Value) -> Result<Vec<Value>, String> {
+pub async fn template(values: Value) -> Result<Vec<Value>, String> {
     let text = run(
         Command::new("helm").args(["template", "a", "charts/mcp-operator", "-f", "-"]),
         &values.to_string(),
@@ -24,21 +24,30 @@ fn find<'o>(objects: &'o [Value], kind: &str) -> Option<&'o Value> {
 
 #[tokio::test]
 async fn every_value_has_its_effect() {
-    let placement = json!({"imagePullSecrets": [{"name": "pull"}], "nodeSelector": {"a": "b"}, "tolerations": [{"key": "c"}], "affinity": {"podAffinity": {}}});
+    let placement = json!({"imagePullSecrets": [{"name": "pull"}], "nodeSelector": {"a": "b"}, "tolerations": [{"key": "c"}], "affinity": {"podAffinity": {}}, "priorityClassName": "d"});
     let mut values = placement.clone();
     values["image"] =
         json!({"repository": "example.com/operator", "tag": 20_260_728, "pullPolicy": "Always"});
     values["resources"] = json!({"limits": {"memory": "1Gi"}});
     values["crds"] = json!({"install": false});
+    values["podLabels"] = json!({"e": "f"});
+    values["podAnnotations"] = json!({"g": "h"});
     let objects = template(values).await.unwrap();
 
     assert!(find(&objects, "CustomResourceDefinition").is_none());
     let pod = &find(&objects, "Deployment").unwrap()["spec"]["template"]["spec"];
+    let metadata = &find(&objects, "Deployment").unwrap()["spec"]["template"]["metadata"];
+    assert_eq!([&metadata["labels"]["e"], &metadata["annotations"]["g"]], ["f", "h"]);
+    assert!(find(&objects, "PodDisruptionBudget").is_some() && find(&objects, "PodMonitor").is_none());
     placement.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&pod[field], value));
     let container = &pod["containers"][0];
     assert_eq!(
-        container["args"],
-        json!(["run", "--adapter-image=example.com/operator:20260728", "--adapter-pull-policy=Always"])
+        container["args"].as_array().unwrap()[3..],
+        [
+            "--adapter-image=example.com/operator:20260728",
+            "--adapter-pull-policy=Always",
+            "--adapter-pull-secret=pull"
+        ]
     );
     assert_eq!(
         [&container["image"], &container["imagePullPolicy"], &container["resources"]["limits"]["memory"]],
@@ -75,5 +84,48 @@ async fn the_operator_cannot_write_a_spec_or_run_a_command_in_a_pod() {
             .args(["auth", "can-i", "--as", "system:serviceaccount:mcp-operator:mcp-operator"])
             .args(action.split(' '));
         assert_eq!(run(&mut check, "").await.is_ok(), allowed, "{action}");
+    }
+}
+
+#[tokio::test]
+async fn on_openshift_no_user_is_named_and_a_digest_reaches_the_adapters() {
+    let digest = format!("sha256:{}", "a".repeat(64));
+    let mut helm = Command::new("helm");
+    helm.args([
+        "template",
+        "charts/mcp-operator",
+        "--api-versions",
+        "security.openshift.io/v1",
+        "--show-only",
+        "templates/deployment.yaml",
+    ]);
+    let text = run(helm.arg(format!("--set=image.repository=r,image.tag=1,image.digest={digest}")), "")
+        .await
+        .unwrap();
+    assert!(text.contains("--platform-assigns-uids") && !text.contains("runAsUser"), "{text}");
+    assert!(text.contains(&format!("--adapter-image=r:1@{digest}")));
+}
+
+#[tokio::test]
+async fn the_view_and_edit_roles_cover_servers() {
+    let namespace = Namespace::new("roles").await;
+    for (role, verbs) in
+        [("view", [true, false, false]), ("edit", [true, true, false]), ("admin", [true, true, false])]
+    {
+        namespace.kubectl(&format!("create rolebinding {role} --clusterrole {role} --user {role}")).await;
+        for (action, allowed) in [
+            "list mcpservers",
+            "patch mcpservers --subresource scale",
+            "patch mcpservers --subresource status",
+        ]
+        .iter()
+        .zip(verbs)
+        {
+            assert_eq!(
+                namespace.try_kubectl(&format!("auth can-i {action} --as {role}"), "").await.is_ok(),
+                allowed,
+                "{role} {action}"
+            );
+        }
     }
 }

@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use crate::invalid::manifest;
 use crate::support::clients::Balancer;
-use crate::support::{Request, eventually, require};
+use crate::support::{Request, eventually, metrics, require};
 
 /// Spec fields for the fixture server on each transport. They end with a comma.
 pub const STDIO: &str = "image: 'localhost/fixture:1', command: [fixture],";
@@ -234,7 +234,16 @@ impl Pod {
         format!("http://{}/mcp", self.address(7780))
     }
 
+    pub fn admin(&self) -> String {
+        format!("http://{}", self.address(7781))
+    }
+
+    /// Those that it served or forwarded.
     pub async fn requests(&self) -> u64 {
-        crate::support::counter(&format!("http://{}", self.address(7781)), "mcp_adapter_requests_total").await
+        let text = metrics::text(&self.admin()).await;
+        ["mcp_adapter_requests_total", "mcp_adapter_forwards_total"]
+            .iter()
+            .filter_map(|name| metrics::sum(&text, name))
+            .sum::<f64>() as u64
     }
 }

@@ -11,11 +11,13 @@ mod children;
 mod cluster;
 mod conformance;
 mod credentials;
+mod installed;
 #[path = "../../tests/support/invalid.rs"]
 mod invalid;
 mod load;
 mod matrix;
 mod metrics_api;
+mod monitoring;
 mod policy;
 mod proxy;
 mod published;

@@ -152,7 +152,7 @@ async fn a_client_with_only_the_url_and_its_secret_signs_in_and_streams_through_
     std::fs::write(folder.path().join("nginx.conf"), configuration).unwrap();
     certify(folder.path(), "localhost");
     let _nginx = Program::start(
-        Spawn::new(tool("nginx/usr/sbin/nginx"))
+        Spawn::new(tool("debian/usr/sbin/nginx"))
             .args(["-e", "stderr", "-c", "nginx.conf", "-p"])
             .arg(folder.path()),
         &log,

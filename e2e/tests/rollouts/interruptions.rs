@@ -100,7 +100,7 @@ async fn the_operator_can_be_killed_in_each_phase_and_is_not_needed_for_serving(
             assert_eq!(server.pods().await.len(), 2);
         };
         join_all(servers.iter().map(replace_a_pod)).await;
-        operator("scale deployment/mcp-operator --replicas 1").await;
+        operator("scale deployment/mcp-operator --replicas 2").await;
     };
     without_a_failed_call(&servers[0].url, without_a_failed_call(&servers[1].url, changes)).await;
 }

@@ -1,0 +1,39 @@
+//! One trace from the official Python client, through an adapter that the chart set up.
+
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use super::Release;
+use crate::cluster::{HTTP, NODE, OPEN, run, tool};
+use crate::support::otlp::Receiver;
+
+#[tokio::test]
+async fn the_adapters_span_lies_between_the_clients_and_the_server() {
+    let receiver = Receiver::start(NODE).await;
+    let release = Release::install(
+        "traces",
+        json!({"tracing": {"endpoint": receiver.url, "sampleRatio": 0}, "replicas": 1}),
+    )
+    .await;
+    let server = release.watched.server("traced", &format!("{HTTP} {OPEN}")).await;
+    server.serving().await;
+    let unsampled = server.tool("inspect", json!({})).await;
+    assert!(unsampled["meta"]["traceparent"].as_str().unwrap().ends_with("-00"));
+
+    let mut client = Command::new(tool("python/usr/local/bin/python"));
+    client
+        .arg(tool("python/sdk/traced_call.py"))
+        .arg(&server.url)
+        .env("OTEL_EXPORTER_OTLP_ENDPOINT", &receiver.url)
+        .env("OTEL_SERVICE_NAME", "client");
+    let seen: Value = serde_json::from_str(&run(&mut client, "").await.unwrap()).unwrap();
+
+    let adapters = receiver.span(|span| seen["meta"]["traceparent"] == span.traceparent()).await;
+    assert_eq!(seen["headers"]["traceparent"], adapters.traceparent());
+    assert_eq!(
+        [&adapters.attributes["service.name"], &adapters.attributes["k8s.pod.name"]],
+        ["traced", server.pods().await[0].name()]
+    );
+    let clients = receiver.span(|span| span.id == adapters.parent).await;
+    assert_eq!((&clients.trace, clients.attributes["service.name"].as_str()), (&adapters.trace, "client"));
+}

@@ -76,17 +76,18 @@ linters() {
 debian_servers() (
   mkdir -p "$1" && cd "$1" || return
   apt-get update -qq
-  apt-get download -qq -o APT::Sandbox::User=root nginx prometheus
+  apt-get download -qq -o APT::Sandbox::User=root nginx prometheus docker-registry
   for package in *.deb; do dpkg -x "$package" .; done
 )
 
-helm3() { micromamba create -y -q -p "$1" -c conda-forge kubernetes-helm=3; }
+# Debian's Prometheus is built without Kubernetes discovery, so only its promtool is used.
+conda_servers() { micromamba create -y -q -p "$1" -c conda-forge kubernetes-helm=3 prometheus=2; }
 
 install_test_tools() {
   PATH=$E2E_TOOLS/linters/bin:$E2E_TOOLS/linters/node_modules/.bin:$E2E_TOOLS/cluster/bin:$E2E_TOOLS/node/usr/local/bin:$PATH
   once linters linters
   once debian debian_servers
-  once helm3 helm3
+  once conda conda_servers
 }
 
 build() {
@@ -94,12 +95,13 @@ build() {
   BUILT=$(cargo metadata --format-version 1 --no-deps | jq -r .target_directory)/$(rustc --print host-tuple)/debug
 }
 
-# load_programs IMAGE FILE...: an image with only these static programs. The first is its entrypoint.
+# load_programs IMAGE FILE...: an image with only these static programs and CA roots. The first is its entrypoint.
 load_programs() {
   local root
   root=$(mktemp -d)
   chmod 755 "$root"
   install -D -s -t "$root/usr/local/bin" "${@:2}"
+  install -D -m 644 -t "$root/etc/ssl/certs" /etc/ssl/certs/ca-certificates.crt
   e2e/cluster image "$1" "$root" "/usr/local/bin/${2##*/}"
   rm -rf "$root"
 }

@@ -40,7 +40,7 @@ impl Prometheus {
         )
         .unwrap();
         std::fs::write(folder.path().join("prometheus.yaml"), config.to_string()).unwrap();
-        let mut command = Command::new(tool("debian/usr/bin/prometheus"));
+        let mut command = Command::new(tool("conda/bin/prometheus"));
         command.args([
             "--config.file=prometheus.yaml",
             "--storage.tsdb.path=data",
@@ -136,15 +136,19 @@ async fn real_faults_fire_the_right_alerts_and_every_panel_has_data() {
     }
     failing.tool("drop-a-tool", json!({})).await;
     let pod = killed.balancer().await;
+    let until_gate = async |content: &str| {
+        eventually(async || {
+            let read = pod.send(Request::tool("file", json!({"path": "/gate/open"}))).await.last().await;
+            require(read["result"]["structuredContent"]["value"] == content, read)
+        })
+        .await
+    };
     for last in [false, false, true] {
+        until_gate("yes").await;
         if last {
             namespace.kubectl("annotate --overwrite pods -l mcp-operator.dev/server=killed open=").await;
+            until_gate("").await;
         }
-        eventually(async || {
-            let gate = pod.send(Request::tool("file", json!({"path": "/gate/open"}))).await.value().await;
-            require((gate == "") == last, gate)
-        })
-        .await;
         pod.send(Request::tool("crash", json!({}))).await.error().await;
     }
     // A settled server's tools are otherwise looked at once a minute.
@@ -160,9 +164,18 @@ async fn real_faults_fire_the_right_alerts_and_every_panel_has_data() {
     .await;
     prometheus.until_firing(&faults).await;
 
-    for query in dashboard_queries() {
-        embedded.tool("echo", json!({})).await;
-        prometheus.until_data(&query).await;
+    // A rate needs calls between two scrapes.
+    let calls = eventually(async || {
+        Err::<(), _>(embedded.tool("echo", json!({"amiss": "a panel has no data"})).await.to_string())
+    });
+    let panels = async {
+        for query in dashboard_queries() {
+            prometheus.until_data(&query).await;
+        }
+    };
+    tokio::select! {
+        () = panels => {}
+        () = calls => {}
     }
     prometheus.until_data("mcp_operator_server_rollbacks_total{server='updated'} == 1").await;
     prometheus.until_data("mcp_operator_server_tool_changes_total{server='failing'} == 1").await;

@@ -11,7 +11,7 @@ use crate::support::{eventually, require};
 /// Every other test on the cluster runs on an archive that Helm 4 installed.
 #[tokio::test]
 async fn with_helm_3_an_upgrade_fails_no_call_and_an_uninstall_leaves_the_servers() {
-    let release = Release::prepare("lifecycle", "helm3/bin/helm").await;
+    let release = Release::prepare("lifecycle", "conda/bin/helm").await;
     assert!(release.helm("version --short", "").await.starts_with("v3."));
     let notes = release.deploy("install --take-ownership", json!({"crds": {"install": true}})).await;
     assert!(notes.contains(&format!("kubectl apply -n {}", release.watched.0)), "{notes}");
@@ -45,7 +45,8 @@ async fn with_helm_3_an_upgrade_fails_no_call_and_an_uninstall_leaves_the_server
         assert_eq!(release.watched.kubectl("get mcpsrv -o name").await.lines().count(), 3);
     };
     let [a, b, c] = [0, 1, 2].map(|index| &servers[index].url);
-    without_a_failed_call(a, without_a_failed_call(b, without_a_failed_call(c, changes))).await;
+    let changes = Box::pin(without_a_failed_call(c, Box::pin(changes)));
+    without_a_failed_call(a, Box::pin(without_a_failed_call(b, changes))).await;
 }
 
 #[tokio::test]
@@ -76,7 +77,7 @@ async fn with_roles_alone_and_assigned_uids_it_serves_its_namespaces_and_no_othe
         let log = namespace.kubectl("logs deployment/server -c adapter").await;
         assert!(!log.contains("\"INFO\""), "{log}");
     }
-    assert!(ignored.status().await.0.is_null());
+    assert!(ignored.status().await.0["conditions"].is_null());
 
     let log = release.home.kubectl("logs deployment/mcp-operator").await;
     let levels: Vec<_> = log

@@ -4,13 +4,18 @@
 
 mod adapter;
 mod api;
+mod cli;
 mod contract;
 mod controller;
 mod launcher;
 mod logs;
+mod merge;
 mod metrics;
 mod net;
+mod package;
+mod pattern;
 mod protocol;
+mod stdout;
 #[cfg(test)]
 mod testing;
 
@@ -26,8 +31,14 @@ pub fn operator_main() -> ExitCode {
     run(controller::cli::main)
 }
 
+/// Runs `kubectl-mcp`.
+pub fn plugin_main() -> ExitCode {
+    choose_cryptography();
+    cli::main()
+}
+
 fn run(main: fn() -> anyhow::Result<()>) -> ExitCode {
-    _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    choose_cryptography();
     match logs::start().and_then(|()| main()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -35,4 +46,8 @@ fn run(main: fn() -> anyhow::Result<()>) -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn choose_cryptography() {
+    _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
 }

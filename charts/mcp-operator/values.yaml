@@ -25,6 +25,22 @@ rbac:
 # Gives no pod a user or a group. Default: true on OpenShift.
 platformAssignsUids: null
 
+# The operator asks an image's registry for its digest and its entrypoint.
+registries:
+  # The hosts that it may ask, such as [ghcr.io, "*.example.com"]. Docker Hub is docker.io. Empty: none.
+  allowed: ["*"]
+  # Those of them that have no TLS.
+  plainHttp: []
+  # PEM certificates to trust, beside the public ones.
+  ca: ""
+
+# For servers with spec.package. `index` is a URL in place of the public one. `secret` names a Secret in
+# each server's namespace, with a .npmrc, or a pip.conf or .netrc, which only the installer sees.
+packages:
+  npm: {image: "docker.io/library/node:22-slim", index: "", secret: ""}
+  pypi: {image: "docker.io/library/python:3.13-slim", index: "", secret: ""}
+  installMemory: 1Gi
+
 # error, warn, info or debug.
 logLevel: info
 adapter:

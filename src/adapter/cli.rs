@@ -11,7 +11,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::telemetry::trace::Exporter;
 use crate::contract::WORKLOAD_VARIABLE;
-use crate::launcher;
+use crate::{launcher, package};
 
 const IN_A_POD: &str = "Set by the operator in a pod";
 
@@ -34,6 +34,16 @@ enum Command {
     Install {
         /// The folder
         folder: PathBuf,
+    },
+    /// Install an npm or a PyPI package into a folder
+    InstallPackage(package::Install),
+    /// Run the package that is installed in a folder
+    RunPackage {
+        /// The folder
+        folder: PathBuf,
+        /// The program's arguments
+        #[arg(last = true)]
+        words: Vec<OsString>,
     },
     #[command(hide = true)]
     Keep {
@@ -103,6 +113,8 @@ pub fn main() -> Result<()> {
             Builder::new_current_thread().enable_all().build()?.block_on(launcher::launch(&socket, &command))
         }
         Command::Install { folder } => launcher::install(&folder),
+        Command::InstallPackage(options) => package::install(&options),
+        Command::RunPackage { folder, words } => package::run(&folder, words),
         Command::Keep { command } => launcher::keeper::keep(&command),
     }
 }

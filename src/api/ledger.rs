@@ -23,6 +23,12 @@ pub struct Ledger {
     pub history: Vec<Revision>,
 }
 
+impl Ledger {
+    pub fn revision(&self, number: u32) -> Option<&Revision> {
+        self.history.iter().find(|revision| revision.number == number)
+    }
+}
+
 /// A revision as pods run it: with one content of its Secrets and ConfigMaps, and one adapter.
 #[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
 pub struct Release {
@@ -76,15 +82,20 @@ pub struct Rejection {
 }
 
 /// One version of the workload fields.
-#[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Revision {
     /// What spec.rollout.pinRevision takes.
     pub number: u32,
-    /// The digest of the workload fields, which names the ControllerRevision that holds them.
+    /// The digest of the workload fields as the spec had them.
+    pub written: String,
+    /// The same with what the registry said filled in. It names the ControllerRevision that holds them.
     pub workload: String,
-    /// The server's image.
+    /// The server's image, with its digest if the registry gave one.
     pub image: String,
+    /// The server's package.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
     /// The digest of its tools.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<String>,
@@ -101,8 +112,9 @@ pub struct Revision {
     pub reason: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
 pub enum Outcome {
+    #[default]
     Pending,
     Passed,
     Failed,

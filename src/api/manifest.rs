@@ -1,6 +1,7 @@
 //! Reading `MCPServer` manifests with no cluster, under the rules that the API server applies.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use kube::Resource;
@@ -20,7 +21,6 @@ pub fn read(path: &Path) -> Result<Vec<MCPServer>> {
 }
 
 fn parse(text: &str) -> Result<Vec<MCPServer>> {
-    let schema = crd::schema();
     let mut servers = Vec::new();
     for document in serde_yaml::Deserializer::from_str(text.trim_start_matches('\u{feff}')) {
         let mut document = serde_yaml::Value::deserialize(document)?;
@@ -32,7 +32,7 @@ fn parse(text: &str) -> Result<Vec<MCPServer>> {
                 let name = object["metadata"]["name"]
                     .as_str()
                     .context("an MCPServer has no metadata.name: give it one")?;
-                servers.push(validate(object.clone(), &schema).with_context(|| format!("MCPServer {name}"))?);
+                servers.push(validate(object.clone()).with_context(|| format!("MCPServer {name}"))?);
             }
         }
     }
@@ -40,7 +40,9 @@ fn parse(text: &str) -> Result<Vec<MCPServer>> {
     Ok(servers)
 }
 
-fn validate(mut object: Value, schema: &Value) -> Result<MCPServer> {
+pub fn validate(mut object: Value) -> Result<MCPServer> {
+    static SCHEMA: LazyLock<Value> = LazyLock::new(crd::schema);
+    let schema = &*SCHEMA;
     let version = MCPServer::api_version(&());
     ensure!(object["apiVersion"] == *version, "write `apiVersion: {version}`");
     let mut faults = Vec::new();

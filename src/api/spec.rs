@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, ResourceRequirements, Volume, VolumeMount};
+use kube::api::DynamicObject;
 use kube::{CustomResource, KubeSchema, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,10 +11,11 @@ use serde_json::{Value, json};
 
 use super::access::AccessRule;
 use super::auth::Auth;
+use super::names::RETRY_ANNOTATION;
 use super::pod::PodOptions;
 use super::policy::{Audit, LegacyClients, Limits, OriginPattern};
 use super::reach::{Expose, Network, Tls};
-use super::{Autoscaling, Http, MCPServerStatus, Rollout, Span, Stdio, is_default, rule};
+use super::{Autoscaling, Http, MCPServerStatus, Package, Rollout, Span, Stdio, is_default, rule};
 
 /// What to run, and who may reach it.
 #[derive(Clone, Debug, CustomResource, KubeSchema, Deserialize, Serialize)]
@@ -42,12 +44,8 @@ use super::{Autoscaling, Http, MCPServerStatus, Rollout, Span, Stdio, is_default
 )]
 #[x_kube(
     validation = rule(
-        "has(self.image) && self.image.matches('^[^[:space:]]+$')",
-        "set spec.image to the server's container image, with no spaces, such as registry.example.com/inventory:1.4.0"
-    ),
-    validation = rule(
-        "self.transport != 'stdio' || (has(self.command) && size(self.command) > 0)",
-        "a stdio server needs spec.command, such as [node, server.js]; for a server that listens on a port, set transport: streamable-http"
+        "has(self.image) ? self.image.matches('^[^[:space:]]+$') : has(self.__package__)",
+        "set spec.image to the server's container image, with no spaces, such as registry.example.com/inventory:1.4.0, or else spec.package"
     ),
     validation = rule(
         "self.transport == 'streamable-http' || !has(self.http)",
@@ -69,16 +67,20 @@ use super::{Autoscaling, Http, MCPServerStatus, Rollout, Span, Stdio, is_default
 )]
 #[serde(rename_all = "camelCase")]
 pub struct MCPServerSpec {
-    /// The server's container image.
+    /// The server's container image. With package, the runtime, which defaults to the chart's.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 1024))]
     pub image: String,
+
+    /// A package to install, once in each pod, and run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<Package>,
 
     /// When to pull the image: Always, IfNotPresent or Never, as on a container.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image_pull_policy: Option<PullPolicy>,
 
-    /// The program to run, in place of the image's entrypoint. Required for stdio.
+    /// The program to run, in place of the image's entrypoint or the package's own program.
     #[serde(default, skip_serializing_if = "is_default")]
     pub command: Vec<String>,
 
@@ -200,7 +202,7 @@ pub struct MCPServerSpec {
 }
 
 /// The fields that always follow the spec, even when the rest of it cannot be read.
-pub const POLICY_FIELDS: [&str; 11] = [
+const POLICY_FIELDS: [&str; 11] = [
     "allowedOrigins",
     "auth",
     "access",
@@ -225,12 +227,41 @@ impl MCPServerSpec {
         fields
     }
 
+    /// The launcher takes the place of a stdio server's entrypoint, so it must be told what that is.
+    pub fn needs_entrypoint(&self) -> bool {
+        self.transport == Transport::Stdio && self.command.is_empty() && self.package.is_none()
+    }
+
     pub fn active_autoscaling(&self) -> Option<&Autoscaling> {
         self.autoscaling.as_ref().filter(|_| self.replicas > 0)
     }
 }
 
 impl MCPServer {
+    /// A server that does not fit the types is cut down to its policy, and comes with what to correct.
+    pub fn read(object: &DynamicObject) -> serde_json::Result<(Self, Option<String>)> {
+        let spec = &object.data["spec"];
+        let (spec, flaw) = match serde_path_to_error::deserialize(spec) {
+            Ok(spec) => (spec, None),
+            Err(error) => {
+                let policy: Value = POLICY_FIELDS
+                    .iter()
+                    .filter_map(|field| Some((*field, spec.get(field)?.clone())))
+                    .collect();
+                let spec = serde_json::from_value(policy)
+                    .or_else(|_| serde_json::from_value(json!({"disabled": true})))?;
+                (spec, Some(format!("Correct spec.{error}")))
+            }
+        };
+        let status = serde_json::from_value(object.data["status"].clone()).ok();
+        Ok((Self { metadata: object.metadata.clone(), spec, status }, flaw))
+    }
+
+    /// The retry annotation, as status repeats it.
+    pub fn retry(&self) -> Option<String> {
+        self.annotations().get(RETRY_ANNOTATION).map(|value| format!("{value:.256}"))
+    }
+
     /// The endpoint inside the cluster.
     pub fn url(&self) -> String {
         let scheme = if self.spec.tls.is_some() { "https" } else { "http" };
@@ -259,7 +290,7 @@ pub enum Transport {
     StreamableHttp,
 }
 
-#[derive(Clone, Copy, Debug, JsonSchema, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
 pub enum PullPolicy {
     Always,
     IfNotPresent,

@@ -6,6 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::Ledger;
 
+/// The types of the conditions.
+pub mod conditions {
+    pub const READY: &str = "Ready";
+    pub const AVAILABLE: &str = "Available";
+    pub const RECONCILING: &str = "Reconciling";
+    pub const STALLED: &str = "Stalled";
+    pub const ROLLED_BACK: &str = "RolledBack";
+    pub const CONDITIONS: [&str; 5] = [READY, AVAILABLE, RECONCILING, STALLED, ROLLED_BACK];
+}
+
 /// What the operator last saw.
 #[derive(Clone, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -13,6 +23,10 @@ pub struct MCPServerStatus {
     /// The generation of the spec that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+
+    /// The value of the annotation mcp-operator.dev/retry that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_retry: Option<String>,
 
     /// Available, Ready, Reconciling, Stalled and RolledBack.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -57,6 +71,16 @@ pub struct MCPServerStatus {
     /// Things to fix that do not stop the server from working.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+}
+
+impl MCPServerStatus {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+
+    pub fn holds(&self, kind: &str) -> bool {
+        self.condition(kind).is_some_and(|condition| condition.status == "True")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]

@@ -46,7 +46,8 @@ pub fn digest(content: &[u8]) -> String {
     full_digest(content)[..24].to_owned()
 }
 
-fn full_digest(content: &[u8]) -> String {
+/// SHA-256, in hexadecimal.
+pub fn full_digest(content: &[u8]) -> String {
     let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, content);
     hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }

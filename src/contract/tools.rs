@@ -35,7 +35,7 @@ struct Field {
 }
 
 /// One difference between two toolsets.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Change {
     /// Whether a client that worked before may now fail.
     pub breaking: bool,

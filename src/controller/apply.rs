@@ -9,12 +9,13 @@ use kube::runtime::reflector::ObjectRef;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
-use super::children::{Child, Kind, MANAGED_BY_LABEL, MANAGER, SERVER_LABEL};
-use super::merge::merged;
+use super::children::{Child, Kind, MANAGED_BY_LABEL, MANAGER};
 use super::problem::{Problem, Setback};
 use super::{Context, Memory};
 use crate::api::MCPServer;
+use crate::api::names::SERVER_LABEL;
 use crate::contract::digest;
+use crate::merge::merged;
 
 /// The last write of one child.
 pub struct Applied {

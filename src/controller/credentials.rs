@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::Context;
 use super::apply::Applier;
 use super::children::Kind;
-use super::observe::is_possible_name;
 use super::problem::Problem;
+use crate::api::names;
 use crate::contract::{ApiKey, Credentials, KeyPurpose, Keys};
 
 const CLUSTER_KEYS_FRESH: Duration = Duration::from_secs(300);
@@ -39,7 +39,7 @@ impl Applier<'_> {
         for source in auth.api_keys.iter().flatten() {
             let provider = &source.secret_name;
             self.memory.references.insert((Kind::Secret, provider.clone()));
-            let read = if is_possible_name(provider) { secrets.get_opt(provider).await } else { Ok(None) };
+            let read = if names::is_possible(provider) { secrets.get_opt(provider).await } else { Ok(None) };
             if let Err(error) = &read {
                 problem = Some(unreadable(&format!("Secret {provider:?}"), error));
                 credentials

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus};
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::children::SERVER;
+use super::children::{INSTALL_PACKAGE, SERVER};
 use super::observe::Replica;
 use super::problem::Problem;
 use crate::api::{MCPServerSpec, Transport};
@@ -134,6 +134,10 @@ impl Case<'_> {
     fn ending(&self, container: &str, ending: &ContainerStateTerminated) -> Problem {
         let (logs, code) = (self.logs(container), ending.exit_code);
         match ending.reason.as_deref() {
+            Some("OOMKilled") if container == INSTALL_PACKAGE => Problem::new(
+                "OutOfMemory",
+                "Installing the package ran out of memory: raise the chart's packages.installMemory",
+            ),
             Some("OOMKilled") => Problem::new(
                 "OutOfMemory",
                 format!("Container {container} ran out of memory: raise its memory limit"),
@@ -143,6 +147,13 @@ impl Case<'_> {
                 Problem::new(
                     "CannotStart",
                     format!("Container {container} cannot be started, so check its command: {cause}"),
+                )
+            }
+            _ if container == INSTALL_PACKAGE => {
+                let cause = ending.message.as_deref().unwrap_or("its installer was stopped");
+                Problem::new(
+                    "InstallFailed",
+                    format!("The package cannot be installed: {cause:.500}. See {logs}"),
                 )
             }
             _ if container != SERVER => Problem::new(
@@ -179,7 +190,7 @@ impl Case<'_> {
             (Fault::Exited(0) | Fault::Silent | Fault::NotMcp | Fault::ClosedOutput, _) if is_stdio => (
                 NOT_MCP,
                 format!(
-                    "check that spec.command starts an MCP server on stdio, and raise spec.startupTimeout if it is slow. See {logs}"
+                    "check that spec.command and spec.args start an MCP server on stdio, and raise spec.startupTimeout if it is slow. See {logs}"
                 ),
             ),
             (Fault::Killed(9), _) => (

@@ -3,19 +3,19 @@
 use kube::runtime::events::{Event, EventType};
 
 use super::problem::Problem;
-use super::status::{self, READY, ROLLED_BACK, STALLED};
 use crate::api::MCPServerStatus;
+use crate::api::conditions::{READY, ROLLED_BACK, STALLED};
 
 pub fn between(before: &MCPServerStatus, after: &MCPServerStatus) -> Vec<Event> {
     let mut news = Vec::new();
-    if let Some(ready) = status::condition(after, READY)
-        && status::condition(before, READY).is_none_or(|was| was.reason != ready.reason)
+    if let Some(ready) = after.condition(READY)
+        && before.condition(READY).is_none_or(|was| was.reason != ready.reason)
     {
-        let severity = if status::holds(after, STALLED) { EventType::Warning } else { EventType::Normal };
+        let severity = if after.holds(STALLED) { EventType::Warning } else { EventType::Normal };
         news.push(event(severity, &ready.reason, ready.message.clone()));
     }
-    if let Some(back) = status::condition(after, ROLLED_BACK)
-        .filter(|_| status::holds(after, ROLLED_BACK) && !status::holds(before, ROLLED_BACK))
+    if let Some(back) =
+        after.condition(ROLLED_BACK).filter(|_| after.holds(ROLLED_BACK) && !before.holds(ROLLED_BACK))
     {
         news.push(event(EventType::Warning, ROLLED_BACK, back.message.clone()));
     }

@@ -12,12 +12,12 @@ mod credentials;
 mod diagnose;
 mod events;
 mod lease;
-mod merge;
 mod metrics;
 mod observe;
 mod problem;
 mod reconcile;
 mod references;
+mod registry;
 mod rollout;
 mod run;
 mod scale;
@@ -42,14 +42,15 @@ type Metadata = PartialObjectMeta<DynamicObject>;
 /// What the controllers of all watched namespaces have in common.
 struct Shared {
     installation: children::Installation,
+    registries: Arc<registry::Registries>,
     cluster_keys: tokio::sync::Mutex<credentials::ClusterKeys>,
     /// The UIDs of the servers that are moving to a new adapter.
     upgrading: Mutex<HashSet<String>>,
 }
 
 impl Shared {
-    fn new(installation: children::Installation) -> Self {
-        Self { installation, cluster_keys: Default::default(), upgrading: Default::default() }
+    fn new(installation: children::Installation, registries: Arc<registry::Registries>) -> Self {
+        Self { installation, registries, cluster_keys: Default::default(), upgrading: Default::default() }
     }
 }
 

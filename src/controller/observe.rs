@@ -13,11 +13,10 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::Context;
-use super::children::{
-    ADAPTER, ATTEMPT_ANNOTATION, Kind, ROLE_LABEL, SERVER, SERVER_LABEL, TEMPLATE_ANNOTATION, TRIAL,
-};
+use super::children::{ADAPTER, ATTEMPT_ANNOTATION, Kind, SERVER, TEMPLATE_ANNOTATION};
 use super::problem::{Problem, Setback};
 use super::references::References;
+use crate::api::names::{self, ROLE_LABEL, SERVER_LABEL, TRIAL};
 use crate::api::{Check, MCPServer, MCPServerSpec};
 use crate::contract::{
     CHECKS_TIME, EXAMINE_PATH, Examination, KeyPurpose, Keys, PEER_PORT, PeerTls, REPORT_PATH, Report,
@@ -97,12 +96,6 @@ impl Replica {
     }
 }
 
-/// A name becomes part of a URL, and no object can have one with other characters.
-pub fn is_possible_name(name: &str) -> bool {
-    name.starts_with(char::is_alphanumeric)
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
-}
-
 /// A keyed digest of what a workload reads from Secrets and ConfigMaps, and the first thing that it
 /// needs and the namespace lacks. The objects are added to `seen`.
 pub async fn references(
@@ -116,7 +109,7 @@ pub async fn references(
     let namespace = server.namespace().unwrap_or_default();
     for ((kind, name), needs) in References::of(workload).0 {
         let api = Api::<DynamicObject>::namespaced_with(context.client.clone(), &namespace, &kind.resource());
-        let object = if is_possible_name(&name) { api.get_opt(&name).await? } else { None };
+        let object = if names::is_possible(&name) { api.get_opt(&name).await? } else { None };
         let entries = object.as_ref().map(|object| {
             let fields =
                 ["data", "binaryData"].into_iter().filter_map(|field| object.data[field].as_object());

@@ -10,15 +10,17 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
 use kube::runtime::controller::Action;
 use kube::{Api, Resource, ResourceExt};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::apply::Applier;
-use super::children::{self, KEYS_ANNOTATION, MANAGER, names};
+use super::children::{self, KEYS_ANNOTATION, MANAGER};
 use super::problem::{Problem, Setback};
 use super::rollout::Standing;
-use super::status::{self, Observed, READY, STALLED};
+use super::status::{self, Observed};
 use super::{Context, events, observe};
-use crate::api::{MCPServer, MCPServerStatus, POLICY_FIELDS};
+use crate::api::conditions::{READY, STALLED};
+use crate::api::names;
+use crate::api::{MCPServer, MCPServerStatus};
 use crate::contract::{Keys, Policy, digest};
 
 /// Reports are not Kubernetes objects, so no watch says when they change.
@@ -30,7 +32,9 @@ pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Res
     let Some(uid) = object.uid().filter(|_| object.metadata.deletion_timestamp.is_none()) else {
         return Ok(Action::await_change());
     };
-    let (server, unreadable) = read(&object)?;
+    // Servers are watched untyped, because one that does not fit our types would stop a typed watch for all.
+    let (server, flaw) = MCPServer::read(&object)?;
+    let unreadable = flaw.map(|flaw| Problem::new("InvalidSpec", flaw));
     let mut memory = context.memories.lock().get(&uid).cloned().unwrap_or_default();
     // Acting on a copy from before our own last write could put back a release that has just failed.
     if memory.superseded.is_some() && memory.superseded == object.resource_version() {
@@ -46,7 +50,7 @@ pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Res
             memory.superseded = object.resource_version();
         }
         let is_rolling = status.ledger.candidate.is_some() && status.ledger.good.is_some();
-        Ok(Action::requeue(match (status::holds(&status, READY), status::holds(&status, STALLED)) {
+        Ok(Action::requeue(match (status.holds(READY), status.holds(STALLED)) {
             _ if is_rolling => POLL_UNDERWAY,
             (true, _) if !observed.standing.queued => POLL_SETTLED,
             (false, false) => POLL_UNDERWAY,
@@ -56,24 +60,6 @@ pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Res
     let action = pass.await;
     context.memories.lock().insert(uid, memory);
     action
-}
-
-/// Servers are watched as untyped objects, because one that does not fit our types would stop a
-/// typed watch for all. Such a server is cut down to its policy, and the problem is returned.
-pub fn read(object: &DynamicObject) -> Result<(MCPServer, Option<Problem>)> {
-    let spec = &object.data["spec"];
-    let (spec, problem) = match serde_path_to_error::deserialize(spec) {
-        Ok(spec) => (spec, None),
-        Err(error) => {
-            let policy: Value =
-                POLICY_FIELDS.iter().filter_map(|field| Some((*field, spec.get(field)?.clone()))).collect();
-            let spec = serde_json::from_value(policy)
-                .or_else(|_| serde_json::from_value(json!({"disabled": true})))?;
-            (spec, Some(Problem::new("InvalidSpec", format!("Correct spec.{error}"))))
-        }
-    };
-    let status = serde_json::from_value(object.data["status"].clone()).ok();
-    Ok((MCPServer { metadata: object.metadata.clone(), spec, status }, problem))
 }
 
 /// Applies the children and looks at the result.

@@ -18,6 +18,7 @@ use super::Shared;
 use super::children::Installation;
 use super::lease::{Election, Mandate};
 use super::metrics::{self, METRICS};
+use super::registry::{self, Registries};
 use super::watch::{self, Scope, servers_resource};
 
 /// How long the passes that are running have to finish after SIGTERM.
@@ -36,10 +37,13 @@ pub struct Run {
     admin_listen: Option<SocketAddr>,
     #[command(flatten)]
     installation: Installation,
+    #[command(flatten)]
+    registries: registry::Options,
 }
 
 pub async fn run(options: Run) -> Result<()> {
     let stop = on_signal()?;
+    let registries = Arc::new(Registries::new(options.registries)?);
     let config = Config::infer().await.context("cannot find a cluster: run in a pod, or set KUBECONFIG")?;
     let client = Client::try_from(config.clone())?;
     let scopes = Scope::each(&options.namespaces);
@@ -59,7 +63,7 @@ pub async fn run(options: Run) -> Result<()> {
     while stop.run_until_cancelled(election.win()).await.is_some() {
         tracing::info!("leading");
         METRICS.leader.set(1);
-        let shared = Arc::new(Shared::new(options.installation.clone()));
+        let shared = Arc::new(Shared::new(options.installation.clone(), registries.clone()));
         let controllers = join_all(
             scopes.iter().map(|scope| watch::control(client.clone(), scope, shared.clone(), stop.clone())),
         );

@@ -21,11 +21,12 @@ use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::children::{Kind, MANAGED_BY_LABEL, MANAGER, SERVER_LABEL};
+use super::children::{Kind, MANAGED_BY_LABEL, MANAGER};
 use super::metrics::METRICS;
 use super::reconcile::reconcile;
 use super::{Context, Metadata, Shared};
 use crate::api::MCPServer;
+use crate::api::names::SERVER_LABEL;
 
 /// Servers reconciled at once.
 const CONCURRENCY: u16 = 32;

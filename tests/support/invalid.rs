@@ -14,7 +14,11 @@ pub fn manifests() -> Vec<(String, &'static str)> {
     let specs = [
         ("", "command: [c]", "set spec.image"),
         ("", "image: 'a b', command: [c]", "with no spaces"),
-        ("", "image: i", "a stdio server needs spec.command"),
+        ("", "package: {}", "either npm or pypi"),
+        ("", "package: {npm: a@1.0.0, pypi: a==1}", "either npm or pypi"),
+        ("", "package: {npm: a@latest}", "npm view NAME version"),
+        ("", "package: {npm: --a@1.0.0}", "exact version"),
+        ("", "package: {pypi: 'a>=1'}", "pip index versions NAME"),
         (STDIO, "transport: sse", "streamable-http"),
         (STDIO, "http: {port: 80}", "set transport: streamable-http, or remove spec.http"),
         (STDIO, "replicas: -1", "0 or more"),

@@ -50,7 +50,7 @@ spec:
             description: What to run, and who may reach it.
             properties:
               access:
-                description: 'Who may use what. Absent: every admitted caller may use everything. Empty: nobody may use anything. Applies without a restart.'
+                description: "Who may use what. Absent: every admitted caller may use everything. Empty: nobody may use anything. Applies without a restart."
                 items:
                   description: Grants its tools, resources and prompts to callers that meet all of its conditions.
                   properties:
@@ -113,9 +113,9 @@ spec:
                       type: array
                   type: object
                   x-kubernetes-validations:
-                  - message: 'say whom the rule is for with scopes, provider or serviceAccounts, or else write everyone: true'
+                  - message: "say whom the rule is for with scopes, provider or serviceAccounts, or else write everyone: true"
                     rule: (has(self.everyone) && self.everyone) != ((has(self.scopes) && size(self.scopes) > 0) || has(self.provider) || has(self.serviceAccounts))
-                  - message: 'subjects and groups belong to one provider: set provider to the name of an oidc entry or of a Secret in apiKeys'
+                  - message: "subjects and groups belong to one provider: set provider to the name of an oidc entry or of a Secret in apiKeys"
                     rule: has(self.provider) || !(has(self.groups) || has(self.subjects))
                 maxItems: 128
                 nullable: true
@@ -215,11 +215,11 @@ spec:
                           properties:
                             groups:
                               default: groups
-                              description: 'The claim with its groups: a string or a list.'
+                              description: "The claim with its groups: a string or a list."
                               type: string
                             scopes:
                               default: scope
-                              description: 'The claim with its scopes: a list, or a string of them separated by spaces.'
+                              description: "The claim with its scopes: a list, or a string of them separated by spaces."
                               type: string
                             subject:
                               default: sub
@@ -269,7 +269,7 @@ spec:
                       items:
                         type: string
                       type: array
-                    description: 'For each scope, the others that come with it, such as sales.write: [sales.read].'
+                    description: "For each scope, the others that come with it, such as sales.write: [sales.read]."
                     type: object
                   serviceAccounts:
                     description: Service accounts that may call, with a token made for the audience in status.
@@ -285,12 +285,12 @@ spec:
                     type: array
                 type: object
                 x-kubernetes-validations:
-                - message: 'anonymous admits everyone, so other methods would mean nothing: remove it, or them'
-                  rule: '!self.anonymous || !(has(self.serviceAccounts) || has(self.apiKeys) || has(self.oidc))'
+                - message: "anonymous admits everyone, so other methods would mean nothing: remove it, or them"
+                  rule: "!self.anonymous || !(has(self.serviceAccounts) || has(self.apiKeys) || has(self.oidc))"
                 - message: give each oidc provider a name that no other, and no Secret in apiKeys, has
-                  rule: '!has(self.oidc) || self.oidc.all(a, self.oidc.exists_one(b, a.name == b.name) && (!has(self.apiKeys) || self.apiKeys.all(k, k.secretName != a.name)))'
+                  rule: "!has(self.oidc) || self.oidc.all(a, self.oidc.exists_one(b, a.name == b.name) && (!has(self.apiKeys) || self.apiKeys.all(k, k.secretName != a.name)))"
               autoscaling:
-                description: 'Lets a HorizontalPodAutoscaler choose the number of pods. It then takes the place of replicas, except that replicas: 0 still stops the server.'
+                description: "Lets a HorizontalPodAutoscaler choose the number of pods. It then takes the place of replicas, except that replicas: 0 still stops the server."
                 nullable: true
                 properties:
                   behavior:
@@ -694,12 +694,12 @@ spec:
                 - message: give either targetCPUPercent, such as 70, or metrics
                   rule: has(self.targetCPUPercent) != (has(self.metrics) && size(self.metrics) > 0)
               command:
-                description: The program to run, in place of the image's entrypoint. Required for stdio.
+                description: The program to run, in place of the image's entrypoint or the package's own program.
                 items:
                   type: string
                 type: array
               disabled:
-                description: 'An emergency stop: refuses every request and ends open streams, but keeps the pods.'
+                description: "An emergency stop: refuses every request and ends open streams, but keeps the pods."
                 type: boolean
               disabledTools:
                 description: Tools that nobody may list or call, in which * stands for any text. Applies without a restart.
@@ -738,7 +738,7 @@ spec:
                           - name
                           type: object
                         fieldRef:
-                          description: 'Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`,...'
+                          description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`,..."
                           properties:
                             apiVersion:
                               description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
@@ -750,17 +750,17 @@ spec:
                           - fieldPath
                           type: object
                         resourceFieldRef:
-                          description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,...'
+                          description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,..."
                           properties:
                             containerName:
-                              description: 'Container name: required for volumes, optional for env vars'
+                              description: "Container name: required for volumes, optional for env vars"
                               type: string
                             divisor:
                               description: Specifies the output format of the exposed resources, defaults to "1"
                               nullable: true
                               x-kubernetes-int-or-string: true
                             resource:
-                              description: 'Required: resource to select'
+                              description: "Required: resource to select"
                               type: string
                           required:
                           - resource
@@ -887,8 +887,8 @@ spec:
                 x-kubernetes-validations:
                 - message: give either parentRefs, for an HTTPRoute, or ingress
                   rule: has(self.ingress) != (has(self.parentRefs) && size(self.parentRefs) > 0)
-                - message: 'tokens must not travel in the clear: set ingress.tlsSecretName, or ingress.tlsTerminatedElsewhere: true'
-                  rule: '!has(self.ingress) || has(self.ingress.tlsSecretName) || self.ingress.tlsTerminatedElsewhere'
+                - message: "tokens must not travel in the clear: set ingress.tlsSecretName, or ingress.tlsTerminatedElsewhere: true"
+                  rule: "!has(self.ingress) || has(self.ingress.tlsSecretName) || self.ingress.tlsTerminatedElsewhere"
               http:
                 description: How to reach a streamable-http server.
                 nullable: true
@@ -902,10 +902,10 @@ spec:
                       x-kubernetes-validations:
                       - message: write a header's name in letters, digits, dashes and underscores, such as X-Tenant
                         rule: self.matches('^[-A-Za-z0-9_]+$')
-                      - message: 'the adapter sets this header itself: remove it'
-                        rule: '!self.matches(''(?i)^(mcp-.*|host|accept|accept-encoding|content-.*|connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|last-event-id)$'')'
-                      - message: 'a caller''s token never reaches the server: give the server its own in spec.http.headers'
-                        rule: '!self.matches(''(?i)^(proxy-)?authorization$'')'
+                      - message: "the adapter sets this header itself: remove it"
+                        rule: "!self.matches('(?i)^(mcp-.*|host|accept|accept-encoding|content-.*|connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|last-event-id)$')"
+                      - message: "a caller's token never reaches the server: give the server its own in spec.http.headers"
+                        rule: "!self.matches('(?i)^(proxy-)?authorization$')"
                     maxItems: 32
                     type: array
                   headers:
@@ -920,8 +920,8 @@ spec:
                           x-kubernetes-validations:
                           - message: write a header's name in letters, digits, dashes and underscores, such as X-Tenant
                             rule: self.matches('^[-A-Za-z0-9_]+$')
-                          - message: 'the adapter sets this header itself: remove it'
-                            rule: '!self.matches(''(?i)^(mcp-.*|host|accept|accept-encoding|content-.*|connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|last-event-id)$'')'
+                          - message: "the adapter sets this header itself: remove it"
+                            rule: "!self.matches('(?i)^(mcp-.*|host|accept|accept-encoding|content-.*|connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|last-event-id)$')"
                         value:
                           description: The header's value. For a credential, use valueFrom.
                           maxLength: 2048
@@ -929,7 +929,7 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: write the value on one line
-                            rule: '!self.matches(''[[:cntrl:]]'')'
+                            rule: "!self.matches('[[:cntrl:]]')"
                         valueFrom:
                           description: Where to read the value.
                           nullable: true
@@ -976,11 +976,11 @@ spec:
                       rule: self >= 1 && self <= 65535 && !(self >= 7780 && self <= 7782)
                 type: object
               image:
-                description: The server's container image.
+                description: The server's container image. With package, the runtime, which defaults to the chart's.
                 maxLength: 1024
                 type: string
               imagePullPolicy:
-                description: 'When to pull the image: Always, IfNotPresent or Never, as on a container.'
+                description: "When to pull the image: Always, IfNotPresent or Never, as on a container."
                 enum:
                 - Always
                 - IfNotPresent
@@ -1020,7 +1020,7 @@ spec:
                         - message: write a number from 1 to 1000000
                           rule: self >= 1 && self <= 1000000
                       callerRequestsPerSecond:
-                        description: 'The most requests a second from one caller. A further one gets 429. Absent: no limit.'
+                        description: "The most requests a second from one caller. A further one gets 429. Absent: no limit."
                         format: uint32
                         minimum: 0.0
                         nullable: true
@@ -1072,7 +1072,7 @@ spec:
                 description: Narrows the NetworkPolicy. Siblings, DNS, the operator and metrics are always admitted.
                 properties:
                   egressTo:
-                    description: 'What the pods may reach beyond DNS and each other, as NetworkPolicy rules. Absent: anything. Empty: nothing.'
+                    description: "What the pods may reach beyond DNS and each other, as NetworkPolicy rules. Absent: anything. Empty: nothing."
                     items:
                       description: NetworkPolicyEgressRule describes a particular set of traffic that is allowed out of pods matched...
                       properties:
@@ -1179,7 +1179,7 @@ spec:
                     nullable: true
                     type: array
                   ingressFrom:
-                    description: 'Who may reach the MCP port, as in a NetworkPolicy. Absent: anyone. Empty: nobody.'
+                    description: "Who may reach the MCP port, as in a NetworkPolicy. Absent: anyone. Empty: nobody."
                     items:
                       description: NetworkPolicyPeer describes a peer to allow traffic to/from.
                       properties:
@@ -1261,6 +1261,30 @@ spec:
                     nullable: true
                     type: array
                 type: object
+              package:
+                description: A package to install, once in each pod, and run.
+                nullable: true
+                properties:
+                  npm:
+                    description: An npm package with its exact version, such as some-server@1.2.3.
+                    maxLength: 512
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "write the package with an exact version, such as some-server@1.2.3: `npm view NAME version` gives the latest"
+                      rule: self.matches(r'^(@[a-z0-9][-a-z0-9._]*/)?[A-Za-z0-9][-A-Za-z0-9._]*@[0-9]+\.[0-9]+\.[0-9]+([-+][-+0-9A-Za-z.]+)?$')
+                  pypi:
+                    description: A PyPI package with its exact version and any extras, such as some-server[extra]==1.2.3.
+                    maxLength: 512
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "write the package with an exact version, such as some-server==1.2.3: `pip index versions NAME` gives the latest"
+                      rule: self.matches(r'^[A-Za-z0-9][-A-Za-z0-9._]*(\[[-A-Za-z0-9._,]+\])?==[0-9][-+!0-9A-Za-z.]*$')
+                type: object
+                x-kubernetes-validations:
+                - message: set either npm or pypi
+                  rule: has(self.npm) != has(self.pypi)
               pod:
                 description: Settings of the pod. Each is merged over the operator's defaults, field by field.
                 properties:
@@ -1285,13 +1309,87 @@ spec:
                         type: array
                       limits:
                         additionalProperties:
-                          description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                          description: |-
+                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                            The serialization format is:
+
+                            ``` <quantity>        ::= <signedNumber><suffix>
+
+                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                            The sign will be omitted unless the number is negative.
+
+                            Examples:
+
+                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                           x-kubernetes-int-or-string: true
                         description: Limits describes the maximum amount of compute resources allowed.
                         type: object
                       requests:
                         additionalProperties:
-                          description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                          description: |-
+                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                            The serialization format is:
+
+                            ``` <quantity>        ::= <signedNumber><suffix>
+
+                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                            The sign will be omitted unless the number is negative.
+
+                            Examples:
+
+                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                           x-kubernetes-int-or-string: true
                         description: Requests describes the minimum amount of compute resources required.
                         type: object
@@ -1804,7 +1902,7 @@ spec:
                     description: Annotations of the pod.
                     type: object
                   containerSecurityContext:
-                    description: 'Merged over the server container''s default: a read-only root, no capabilities, no escalation.'
+                    description: "Merged over the server container's default: a read-only root, no capabilities, no escalation."
                     nullable: true
                     properties:
                       allowPrivilegeEscalation:
@@ -1947,7 +2045,7 @@ spec:
                                     - name
                                     type: object
                                   fieldRef:
-                                    description: 'Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`,...'
+                                    description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`,..."
                                     properties:
                                       apiVersion:
                                         description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
@@ -1959,17 +2057,17 @@ spec:
                                     - fieldPath
                                     type: object
                                   resourceFieldRef:
-                                    description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,...'
+                                    description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,..."
                                     properties:
                                       containerName:
-                                        description: 'Container name: required for volumes, optional for env vars'
+                                        description: "Container name: required for volumes, optional for env vars"
                                         type: string
                                       divisor:
                                         description: Specifies the output format of the exposed resources, defaults to "1"
                                         nullable: true
                                         x-kubernetes-int-or-string: true
                                       resource:
-                                        description: 'Required: resource to select'
+                                        description: "Required: resource to select"
                                         type: string
                                     required:
                                     - resource
@@ -2098,7 +2196,7 @@ spec:
                                   description: Deprecated.
                                   properties:
                                     host:
-                                      description: 'Optional: Host name to connect to, defaults to the pod IP.'
+                                      description: "Optional: Host name to connect to, defaults to the pod IP."
                                       type: string
                                     port:
                                       description: Number or name of the port to access on the container.
@@ -2167,7 +2265,7 @@ spec:
                                   description: Deprecated.
                                   properties:
                                     host:
-                                      description: 'Optional: Host name to connect to, defaults to the pod IP.'
+                                      description: "Optional: Host name to connect to, defaults to the pod IP."
                                       type: string
                                     port:
                                       description: Number or name of the port to access on the container.
@@ -2259,7 +2357,7 @@ spec:
                               description: TCPSocket specifies a connection to a TCP port.
                               properties:
                                 host:
-                                  description: 'Optional: Host name to connect to, defaults to the pod IP.'
+                                  description: "Optional: Host name to connect to, defaults to the pod IP."
                                   type: string
                                 port:
                                   description: Number or name of the port to access on the container.
@@ -2384,7 +2482,7 @@ spec:
                               description: TCPSocket specifies a connection to a TCP port.
                               properties:
                                 host:
-                                  description: 'Optional: Host name to connect to, defaults to the pod IP.'
+                                  description: "Optional: Host name to connect to, defaults to the pod IP."
                                   type: string
                                 port:
                                   description: Number or name of the port to access on the container.
@@ -2437,13 +2535,87 @@ spec:
                               type: array
                             limits:
                               additionalProperties:
-                                description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                                description: |-
+                                  Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                  The serialization format is:
+
+                                  ``` <quantity>        ::= <signedNumber><suffix>
+
+                                  	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                  <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                  	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                  <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                  	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                  <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                  No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                  When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                  Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                  - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                  The sign will be omitted unless the number is negative.
+
+                                  Examples:
+
+                                  - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                  Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                  Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                  This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                                 x-kubernetes-int-or-string: true
                               description: Limits describes the maximum amount of compute resources allowed.
                               type: object
                             requests:
                               additionalProperties:
-                                description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                                description: |-
+                                  Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                  The serialization format is:
+
+                                  ``` <quantity>        ::= <signedNumber><suffix>
+
+                                  	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                  <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                  	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                  <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                  	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                  <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                  No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                  When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                  Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                  - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                  The sign will be omitted unless the number is negative.
+
+                                  Examples:
+
+                                  - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                  Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                  Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                  This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                                 x-kubernetes-int-or-string: true
                               description: Requests describes the minimum amount of compute resources required.
                               type: object
@@ -2627,7 +2799,7 @@ spec:
                               description: TCPSocket specifies a connection to a TCP port.
                               properties:
                                 host:
-                                  description: 'Optional: Host name to connect to, defaults to the pod IP.'
+                                  description: "Optional: Host name to connect to, defaults to the pod IP."
                                   type: string
                                 port:
                                   description: Number or name of the port to access on the container.
@@ -2651,7 +2823,7 @@ spec:
                           description: Whether the container runtime should close the stdin channel after it has been opened by a single...
                           type: boolean
                         terminationMessagePath:
-                          description: 'Optional: Path at which the file to which the container''s termination message will be written is...'
+                          description: "Optional: Path at which the file to which the container's termination message will be written is..."
                           type: string
                         terminationMessagePolicy:
                           description: Indicate how the termination message should be populated.
@@ -2719,7 +2891,7 @@ spec:
                       description: LocalObjectReference contains enough information to let you locate the referenced object inside the same namespace.
                       properties:
                         name:
-                          description: 'Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                          description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
                           type: string
                       required:
                       - name
@@ -2771,7 +2943,7 @@ spec:
                                     - name
                                     type: object
                                   fieldRef:
-                                    description: 'Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`,...'
+                                    description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`,..."
                                     properties:
                                       apiVersion:
                                         description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
@@ -2783,17 +2955,17 @@ spec:
                                     - fieldPath
                                     type: object
                                   resourceFieldRef:
-                                    description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,...'
+                                    description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,..."
                                     properties:
                                       containerName:
-                                        description: 'Container name: required for volumes, optional for env vars'
+                                        description: "Container name: required for volumes, optional for env vars"
                                         type: string
                                       divisor:
                                         description: Specifies the output format of the exposed resources, defaults to "1"
                                         nullable: true
                                         x-kubernetes-int-or-string: true
                                       resource:
-                                        description: 'Required: resource to select'
+                                        description: "Required: resource to select"
                                         type: string
                                     required:
                                     - resource
@@ -2922,7 +3094,7 @@ spec:
                                   description: Deprecated.
                                   properties:
                                     host:
-                                      description: 'Optional: Host name to connect to, defaults to the pod IP.'
+                                      description: "Optional: Host name to connect to, defaults to the pod IP."
                                       type: string
                                     port:
                                       description: Number or name of the port to access on the container.
@@ -2991,7 +3163,7 @@ spec:
                                   description: Deprecated.
                                   properties:
                                     host:
-                                      description: 'Optional: Host name to connect to, defaults to the pod IP.'
+                                      description: "Optional: Host name to connect to, defaults to the pod IP."
                                       type: string
                                     port:
                                       description: Number or name of the port to access on the container.
@@ -3083,7 +3255,7 @@ spec:
                               description: TCPSocket specifies a connection to a TCP port.
                               properties:
                                 host:
-                                  description: 'Optional: Host name to connect to, defaults to the pod IP.'
+                                  description: "Optional: Host name to connect to, defaults to the pod IP."
                                   type: string
                                 port:
                                   description: Number or name of the port to access on the container.
@@ -3208,7 +3380,7 @@ spec:
                               description: TCPSocket specifies a connection to a TCP port.
                               properties:
                                 host:
-                                  description: 'Optional: Host name to connect to, defaults to the pod IP.'
+                                  description: "Optional: Host name to connect to, defaults to the pod IP."
                                   type: string
                                 port:
                                   description: Number or name of the port to access on the container.
@@ -3261,13 +3433,87 @@ spec:
                               type: array
                             limits:
                               additionalProperties:
-                                description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                                description: |-
+                                  Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                  The serialization format is:
+
+                                  ``` <quantity>        ::= <signedNumber><suffix>
+
+                                  	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                  <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                  	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                  <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                  	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                  <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                  No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                  When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                  Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                  - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                  The sign will be omitted unless the number is negative.
+
+                                  Examples:
+
+                                  - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                  Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                  Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                  This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                                 x-kubernetes-int-or-string: true
                               description: Limits describes the maximum amount of compute resources allowed.
                               type: object
                             requests:
                               additionalProperties:
-                                description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                                description: |-
+                                  Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                  The serialization format is:
+
+                                  ``` <quantity>        ::= <signedNumber><suffix>
+
+                                  	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                  <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                  	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                  <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                  	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                  <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                  No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                  When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                  Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                  - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                  The sign will be omitted unless the number is negative.
+
+                                  Examples:
+
+                                  - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                  Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                  Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                  This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                                 x-kubernetes-int-or-string: true
                               description: Requests describes the minimum amount of compute resources required.
                               type: object
@@ -3451,7 +3697,7 @@ spec:
                               description: TCPSocket specifies a connection to a TCP port.
                               properties:
                                 host:
-                                  description: 'Optional: Host name to connect to, defaults to the pod IP.'
+                                  description: "Optional: Host name to connect to, defaults to the pod IP."
                                   type: string
                                 port:
                                   description: Number or name of the port to access on the container.
@@ -3475,7 +3721,7 @@ spec:
                           description: Whether the container runtime should close the stdin channel after it has been opened by a single...
                           type: boolean
                         terminationMessagePath:
-                          description: 'Optional: Path at which the file to which the container''s termination message will be written is...'
+                          description: "Optional: Path at which the file to which the container's termination message will be written is..."
                           type: string
                         terminationMessagePolicy:
                           description: Indicate how the termination message should be populated.
@@ -3559,7 +3805,7 @@ spec:
                     nullable: true
                     type: string
                   securityContext:
-                    description: 'Merged over the pod''s default: user, group and fsGroup 65532, not root, the runtime''s seccomp profile.'
+                    description: "Merged over the pod's default: user, group and fsGroup 65532, not root, the runtime's seccomp profile."
                     nullable: true
                     properties:
                       appArmorProfile:
@@ -3797,13 +4043,87 @@ spec:
                     type: array
                   limits:
                     additionalProperties:
-                      description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                      description: |-
+                        Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                        The serialization format is:
+
+                        ``` <quantity>        ::= <signedNumber><suffix>
+
+                        	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                        <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                        	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                        <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                        	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                        <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                        No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                        When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                        Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                        - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                        The sign will be omitted unless the number is negative.
+
+                        Examples:
+
+                        - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                        Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                        Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                        This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                       x-kubernetes-int-or-string: true
                     description: Limits describes the maximum amount of compute resources allowed.
                     type: object
                   requests:
                     additionalProperties:
-                      description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                      description: |-
+                        Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                        The serialization format is:
+
+                        ``` <quantity>        ::= <signedNumber><suffix>
+
+                        	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                        <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                        	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                        <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                        	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                        <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                        No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                        When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                        Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                        - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                        The sign will be omitted unless the number is negative.
+
+                        Examples:
+
+                        - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                        Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                        Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                        This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                       x-kubernetes-int-or-string: true
                     description: Requests describes the minimum amount of compute resources required.
                     type: object
@@ -3817,7 +4137,7 @@ spec:
                     nullable: true
                     type: string
                     x-kubernetes-validations:
-                    - message: 'copy the whole digest from the status, with its sha256: prefix'
+                    - message: "copy the whole digest from the status, with its sha256: prefix"
                       rule: self.matches('^sha256:[0-9a-f]{64}$')
                   checks:
                     description: Tool calls that a new revision must answer. They may be repeated, so they should change nothing.
@@ -3878,14 +4198,14 @@ spec:
                       rule: self.matches('^([0-9]{1,6}(ms|s|m|h)){1,4}$') && self.matches('[1-9]')
                   strategy:
                     default: Rolling
-                    description: 'Rolling: a trial pod comes first, and old pods go only as new ones answer. Recreate: the old pods stop before the new ones start, for one replica that owns a volume.'
+                    description: "Rolling: a trial pod comes first, and old pods go only as new ones answer. Recreate: the old pods stop before the new ones start, for one replica that owns a volume."
                     enum:
                     - Rolling
                     - Recreate
                     type: string
                   toolChanges:
                     default: Report
-                    description: 'Report: any change to the tools passes. Compatible: a removed tool, a new required argument or a changed type fails. Frozen: any change fails, even to a description.'
+                    description: "Report: any change to the tools passes. Compatible: a removed tool, a new required argument or a changed type fails. Frozen: any change fails, even to a description."
                     enum:
                     - Report
                     - Compatible
@@ -3900,7 +4220,7 @@ spec:
                     env:
                       additionalProperties:
                         type: string
-                      description: 'Variables to set, each written as NAME: key.'
+                      description: "Variables to set, each written as NAME: key."
                       type: object
                     mountPath:
                       description: The folder in which each key becomes a read-only file. Defaults to /run/secrets/NAME when env is not given either.
@@ -3953,7 +4273,7 @@ spec:
                       rule: self >= 1 && self <= 1024
                   mode:
                     default: Shared
-                    description: 'Shared: all callers use one warm process. PerCaller: each legacy session and each modern caller has its own, for servers that keep state or that ask a legacy client questions.'
+                    description: "Shared: all callers use one warm process. PerCaller: each legacy session and each modern caller has its own, for servers that keep state or that ask a legacy client questions."
                     enum:
                     - Shared
                     - PerCaller
@@ -3971,7 +4291,7 @@ spec:
                 type: object
               transport:
                 default: stdio
-                description: 'How the server speaks: stdio, or streamable-http on a port. Clients always use HTTP.'
+                description: "How the server speaks: stdio, or streamable-http on a port. Clients always use HTTP."
                 enum:
                 - stdio
                 - streamable-http
@@ -4035,7 +4355,7 @@ spec:
                       description: azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
                       properties:
                         cachingMode:
-                          description: 'cachingMode is the Host Caching mode: None, Read Only, Read Write.'
+                          description: "cachingMode is the Host Caching mode: None, Read Only, Read Write."
                           type: string
                         diskName:
                           description: diskName is the Name of the data disk in the blob storage
@@ -4047,7 +4367,7 @@ spec:
                           description: fsType is Filesystem type to mount.
                           type: string
                         kind:
-                          description: 'kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob...'
+                          description: "kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob..."
                           type: string
                         readOnly:
                           description: readOnly Defaults to false (read/write).
@@ -4076,21 +4396,21 @@ spec:
                       description: cephFS represents a Ceph FS mount on the host that shares a pod's lifetime.
                       properties:
                         monitors:
-                          description: 'monitors is Required: Monitors is a collection of Ceph monitors More info:...'
+                          description: "monitors is Required: Monitors is a collection of Ceph monitors More info:..."
                           items:
                             type: string
                           type: array
                         path:
-                          description: 'path is Optional: Used as the mounted root, rather than the full Ceph tree, default is /'
+                          description: "path is Optional: Used as the mounted root, rather than the full Ceph tree, default is /"
                           type: string
                         readOnly:
-                          description: 'readOnly is Optional: Defaults to false (read/write).'
+                          description: "readOnly is Optional: Defaults to false (read/write)."
                           type: boolean
                         secretFile:
-                          description: 'secretFile is Optional: SecretFile is the path to key ring for User, default is...'
+                          description: "secretFile is Optional: SecretFile is the path to key ring for User, default is..."
                           type: string
                         secretRef:
-                          description: 'secretRef is Optional: SecretRef is reference to the authentication secret for User, default is...'
+                          description: "secretRef is Optional: SecretRef is reference to the authentication secret for User, default is..."
                           properties:
                             name:
                               description: Name of the referent.
@@ -4099,7 +4419,7 @@ spec:
                           - name
                           type: object
                         user:
-                          description: 'user is optional: User is the rados user name, default is admin More info:...'
+                          description: "user is optional: User is the rados user name, default is admin More info:..."
                           type: string
                       required:
                       - monitors
@@ -4114,7 +4434,7 @@ spec:
                           description: readOnly defaults to false (read/write).
                           type: boolean
                         secretRef:
-                          description: 'secretRef is optional: points to a secret object containing parameters used to connect to OpenStack.'
+                          description: "secretRef is optional: points to a secret object containing parameters used to connect to OpenStack."
                           properties:
                             name:
                               description: Name of the referent.
@@ -4132,7 +4452,7 @@ spec:
                       description: configMap represents a configMap that should populate this volume
                       properties:
                         defaultMode:
-                          description: 'defaultMode is optional: mode bits used to set permissions on created files by default.'
+                          description: "defaultMode is optional: mode bits used to set permissions on created files by default."
                           format: int32
                           type: integer
                         items:
@@ -4144,7 +4464,7 @@ spec:
                                 description: key is the key to project.
                                 type: string
                               mode:
-                                description: 'mode is Optional: mode bits used to set permissions on this file.'
+                                description: "mode is Optional: mode bits used to set permissions on this file."
                                 format: int32
                                 type: integer
                               path:
@@ -4197,7 +4517,7 @@ spec:
                       description: downwardAPI represents downward API about the pod that should populate this volume
                       properties:
                         defaultMode:
-                          description: 'Optional: mode bits to use on created files by default.'
+                          description: "Optional: mode bits to use on created files by default."
                           format: int32
                           type: integer
                         items:
@@ -4206,7 +4526,7 @@ spec:
                             description: DownwardAPIVolumeFile represents information to create the file containing the pod field
                             properties:
                               fieldRef:
-                                description: 'Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are...'
+                                description: "Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are..."
                                 properties:
                                   apiVersion:
                                     description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
@@ -4218,24 +4538,24 @@ spec:
                                 - fieldPath
                                 type: object
                               mode:
-                                description: 'Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and...'
+                                description: "Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and..."
                                 format: int32
                                 type: integer
                               path:
-                                description: 'Required: Path is  the relative path name of the file to be created.'
+                                description: "Required: Path is  the relative path name of the file to be created."
                                 type: string
                               resourceFieldRef:
-                                description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,...'
+                                description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,..."
                                 properties:
                                   containerName:
-                                    description: 'Container name: required for volumes, optional for env vars'
+                                    description: "Container name: required for volumes, optional for env vars"
                                     type: string
                                   divisor:
                                     description: Specifies the output format of the exposed resources, defaults to "1"
                                     nullable: true
                                     x-kubernetes-int-or-string: true
                                   resource:
-                                    description: 'Required: resource to select'
+                                    description: "Required: resource to select"
                                     type: string
                                 required:
                                 - resource
@@ -4368,7 +4688,7 @@ spec:
                                   description: An opaque value that represents the internal version of this object that can be used by clients to...
                                   type: string
                                 selfLink:
-                                  description: 'Deprecated: selfLink is a legacy read-only field that is no longer populated by the system.'
+                                  description: "Deprecated: selfLink is a legacy read-only field that is no longer populated by the system."
                                   type: string
                                 uid:
                                   description: UID is the unique in time and space value for this object.
@@ -4383,7 +4703,7 @@ spec:
                                     type: string
                                   type: array
                                 dataSource:
-                                  description: 'dataSource field can be used to specify either: * An existing VolumeSnapshot object...'
+                                  description: "dataSource field can be used to specify either: * An existing VolumeSnapshot object..."
                                   properties:
                                     apiGroup:
                                       description: APIGroup is the group for the resource being referenced.
@@ -4422,13 +4742,87 @@ spec:
                                   properties:
                                     limits:
                                       additionalProperties:
-                                        description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                                        description: |-
+                                          Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                          The serialization format is:
+
+                                          ``` <quantity>        ::= <signedNumber><suffix>
+
+                                          	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                          <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                          	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                          <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                          	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                          <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                          No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                          When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                          Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                          - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                          The sign will be omitted unless the number is negative.
+
+                                          Examples:
+
+                                          - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                          Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                          Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                          This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                                         x-kubernetes-int-or-string: true
                                       description: Limits describes the maximum amount of compute resources allowed.
                                       type: object
                                     requests:
                                       additionalProperties:
-                                        description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                                        description: |-
+                                          Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                          The serialization format is:
+
+                                          ``` <quantity>        ::= <signedNumber><suffix>
+
+                                          	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                          <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                          	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                          <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                          	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                          <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                          No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                          When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                          Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                          - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                          The sign will be omitted unless the number is negative.
+
+                                          Examples:
+
+                                          - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                          Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                          Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                          This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                                         x-kubernetes-int-or-string: true
                                       description: Requests describes the minimum amount of compute resources required.
                                       type: object
@@ -4487,19 +4881,19 @@ spec:
                           description: fsType is the filesystem type to mount.
                           type: string
                         lun:
-                          description: 'lun is Optional: FC target lun number'
+                          description: "lun is Optional: FC target lun number"
                           format: int32
                           type: integer
                         readOnly:
-                          description: 'readOnly is Optional: Defaults to false (read/write).'
+                          description: "readOnly is Optional: Defaults to false (read/write)."
                           type: boolean
                         targetWWNs:
-                          description: 'targetWWNs is Optional: FC target worldwide names (WWNs)'
+                          description: "targetWWNs is Optional: FC target worldwide names (WWNs)"
                           items:
                             type: string
                           type: array
                         wwids:
-                          description: 'wwids Optional: FC volume world wide identifiers (wwids) Either wwids or combination of targetWWNs...'
+                          description: "wwids Optional: FC volume world wide identifiers (wwids) Either wwids or combination of targetWWNs..."
                           items:
                             type: string
                           type: array
@@ -4516,13 +4910,13 @@ spec:
                         options:
                           additionalProperties:
                             type: string
-                          description: 'options is Optional: this field holds extra command options if any.'
+                          description: "options is Optional: this field holds extra command options if any."
                           type: object
                         readOnly:
-                          description: 'readOnly is Optional: defaults to false (read/write).'
+                          description: "readOnly is Optional: defaults to false (read/write)."
                           type: boolean
                         secretRef:
-                          description: 'secretRef is Optional: secretRef is reference to the secret object containing sensitive information...'
+                          description: "secretRef is Optional: secretRef is reference to the secret object containing sensitive information..."
                           properties:
                             name:
                               description: Name of the referent.
@@ -4612,7 +5006,7 @@ spec:
                           description: Policy for pulling OCI objects.
                           type: string
                         reference:
-                          description: 'Required: Image or artifact reference to be used.'
+                          description: "Required: Image or artifact reference to be used."
                           type: string
                       type: object
                     iscsi:
@@ -4795,7 +5189,7 @@ spec:
                                           description: key is the key to project.
                                           type: string
                                         mode:
-                                          description: 'mode is Optional: mode bits used to set permissions on this file.'
+                                          description: "mode is Optional: mode bits used to set permissions on this file."
                                           format: int32
                                           type: integer
                                         path:
@@ -4824,7 +5218,7 @@ spec:
                                       description: DownwardAPIVolumeFile represents information to create the file containing the pod field
                                       properties:
                                         fieldRef:
-                                          description: 'Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are...'
+                                          description: "Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are..."
                                           properties:
                                             apiVersion:
                                               description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
@@ -4836,24 +5230,24 @@ spec:
                                           - fieldPath
                                           type: object
                                         mode:
-                                          description: 'Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and...'
+                                          description: "Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and..."
                                           format: int32
                                           type: integer
                                         path:
-                                          description: 'Required: Path is  the relative path name of the file to be created.'
+                                          description: "Required: Path is  the relative path name of the file to be created."
                                           type: string
                                         resourceFieldRef:
-                                          description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,...'
+                                          description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory,..."
                                           properties:
                                             containerName:
-                                              description: 'Container name: required for volumes, optional for env vars'
+                                              description: "Container name: required for volumes, optional for env vars"
                                               type: string
                                             divisor:
                                               description: Specifies the output format of the exposed resources, defaults to "1"
                                               nullable: true
                                               x-kubernetes-int-or-string: true
                                             resource:
-                                              description: 'Required: resource to select'
+                                              description: "Required: resource to select"
                                               type: string
                                           required:
                                           - resource
@@ -4875,7 +5269,7 @@ spec:
                                           description: key is the key to project.
                                           type: string
                                         mode:
-                                          description: 'mode is Optional: mode bits used to set permissions on this file.'
+                                          description: "mode is Optional: mode bits used to set permissions on this file."
                                           format: int32
                                           type: integer
                                         path:
@@ -5026,7 +5420,7 @@ spec:
                       description: secret represents a secret that should populate this volume.
                       properties:
                         defaultMode:
-                          description: 'defaultMode is Optional: mode bits used to set permissions on created files by default.'
+                          description: "defaultMode is Optional: mode bits used to set permissions on created files by default."
                           format: int32
                           type: integer
                         items:
@@ -5038,7 +5432,7 @@ spec:
                                 description: key is the key to project.
                                 type: string
                               mode:
-                                description: 'mode is Optional: mode bits used to set permissions on this file.'
+                                description: "mode is Optional: mode bits used to set permissions on this file."
                                 format: int32
                                 type: integer
                               path:
@@ -5109,18 +5503,16 @@ spec:
                 type: string
             type: object
             x-kubernetes-validations:
-            - message: set spec.image to the server's container image, with no spaces, such as registry.example.com/inventory:1.4.0
-              rule: has(self.image) && self.image.matches('^[^[:space:]]+$')
-            - message: 'a stdio server needs spec.command, such as [node, server.js]; for a server that listens on a port, set transport: streamable-http'
-              rule: self.transport != 'stdio' || (has(self.command) && size(self.command) > 0)
-            - message: 'spec.http is for a server that listens on a port: set transport: streamable-http, or remove spec.http'
+            - message: set spec.image to the server's container image, with no spaces, such as registry.example.com/inventory:1.4.0, or else spec.package
+              rule: "has(self.image) ? self.image.matches('^[^[:space:]]+$') : has(self.__package__)"
+            - message: "spec.http is for a server that listens on a port: set transport: streamable-http, or remove spec.http"
               rule: self.transport == 'streamable-http' || !has(self.http)
-            - message: 'spec.stdio is for a server that speaks stdio: set transport: stdio, or remove spec.stdio'
+            - message: "spec.stdio is for a server that speaks stdio: set transport: stdio, or remove spec.stdio"
               rule: self.transport == 'stdio' || !has(self.stdio)
-            - message: 'an issuer may sign for anyone, so oidc needs spec.access, such as [{scopes: [mcp.use], tools: [''*'']}]'
+            - message: "an issuer may sign for anyone, so oidc needs spec.access, such as [{scopes: [mcp.use], tools: ['*']}]"
               rule: has(self.access) || !has(self.auth) || !has(self.auth.oidc)
-            - message: 'targetCPUPercent is a share of the server''s request: set spec.resources.requests.cpu, such as 100m'
-              rule: '!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || (has(self.resources) && ((has(self.resources.requests) && ''cpu'' in self.resources.requests) || (has(self.resources.limits) && ''cpu'' in self.resources.limits)))'
+            - message: "targetCPUPercent is a share of the server's request: set spec.resources.requests.cpu, such as 100m"
+              rule: "!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || (has(self.resources) && ((has(self.resources.requests) && 'cpu' in self.resources.requests) || (has(self.resources.limits) && 'cpu' in self.resources.limits)))"
           status:
             default:
               observedGeneration: -1
@@ -5250,7 +5642,7 @@ spec:
                       description: Whether it was ever the good revision.
                       type: boolean
                     image:
-                      description: The server's image.
+                      description: The server's image, with its digest if the registry gave one.
                       type: string
                     number:
                       description: What spec.rollout.pinRevision takes.
@@ -5265,6 +5657,10 @@ spec:
                       - Failed
                       - Abandoned
                       type: string
+                    package:
+                      description: The server's package.
+                      nullable: true
+                      type: string
                     reason:
                       description: Why it failed.
                       nullable: true
@@ -5278,13 +5674,17 @@ spec:
                       nullable: true
                       type: string
                     workload:
-                      description: The digest of the workload fields, which names the ControllerRevision that holds them.
+                      description: The same with what the registry said filled in. It names the ControllerRevision that holds them.
+                      type: string
+                    written:
+                      description: The digest of the workload fields as the spec had them.
                       type: string
                   required:
                   - image
                   - number
                   - outcome
                   - workload
+                  - written
                   type: object
                 type: array
               observedGeneration:
@@ -5292,6 +5692,10 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              observedRetry:
+                description: The value of the annotation mcp-operator.dev/retry that this status describes.
+                nullable: true
+                type: string
               readyReplicas:
                 default: 0
                 description: How many pods answer MCP requests.
@@ -5363,7 +5767,7 @@ spec:
                 nullable: true
                 properties:
                   eras:
-                    description: 'The eras that the server was seen to speak: modern (2026-07-28) or legacy (with initialize).'
+                    description: "The eras that the server was seen to speak: modern (2026-07-28) or legacy (with initialize)."
                     items:
                       type: string
                     type: array
@@ -5387,7 +5791,7 @@ spec:
                     format: int32
                     type: integer
                   digest:
-                    default: ''
+                    default: ""
                     description: Covers every tool's name, description, schemas and annotations.
                     type: string
                   names:
@@ -5414,7 +5818,7 @@ spec:
         title: MCPServer
         type: object
         x-kubernetes-validations:
-        - message: 'the name becomes a Service''s: start with a letter and use at most 50 lowercase letters, digits and dashes'
+        - message: "the name becomes a Service's: start with a letter and use at most 50 lowercase letters, digits and dashes"
           rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,48}[a-z0-9])?$')
     served: true
     storage: true

@@ -61,8 +61,23 @@ spec:
             - {{ print "--otlp-endpoint=" . | quote }}
             - --trace-sample-ratio={{ $.Values.tracing.sampleRatio }}
             {{- end }}
+            - {{ print "--allowed-registries=" (join "," .Values.registries.allowed) | quote }}
+            {{- with .Values.registries.plainHttp }}
+            - {{ print "--plain-http-registries=" (join "," .) | quote }}
+            {{- end }}
+            {{- range $kind := list "npm" "pypi" }}
+            {{- range $name, $value := index $.Values.packages $kind }}
+            {{- if $value }}
+            - {{ printf "--%s-%s=%s" $kind $name $value | quote }}
+            {{- end }}
+            {{- end }}
+            {{- end }}
+            - --install-memory={{ .Values.packages.installMemory }}
           env:
             - {name: MCP_OPERATOR_LOG, value: {{ .Values.logLevel }}}
+            {{- with .Values.registries.ca }}
+            - {name: MCP_OPERATOR_REGISTRY_CA, value: {{ quote . }}}
+            {{- end }}
           ports:
             - {name: admin, containerPort: 7781}
           readinessProbe:

@@ -2,10 +2,10 @@
 
 use super::auth::{Identity, Means};
 use super::challenge::Challenge;
-use super::matches_pattern;
 use crate::adapter::failure::Failure;
 use crate::api::AccessRule;
 use crate::contract::Policy;
+use crate::pattern::matches_pattern;
 use crate::protocol::error::RpcError;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::Invocation;

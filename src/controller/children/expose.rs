@@ -7,7 +7,7 @@ use super::network::service_port;
 use super::{Child, Kind};
 use crate::api::MCPServer;
 use crate::contract::METADATA_PATH;
-use crate::controller::merge::merged;
+use crate::merge::merged;
 
 pub fn route(server: &MCPServer) -> Option<Child> {
     let (expose, name, port) = (server.spec.expose.as_ref()?, server.name_any(), service_port(server));

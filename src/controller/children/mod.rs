@@ -15,22 +15,18 @@ use k8s_openapi::api::networking::v1::{Ingress, NetworkPolicy};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{ApiResource, GroupVersionKind};
 use kube::{Resource, ResourceExt};
-pub use pod::{ADAPTER, SERVER, TEMPLATE_ANNOTATION, template};
+pub use pod::{ADAPTER, INSTALL_PACKAGE, SERVER, TEMPLATE_ANNOTATION, literal, template};
 use serde_json::{Value, json};
 pub use workload::{ATTEMPT_ANNOTATION, template_digest, trial};
 
-use super::merge::{merged, tidy};
 use crate::api::MCPServer;
+use crate::api::names::{self, ROLE_LABEL, SERVER_LABEL, SERVING};
 use crate::contract::{Credentials, Keys, POLICY_FILE, Policy};
+use crate::merge::{merged, tidy};
 
 /// The operator's name as a field manager, and in the `managed-by` label.
 pub const MANAGER: &str = "mcp-operator";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
-/// Names the server that an object belongs to.
-pub const SERVER_LABEL: &str = "mcp-operator.dev/server";
-pub const ROLE_LABEL: &str = "mcp-operator.dev/role";
-const SERVING: &str = "serving";
-pub const TRIAL: &str = "trial";
 /// The digest of a key Secret's content, which tells an edited Secret from the one that we made.
 pub const KEYS_ANNOTATION: &str = "mcp-operator.dev/keys";
 
@@ -111,38 +107,6 @@ impl Child {
     }
 }
 
-/// The names of a server's children. The suffixes keep clear of the names that people give to a
-/// server's own Secrets and accounts.
-pub mod names {
-    use kube::ResourceExt;
-
-    use crate::api::MCPServer;
-
-    pub fn policy(server: &MCPServer) -> String {
-        format!("{}-mcp-policy", server.name_any())
-    }
-
-    pub fn keys(server: &MCPServer) -> String {
-        format!("{}-mcp-keys", server.name_any())
-    }
-
-    pub fn peers(server: &MCPServer) -> String {
-        format!("{}-mcp-peers", server.name_any())
-    }
-
-    pub fn trial(server: &MCPServer) -> String {
-        format!("{}-mcp-trial", server.name_any())
-    }
-
-    pub fn archived(server: &MCPServer, shelf: &str, digest: &str) -> String {
-        format!("{}-mcp-{shelf}-{:.24}", server.name_any(), digest.trim_start_matches("sha256:"))
-    }
-
-    pub fn account(server: &MCPServer) -> String {
-        format!("{}-mcp", server.name_any())
-    }
-}
-
 pub fn selector_text(server: &MCPServer) -> String {
     format!("{SERVER_LABEL}={},{ROLE_LABEL}={SERVING}", server.name_any())
 }
@@ -199,6 +163,10 @@ pub fn all(server: &MCPServer, template: &Value, replicas: Option<i32>, trial: O
 
 /// What a first revision becomes, as far as that can be known with no cluster.
 pub fn preview(server: &MCPServer, installation: &Installation) -> Vec<Child> {
+    let server = &mut MCPServer { spec: installation.with_runtime(&server.spec), ..server.clone() };
+    if server.spec.needs_entrypoint() {
+        server.spec.command = vec!["ENTRYPOINT-FROM-THE-REGISTRY".into()];
+    }
     let replicas = server.spec.active_autoscaling().is_none().then_some(server.spec.replicas);
     std::iter::once(policy(server, &Policy::of(server, Credentials::default())))
         .chain(all(server, &template(server, installation, 1, ""), replicas, None))

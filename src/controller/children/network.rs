@@ -3,8 +3,9 @@
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Child, Kind, SERVER_LABEL, names, selector};
+use super::{Child, Kind, selector};
 use crate::api::MCPServer;
+use crate::api::names::{self, SERVER_LABEL};
 use crate::contract::{ADMIN_PORT, MCP_PORT, PEER_PORT};
 
 pub fn service_port(server: &MCPServer) -> u16 {
@@ -13,7 +14,7 @@ pub fn service_port(server: &MCPServer) -> u16 {
 
 /// A pod's MCP port has another name under TLS, so no pod that is still plain is behind port 443.
 pub fn port_name(server: &MCPServer) -> &'static str {
-    if server.spec.tls.is_some() { "mcp-tls" } else { "mcp" }
+    if server.spec.tls.is_some() { names::TLS_PORT } else { "mcp" }
 }
 
 pub fn service(server: &MCPServer) -> Child {

@@ -30,6 +30,22 @@ fn an_http_server_with_every_field() {
 }
 
 #[test]
+fn a_package_is_installed_with_the_indexs_credentials_and_run_with_the_servers() {
+    let spec = "{package: {pypi: a==1}, secrets: [{name: own, mountPath: /own, env: {A: b}}], envFrom: [{secretRef: {name: own}}],
+        pod: {mountServiceAccountToken: true}}";
+    let installation =
+        installation_with("--pypi-secret=index --pypi-index=https://index.test --pypi-image=runtime");
+    let deployment = preview(&server(spec), &installation)
+        .into_iter()
+        .find(|child| child.kind == Kind::Deployment)
+        .unwrap();
+    let pod = &deployment.object["spec"]["template"]["spec"];
+    insta::assert_snapshot!(serde_yaml::to_string(&pod["initContainers"][1]).unwrap());
+    assert_eq!(pod["containers"][0]["image"], "runtime");
+    assert!(!pod["containers"].to_string().contains("index"));
+}
+
+#[test]
 fn only_the_workload_makes_a_revision_or_a_template() {
     let of = |rest| {
         let server = server(&format!("{{image: i, command: [c], {rest}}}"));

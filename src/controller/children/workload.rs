@@ -4,10 +4,11 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::pod::{self, SERVER, TEMPLATE_ANNOTATION};
-use super::{Child, Kind, ROLE_LABEL, TRIAL, names, selector};
+use super::{Child, Kind, selector};
+use crate::api::names::{self, ROLE_LABEL, TRIAL};
 use crate::api::{MCPServer, Strategy};
 use crate::contract::digest;
-use crate::controller::merge::merged;
+use crate::merge::merged;
 
 /// Tells the trial pod of one attempt from that of another.
 pub const ATTEMPT_ANNOTATION: &str = "mcp-operator.dev/attempt";

@@ -12,9 +12,9 @@ use parking_lot::Mutex;
 
 use super::PREFIX;
 use crate::api::MCPServer;
+use crate::api::conditions::{CONDITIONS, READY, ROLLED_BACK};
 use crate::controller::rollout::TOOL_DRIFT;
-use crate::controller::status::{self, CONDITIONS, READY, ROLLED_BACK};
-use crate::controller::{reconcile, watch};
+use crate::controller::watch;
 use crate::metrics::Registry;
 
 /// By the URL of their watch once it has listed them, and then by namespace and name.
@@ -54,7 +54,7 @@ impl Sample {
         let legacy_end =
             spec.legacy_clients.until.filter(|_| spec.legacy_clients.allow).map_or(0, |day| day.end());
         let (is_rolled_back, tools) =
-            (status::holds(&status, ROLLED_BACK), status.tools.as_ref().map(|it| it.digest.clone()));
+            (status.holds(ROLLED_BACK), status.tools.as_ref().map(|it| it.digest.clone()));
         let lag = server.metadata.generation.unwrap_or(0) - status.observed_generation.unwrap_or(0);
         // An emergency stop that has not taken effect must not silence the alert that says so.
         let is_disabled = spec.disabled && lag == 0 && status.replicas_awaiting_policy == 0;
@@ -70,8 +70,8 @@ impl Sample {
                 status.warnings.iter().any(|warning| warning.starts_with(TOOL_DRIFT)).into(),
                 legacy_end.try_into().unwrap_or(i64::MAX),
             ],
-            conditions: CONDITIONS.map(|kind| status::holds(&status, kind)),
-            reason: status::condition(&status, READY).map_or("Unseen".into(), |ready| ready.reason.clone()),
+            conditions: CONDITIONS.map(|kind| status.holds(kind)),
+            reason: status.condition(READY).map_or("Unseen".into(), |ready| ready.reason.clone()),
             rollbacks: before.map_or(0, |it| it.rollbacks + u64::from(is_rolled_back && !it.is_rolled_back)),
             tool_changes: before
                 .map_or(0, |it| it.tool_changes + u64::from(it.tools.is_some() && it.tools != tools)),
@@ -98,7 +98,7 @@ pub async fn follow_servers(api: Api<DynamicObject>) {
             Event::InitDone => samples.retain(|key, _| listed.contains(key)),
             Event::InitApply(ref object) | Event::Apply(ref object) => {
                 listed.extend(matches!(change, Event::InitApply(_)).then(|| key(object)));
-                if let Ok((server, _)) = reconcile::read(object) {
+                if let Ok((server, _)) = MCPServer::read(object) {
                     samples.insert(key(object), Sample::of(&server, samples.get(&key(object))));
                 }
             }

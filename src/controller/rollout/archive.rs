@@ -8,28 +8,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use crate::api::names::{self, Shelf};
 use crate::contract::digest;
 use crate::controller::apply::Applier;
-use crate::controller::children::{self, Kind, names};
+use crate::controller::children::{self, Kind};
 use crate::controller::problem::Setback;
 
-#[derive(Clone, Copy)]
-pub enum Shelf {
-    Workload,
-    Template,
-    Tools,
-}
-
 impl Applier<'_> {
-    pub fn archive_name(&self, shelf: Shelf, digest: &str) -> String {
-        let shelf = match shelf {
-            Shelf::Workload => "workload",
-            Shelf::Template => "template",
-            Shelf::Tools => "tools",
-        };
-        names::archived(self.server, shelf, digest)
-    }
-
     /// A digest has one content, so what is there already stays.
     pub async fn store(
         &mut self,
@@ -38,7 +23,7 @@ impl Applier<'_> {
         revision: u32,
         content: &impl Serialize,
     ) -> Result<(), Setback> {
-        let name = self.archive_name(shelf, digest);
+        let name = names::archived(self.server, shelf, digest);
         if self.is_watched(Kind::ControllerRevision, &name) {
             return Ok(());
         }
@@ -55,7 +40,7 @@ impl Applier<'_> {
         digest: &str,
         revision: u32,
     ) -> Result<Option<T>, Setback> {
-        let name = self.archive_name(shelf, digest);
+        let name = names::archived(self.server, shelf, digest);
         let text = match self.memory.archive.get(&name) {
             Some(text) => Some(text.clone()),
             None => self

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::archive::Shelf;
 use super::machine::Wishes;
+use crate::api::names::{self, Shelf};
 use crate::api::{Candidate, Ledger, Phase, Release, Strategy};
 use crate::controller::apply::Applier;
-use crate::controller::children::{self, Kind, names};
+use crate::controller::children::{self, Kind};
 use crate::controller::problem::{Problem, REJECTED, Setback};
 
 /// What kept the children from being applied.
@@ -109,6 +109,7 @@ impl Applier<'_> {
             .flat_map(|revision| &revision.tools)
             .chain(candidate.and_then(|it| it.tools.as_ref()));
         let all = templates.chain(workloads).chain(tools.map(|digest| (Shelf::Tools, digest)));
-        all.map(|(shelf, digest)| (Kind::ControllerRevision, self.archive_name(shelf, digest))).collect()
+        all.map(|(shelf, digest)| (Kind::ControllerRevision, names::archived(self.server, shelf, digest)))
+            .collect()
     }
 }

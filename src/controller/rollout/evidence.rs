@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::archive::Shelf;
+use super::enrol::workload_digest;
 use super::judge::{self, Evidence};
 use super::machine::Finding;
+use crate::api::names::Shelf;
 use crate::api::{Candidate, Ledger, Phase, Rollout, ToolChanges};
-use crate::contract::{Examination, PeerTls, Tally, Toolset, digest};
+use crate::contract::{Examination, PeerTls, Tally, Toolset};
 use crate::controller::apply::Applier;
 use crate::controller::observe::Replica;
 use crate::controller::problem::{Problem, Setback};
@@ -98,7 +99,7 @@ impl Applier<'_> {
                 && ledger.good.as_ref().is_some_and(|good| good.revision != number)
             {
                 rollout = Rollout { checks: Vec::new(), tool_changes: ToolChanges::Report, ..rollout };
-            } else if revision.workload != digest(self.server.spec.workload().to_string().as_bytes()) {
+            } else if revision.written != workload_digest(&self.written()) {
                 rollout.checks.clear();
             }
         }

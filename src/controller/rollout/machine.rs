@@ -47,17 +47,19 @@ impl Wishes {
 }
 
 impl Ledger {
-    pub fn revision(&self, number: u32) -> Option<&Revision> {
-        self.history.iter().find(|revision| revision.number == number)
-    }
-
     pub fn rejection(&self, release: &Release) -> Option<&Rejection> {
         self.rejected.iter().find(|rejection| rejection.release == *release)
     }
 
-    /// The number of the revision with this workload, which is new if history has none.
-    pub fn enrol(&mut self, workload: &str, image: &str, pinned: Option<u32>) -> u32 {
-        if let Some(known) = self.history.iter().find(|revision| revision.workload == workload) {
+    /// The revision that a spec with these workload fields stands for.
+    pub fn written_as(&self, written: &str) -> Option<&Revision> {
+        self.history.iter().rfind(|revision| revision.written == written)
+    }
+
+    /// The number of this revision, which is new unless its fields already stand for the same workload.
+    pub fn enrol(&mut self, revision: Revision, pinned: Option<u32>) -> u32 {
+        if let Some(known) = self.written_as(&revision.written).filter(|it| it.workload == revision.workload)
+        {
             return known.number;
         }
         let number = self.history.last().map_or(1, |newest| newest.number + 1);
@@ -72,17 +74,7 @@ impl Ledger {
         {
             self.history.remove(oldest);
         }
-        let (workload, image) = (workload.into(), image.into());
-        self.history.push(Revision {
-            number,
-            workload,
-            image,
-            tools: None,
-            tool_changes: None,
-            outcome: Outcome::Pending,
-            has_passed: false,
-            reason: None,
-        });
+        self.history.push(Revision { number, ..revision });
         number
     }
 

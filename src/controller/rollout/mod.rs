@@ -6,6 +6,7 @@
 
 mod archive;
 mod deploy;
+mod enrol;
 mod evidence;
 mod judge;
 mod machine;
@@ -19,13 +20,13 @@ pub use evidence::{TOOL_DRIFT, Watch};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use machine::Finding;
-pub use wishes::RETRY_ANNOTATION;
 
 use super::apply::Applier;
-use super::children::{self, Kind, names};
+use super::children::{self, Kind};
 use super::diagnose;
 use super::observe::{self, Pods, Replica};
 use super::problem::{Problem, Setback};
+use crate::api::names;
 use crate::api::{Ledger, Phase, Release};
 use crate::contract::{Keys, PeerTls};
 
@@ -56,9 +57,9 @@ impl Applier<'_> {
         tls: &PeerTls,
         now: &Time,
     ) -> Result<Standing, Setback> {
-        let (mut wishes, bad_pin) = self.wishes(&mut ledger, keys).await?;
+        let (mut wishes, unmet) = self.wishes(&mut ledger, keys).await?;
         self.forget_lost(&mut ledger).await?;
-        let (mut problem, mut trouble, mut finding) = (bad_pin, None, Finding::default());
+        let (mut problem, mut trouble, mut finding) = (unmet, None, Finding::default());
         let refusal = self.deploy(&ledger, &wishes).await?;
         if let Some(Refusal::Aside(aside)) = &refusal {
             problem = problem.or(Some(aside.clone()));

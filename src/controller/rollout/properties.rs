@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use proptest::prelude::*;
 
 use super::machine::{Finding, HISTORY, Wish, Wishes};
-use crate::api::{Ledger, Outcome, Phase, Release};
+use crate::api::{Ledger, Outcome, Phase, Release, Revision};
 use crate::controller::problem::Problem;
 use crate::testing::seeded;
 
@@ -61,7 +61,12 @@ impl World {
     fn pass(&mut self, verdict: Option<bool>) -> Wishes {
         let before = self.ledger.clone();
         let pinned = self.pin.filter(|number| self.ledger.revision(*number).is_some());
-        let wanted = pinned.unwrap_or_else(|| self.ledger.enrol(&self.workload.to_string(), "image", None));
+        // Every second retry finds that the tag has moved, or has moved back.
+        let (written, workload) =
+            (self.workload.to_string(), format!("{}-{}", self.workload, self.retries / 2 % 2));
+        let wanted = pinned.unwrap_or_else(|| {
+            self.ledger.enrol(Revision { written, workload, ..Revision::default() }, None)
+        });
         let fallback = self.ledger.good.as_ref().map(|good| self.wish(good.revision));
         let wishes = Wishes {
             spec: self.wish(wanted),

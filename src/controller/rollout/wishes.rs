@@ -1,39 +1,32 @@
 //! Working out which releases the spec calls for.
 
-use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::archive::Shelf;
 use super::machine::{Wish, Wishes};
+use crate::api::names::Shelf;
 use crate::api::{Ledger, MCPServer, MCPServerSpec, Release};
 use crate::contract::{Keys, digest};
 use crate::controller::apply::Applier;
 use crate::controller::problem::{Problem, Setback};
 use crate::controller::{children, observe};
 
-/// Giving it a new value tries a failed revision again.
-pub const RETRY_ANNOTATION: &str = "mcp-operator.dev/retry";
-
 impl Applier<'_> {
-    /// Enrols the spec's workload, and stores whatever the ledger may come to name. A pin that
-    /// cannot be followed leaves the good revision wanted, and is returned as a problem.
+    /// Enrols the spec's workload, and stores whatever the ledger may come to name. A pin that cannot be
+    /// followed, or an image that cannot be read, leaves the good revision wanted and is returned as a problem.
     pub(super) async fn wishes(
         &mut self,
         ledger: &mut Ledger,
         keys: &Keys,
     ) -> Result<(Wishes, Option<Problem>), Setback> {
         let (server, pin) = (self.server, self.server.spec.rollout.pin_revision);
-        let workload = server.spec.workload();
-        let workload_digest = digest(workload.to_string().as_bytes());
-        let own = ledger.enrol(&workload_digest, &server.spec.image, pin);
-        self.store(Shelf::Workload, &workload_digest, own, &workload).await?;
+        let own = self.enrol(ledger).await?;
 
         let good = ledger.good.as_ref().map(|good| good.revision);
         let mut wish_for = async |number: Option<u32>| match number {
             Some(number) => self.wish(ledger, number, keys).await,
             None => Ok(None),
         };
-        let wanted = wish_for(pin.or(Some(own))).await?;
+        let wanted = wish_for(pin.or(own.clone().ok())).await?;
         let fallback = if wanted.as_ref().map(|wish| wish.release.revision) == good {
             None
         } else {
@@ -43,6 +36,7 @@ impl Applier<'_> {
             let known: Vec<_> = ledger.history.iter().map(|revision| revision.number).collect();
             Problem::new("UnknownRevision", format!("Revision {pin} is not kept: set spec.rollout.pinRevision to one of {known:?}, or remove it"))
         });
+        let problem = problem.or(own.err().filter(|_| pin.is_none()));
         let Some(spec) = wanted.or(fallback.clone()) else {
             return Err(problem
                 .unwrap_or_else(|| Problem::new("InvalidSpec", "The workload fields cannot be read back"))
@@ -85,5 +79,5 @@ impl Applier<'_> {
 }
 
 fn gates(server: &MCPServer) -> String {
-    digest(json!([server.spec.rollout, server.annotations().get(RETRY_ANNOTATION)]).to_string().as_bytes())
+    digest(json!([server.spec.rollout, server.retry()]).to_string().as_bytes())
 }

@@ -7,15 +7,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use super::children;
 use super::observe::Replica;
 use super::problem::Problem;
-use super::rollout::{RETRY_ANNOTATION, Standing};
+use super::rollout::Standing;
+use crate::api::conditions::{AVAILABLE, READY, RECONCILING, ROLLED_BACK, STALLED};
+use crate::api::names::RETRY_ANNOTATION;
 use crate::api::{Candidate, LegacyClients, MCPServer, MCPServerStatus, Phase, Rejection, Release};
-
-pub const READY: &str = "Ready";
-pub const ROLLED_BACK: &str = "RolledBack";
-pub const STALLED: &str = "Stalled";
-const AVAILABLE: &str = "Available";
-const RECONCILING: &str = "Reconciling";
-pub const CONDITIONS: [&str; 5] = [READY, AVAILABLE, RECONCILING, STALLED, ROLLED_BACK];
 
 /// How long before `legacyClients.until` status begins to warn: 30 days.
 const LEGACY_NOTICE_SECONDS: u64 = 30 * 86_400;
@@ -95,6 +90,7 @@ pub fn decide(server: &MCPServer, observed: &Observed, now: &Time) -> MCPServerS
     let warnings: BTreeSet<_> = standing.warnings.iter().cloned().collect();
     MCPServerStatus {
         observed_generation: server.metadata.generation,
+        observed_retry: server.retry(),
         url: Some(server.url()),
         audience: Some(server.audience()),
         replicas: count(observed.replicas.len()),
@@ -130,7 +126,9 @@ fn rejected(rejection: &Rejection, good: &Release, standing: &Standing, is_back:
             if is_back { "serves" } else { "is being put back" }
         )
     };
-    let retry = format!("To try again with no change, give the annotation {RETRY_ANNOTATION} a new value");
+    let retry = format!(
+        "To try again with no change, run `kubectl mcp retry`, or give the annotation {RETRY_ANNOTATION} a new value"
+    );
     let failed_restart =
         standing.ledger.rejected.iter().find(|other| *other != rejection).map(|other| &other.message);
     let also = standing
@@ -208,14 +206,6 @@ fn legacy_warning(legacy: &LegacyClients, now: &Time) -> Option<String> {
 
 fn count(length: usize) -> i32 {
     length.try_into().unwrap_or(i32::MAX)
-}
-
-pub fn condition<'s>(status: &'s MCPServerStatus, kind: &str) -> Option<&'s Condition> {
-    status.conditions.iter().find(|condition| condition.type_ == kind)
-}
-
-pub fn holds(status: &MCPServerStatus, kind: &str) -> bool {
-    condition(status, kind).is_some_and(|condition| condition.status == "True")
 }
 
 #[cfg(test)]

@@ -62,10 +62,7 @@ fn conditions_follow_from_the_pods() {
             decide(&server(spec), &observed(&server(spec), replicas, broken), &Time(Timestamp::UNIX_EPOCH));
         let true_ones: Vec<_> =
             status.conditions.iter().filter(|it| it.status == "True").map(|it| it.type_.as_str()).collect();
-        assert_eq!(
-            format!("{}: {}", condition(&status, READY).unwrap().reason, true_ones.join(" ")),
-            expected
-        );
+        assert_eq!(format!("{}: {}", status.condition(READY).unwrap().reason, true_ones.join(" ")), expected);
     }
 }
 

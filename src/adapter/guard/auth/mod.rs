@@ -12,12 +12,13 @@ pub use jwt::KeySet;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::Caller;
 use super::challenge::Challenge;
-use super::{Caller, matches_pattern};
 use crate::adapter::failure::Failure;
 use crate::adapter::settings::Settings;
 use crate::api::Provider;
 use crate::contract::{Accounts, KeyPurpose};
+use crate::pattern::matches_pattern;
 
 const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
 

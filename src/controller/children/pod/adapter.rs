@@ -3,14 +3,15 @@
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{ADAPTER, Part, confined, launcher, secret_variable};
+use super::{ADAPTER, Part, confined, launcher, literal, secret_variable};
+use crate::api::names;
 use crate::api::{MCPServer, Transport};
 use crate::contract::{
     ADMIN_PORT, LIVE_PATH, LOG_VARIABLE, MCP_PORT, PEER_PORT, READY_PATH, WORKLOAD_VARIABLE, Workload,
 };
+use crate::controller::children::Installation;
 use crate::controller::children::network::port_name;
-use crate::controller::children::{Installation, names};
-use crate::controller::merge::merged;
+use crate::merge::merged;
 
 const PROGRAM: &str = "/usr/local/bin/mcp-adapter";
 const TLS_VOLUME: &str = "mcp-operator-tls";
@@ -112,17 +113,20 @@ fn own_field(variable: &str, path: &str) -> Value {
     json!({"name": variable, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}})
 }
 
-/// Copies the launcher to where a stdio server's container can run it.
+/// Copies the adapter's program to where the containers of a stdio server or a package can run it.
 pub(super) fn installer(server: &MCPServer, installation: &Installation) -> Option<Part> {
     let container = json!({
         "name": "install-launcher",
         "args": ["install", launcher::PROGRAM_FOLDER],
         "volumeMounts": [{"name": launcher::PROGRAM_VOLUME, "mountPath": launcher::PROGRAM_FOLDER}],
     });
+    let is_stdio = server.spec.transport == Transport::Stdio;
     let volumes =
-        [launcher::PROGRAM_VOLUME, launcher::SOCKET_VOLUME].map(|name| json!({"name": name, "emptyDir": {}}));
-    (server.spec.transport == Transport::Stdio)
-        .then(|| Part { container: merged(base(server, installation), container), volumes: volumes.into() })
+        std::iter::once(launcher::PROGRAM_VOLUME).chain(is_stdio.then_some(launcher::SOCKET_VOLUME));
+    (is_stdio || server.spec.package.is_some()).then(|| Part {
+        container: merged(base(server, installation), container),
+        volumes: volumes.map(|name| json!({"name": name, "emptyDir": {}})).collect(),
+    })
 }
 
 /// Stays unprivileged whatever the server's security context asks for.
@@ -140,9 +144,4 @@ fn base(server: &MCPServer, installation: &Installation) -> Value {
 
 fn probe(path: &str, period_seconds: u32, failures: u32) -> Value {
     json!({"httpGet": {"path": path, "port": ADMIN_PORT}, "periodSeconds": period_seconds, "timeoutSeconds": 5, "failureThreshold": failures})
-}
-
-/// The kubelet would replace `$(NAME)` with a variable, which here may be a credential.
-fn literal(text: &str) -> String {
-    text.replace('$', "$$")
 }

@@ -1,6 +1,7 @@
 //! A server's pod: the server, and the adapter in front of it.
 
 mod adapter;
+mod package;
 mod server;
 
 use std::collections::BTreeSet;
@@ -8,12 +9,14 @@ use std::collections::BTreeSet;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{Installation, labels, names, selector};
+use super::{Installation, labels, selector};
 use crate::api::MCPServer;
-use crate::controller::merge::merged;
+use crate::api::names;
+use crate::merge::merged;
 
 pub const ADAPTER: &str = "adapter";
 pub const SERVER: &str = "server";
+pub const INSTALL_PACKAGE: &str = "install-package";
 /// The digest of the template that a pod was made from.
 pub const TEMPLATE_ANNOTATION: &str = "mcp-operator.dev/template";
 
@@ -30,18 +33,20 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
     let options = &server.spec.pod;
     let grace = options.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
     let (main, adapter) = (server::part(server), adapter::part(server, installation, revision, grace));
-    let installer = adapter::installer(server, installation);
+    let installers =
+        [adapter::installer(server, installation), package::installer(&server.spec, installation)];
     let confine = |container| merged(json!({"securityContext": confined()}), json!(container));
 
     let volumes = server.spec.volumes.iter().map(|volume| json!(volume));
     let volumes = volumes
         .chain(main.volumes)
         .chain(adapter.volumes)
-        .chain(installer.iter().flat_map(|part| part.volumes.clone()));
+        .chain(installers.iter().flatten().flat_map(|part| part.volumes.clone()));
     let volumes: Vec<_> = volumes.collect();
-    let init: Vec<_> = installer
-        .map(|part| part.container)
+    let init: Vec<_> = installers
         .into_iter()
+        .flatten()
+        .map(|part| part.container)
         .chain(options.init_containers.iter().map(confine))
         .collect();
     let containers: Vec<_> = [main.container, adapter.container]
@@ -59,8 +64,9 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
     let annotations = json!({
         "mcp-operator.dev/content": Some(content).filter(|content| !content.is_empty()),
         "kubectl.kubernetes.io/default-container": SERVER,
-        // EKS would otherwise hand the adapter the server's cloud role.
-        "eks.amazonaws.com/skip-containers": ADAPTER,
+        // EKS and AKS would otherwise hand these the server's cloud identity.
+        "eks.amazonaws.com/skip-containers": format!("{ADAPTER},{INSTALL_PACKAGE}"),
+        "azure.workload.identity/skip-containers": format!("{ADAPTER};{INSTALL_PACKAGE}"),
     });
     let own_labels = merged(json!({"app.kubernetes.io/name": server.name_any()}), json!(options.labels));
 
@@ -119,6 +125,11 @@ fn confined() -> Value {
     json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true})
 }
 
+/// The kubelet would replace `$(NAME)` with a variable, which may be a credential.
+pub fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
 fn secret_variable(name: &str, secret: &str, key: &str) -> Value {
     json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}})
 }
@@ -131,4 +142,8 @@ mod launcher {
     pub const SOCKET_VOLUME: &str = "mcp-operator-socket";
     pub const SOCKET_FOLDER: &str = "/mcp-operator/run";
     pub const SOCKET: &str = "/mcp-operator/run/launcher.sock";
+
+    pub fn program_mount() -> serde_json::Value {
+        serde_json::json!({"name": PROGRAM_VOLUME, "mountPath": PROGRAM_FOLDER, "readOnly": true})
+    }
 }

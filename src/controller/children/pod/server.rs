@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Part, SERVER, confined, launcher, secret_variable};
+use super::{Part, SERVER, confined, launcher, package, secret_variable};
 use crate::api::{MCPServer, MCPServerSpec, Transport};
 use crate::contract::{ADMIN_PORT, DRAINED_PATH};
-use crate::controller::merge::merged;
+use crate::merge::merged;
 
 const HOME: &str = "/mcp-operator/home";
 const TOKEN_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -25,25 +25,29 @@ pub(super) fn part(server: &MCPServer) -> Part {
         .unzip();
     mounts.extend(spec.volume_mounts.iter().map(|mount| json!(mount)));
 
+    let mut command = spec.command.clone();
+    if spec.package.is_some() {
+        command.splice(..0, package::runner());
+        mounts.push(package::mount());
+    }
+    if spec.package.is_some() || spec.transport == Transport::Stdio {
+        mounts.push(launcher::program_mount());
+    }
     let by_transport = match spec.transport {
         Transport::Stdio => {
-            mounts.push(json!({"name": launcher::PROGRAM_VOLUME, "mountPath": launcher::PROGRAM_FOLDER, "readOnly": true}));
             mounts.push(json!({"name": launcher::SOCKET_VOLUME, "mountPath": launcher::SOCKET_FOLDER}));
             json!({
                 "command": [launcher::PROGRAM, "launch", "--socket", launcher::SOCKET, "--"],
-                "args": ([&spec.command[..], &spec.args[..]].concat()),
+                "args": ([&command[..], &spec.args[..]].concat()),
             })
         }
         Transport::StreamableHttp => json!({
-            "command": spec.command,
+            "command": command,
             "args": spec.args,
             // Holds SIGTERM back until the adapter has finished its calls.
             "lifecycle": {"preStop": {"httpGet": {"path": DRAINED_PATH, "port": ADMIN_PORT}}},
         }),
     };
-    let overrides = &spec.pod.container_security_context;
-    let asks_for_root = overrides.as_ref().is_some_and(|context| context.run_as_user == Some(0));
-    let security = merged(confined(), json!({"runAsNonRoot": asks_for_root.then_some(false)}));
     let container = json!({
         "name": SERVER,
         "image": spec.image,
@@ -53,9 +57,15 @@ pub(super) fn part(server: &MCPServer) -> Part {
         "envFrom": spec.env_from,
         "resources": spec.resources,
         "volumeMounts": mounts,
-        "securityContext": merged(security, json!(overrides)),
+        "securityContext": security(spec),
     });
     Part { container: merged(container, by_transport), volumes }
+}
+
+pub(super) fn security(spec: &MCPServerSpec) -> Value {
+    let overrides = &spec.pod.container_security_context;
+    let asks_for_root = overrides.as_ref().is_some_and(|context| context.run_as_user == Some(0));
+    merged(merged(confined(), json!({"runAsNonRoot": asks_for_root.then_some(false)})), json!(overrides))
 }
 
 /// Secrets come first, so that `env` can build on them with `$(NAME)`.

@@ -1,0 +1,59 @@
+//! The names and labels by which a server's children are found. The suffixes keep clear of the names
+//! that people give to a server's own Secrets and accounts.
+
+use kube::ResourceExt;
+
+use super::MCPServer;
+
+/// Names the server that an object belongs to.
+pub const SERVER_LABEL: &str = "mcp-operator.dev/server";
+pub const ROLE_LABEL: &str = "mcp-operator.dev/role";
+pub const SERVING: &str = "serving";
+pub const TRIAL: &str = "trial";
+/// The name of a pod's MCP port under TLS.
+pub const TLS_PORT: &str = "mcp-tls";
+/// Giving it a new value tries a failed revision again, and looks the image's tag up again.
+pub const RETRY_ANNOTATION: &str = "mcp-operator.dev/retry";
+
+/// What a ControllerRevision holds.
+#[derive(Clone, Copy)]
+pub enum Shelf {
+    Workload,
+    Template,
+    Tools,
+}
+
+pub fn policy(server: &MCPServer) -> String {
+    format!("{}-mcp-policy", server.name_any())
+}
+
+pub fn keys(server: &MCPServer) -> String {
+    format!("{}-mcp-keys", server.name_any())
+}
+
+pub fn peers(server: &MCPServer) -> String {
+    format!("{}-mcp-peers", server.name_any())
+}
+
+pub fn trial(server: &MCPServer) -> String {
+    format!("{}-mcp-trial", server.name_any())
+}
+
+pub fn archived(server: &MCPServer, shelf: Shelf, digest: &str) -> String {
+    let shelf = match shelf {
+        Shelf::Workload => "workload",
+        Shelf::Template => "template",
+        Shelf::Tools => "tools",
+    };
+    format!("{}-mcp-{shelf}-{:.24}", server.name_any(), digest.trim_start_matches("sha256:"))
+}
+
+pub fn account(server: &MCPServer) -> String {
+    format!("{}-mcp", server.name_any())
+}
+
+/// A name becomes part of a URL, and no object can have one with other characters.
+pub fn is_possible(name: &str) -> bool {
+    name.starts_with(char::is_alphanumeric)
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+}

@@ -1,0 +1,134 @@
+//! Speaking MCP to a cluster's server: through a [`tunnel`], with a [`token`].
+
+mod reply;
+mod token;
+mod tunnel;
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use http_body_util::Full;
+use parking_lot::Mutex;
+pub use reply::Reply;
+use serde_json::Value;
+pub use token::Credentials;
+use token::Tokens;
+
+use super::cluster::{Cluster, Flags};
+use super::status::headline;
+use crate::contract::MCP_PATH;
+use crate::protocol::json::Object;
+use crate::protocol::message::{Answer, Id, Invocation, Message};
+use crate::protocol::names::{meta, method};
+use crate::protocol::params::{self, Mirror};
+use crate::protocol::profile::own_request;
+use crate::protocol::{Era, headers};
+
+const PAUSE: Duration = Duration::from_millis(500);
+const MOST_PAGES: usize = 1000;
+
+pub struct Client {
+    cluster: Cluster,
+    name: String,
+    tokens: Tokens,
+    /// How long a request waits for a replica that can take it.
+    patience: Duration,
+    /// By tool, as of the last listing.
+    mirrors: Mutex<HashMap<String, Vec<Mirror>>>,
+}
+
+impl Client {
+    pub async fn new(kube: &Flags, name: &str, credentials: Credentials, patience: Duration) -> Result<Self> {
+        let cluster = kube.cluster().await?;
+        let tokens = Tokens::new(credentials, &cluster.server(name).await?)?;
+        Ok(Self { cluster, name: name.into(), tokens, patience, mirrors: Mutex::default() })
+    }
+
+    /// Tries again only while it is certain that the server has not seen the request.
+    pub async fn send(&self, method: Method, mut headers: HeaderMap, body: Bytes) -> Result<Reply> {
+        headers.extend(self.tokens.header(&self.cluster).await?.map(|token| (header::AUTHORIZATION, token)));
+        let accept = (header::ACCEPT, "application/json, text/event-stream");
+        for (name, value) in [(header::HOST, "localhost"), (header::CONTENT_TYPE, headers::JSON), accept] {
+            headers.insert(name, HeaderValue::from_static(value));
+        }
+        let mut request = http::Request::builder().method(method).uri(MCP_PATH).body(Full::new(body))?;
+        *request.headers_mut() = headers;
+        let start = Instant::now();
+        loop {
+            let is_last = start.elapsed() >= self.patience;
+            match tunnel::open(&self.cluster, &self.name).await {
+                Ok(Some(mut connection)) => {
+                    let sent = connection.send_request(request.clone()).await;
+                    let response =
+                        sent.context("the connection broke, so the request's outcome is unknown")?;
+                    if is_last || response.status() != StatusCode::SERVICE_UNAVAILABLE {
+                        return Ok(Reply::new(response));
+                    }
+                }
+                Ok(None) if is_last => {
+                    bail!("no replica is ready. {}", headline(&self.cluster.server(&self.name).await?))
+                }
+                Err(error) if is_last => return Err(error),
+                _ => {}
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    /// The headers that 2026-07-28 wants with this message.
+    pub fn mirror(&self, message: &Invocation) -> HeaderMap {
+        let mut sent = HeaderMap::new();
+        sent.extend(
+            message.meta.read::<String>(meta::VERSION).map(|it| (headers::VERSION, headers::encode(&it))),
+        );
+        headers::mirror(message, &mut sent);
+        if let Some(tool) = message.name().filter(|_| message.method == method::CALL_TOOL) {
+            self.mirrors
+                .lock()
+                .get(&tool)
+                .into_iter()
+                .flatten()
+                .for_each(|it| it.write(&message.params, &mut sent));
+        }
+        sent
+    }
+
+    /// The server's answer to a modern request. The adapter's refusal is an error.
+    pub async fn ask(&self, request: &Invocation, notify: impl Fn(Invocation)) -> Result<Answer> {
+        let body = request.encode(Some(&Id::from(1))).into();
+        let mut reply = self.send(Method::POST, self.mirror(request), body).await?;
+        while let Some(text) = reply.next().await? {
+            match (Message::parse(&text), reply.status.as_u16()) {
+                (Ok(Message::Response(_, Err(refusal))), 401 | 403) => {
+                    bail!("{refusal}. {}", self.tokens.advice().await)
+                }
+                (Ok(Message::Response(_, Err(refusal))), 413 | 429 | 503) => bail!(refusal),
+                (Ok(Message::Response(_, answer)), _) => return Ok(answer),
+                (Ok(Message::Notification(notification)), _) => notify(notification),
+                _ => {}
+            }
+        }
+        bail!("the response ended early, so the request's outcome is unknown")
+    }
+
+    pub async fn tools(&self) -> Result<Vec<Value>> {
+        let (mut tools, mut cursor) = (Vec::<Value>::new(), None);
+        for _ in 0..MOST_PAGES {
+            let request =
+                own_request(Era::Modern, method::LIST_TOOLS, Object::default().with_some("cursor", cursor));
+            let page = self.ask(&request, drop).await?.context("the server does not list its tools")?;
+            tools.extend(page.read::<Vec<Value>>("tools").unwrap_or_default());
+            cursor = page.get("nextCursor").filter(|cursor| !cursor.is_null()).cloned();
+            if cursor.is_none() {
+                let mirrors =
+                    |it: &Value| Some((it["name"].as_str()?.to_owned(), params::mirrors(&it["inputSchema"])));
+                *self.mirrors.lock() = tools.iter().filter_map(mirrors).collect();
+                return Ok(tools);
+            }
+        }
+        bail!("the server's list of tools has more than {MOST_PAGES} pages")
+    }
+}

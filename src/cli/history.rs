@@ -1,0 +1,41 @@
+//! `history`: a server's revisions.
+
+use anyhow::Result;
+
+use super::Verdict;
+use super::cluster::Flags;
+use super::output::{Output, headed};
+use crate::api::Revision;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The MCPServer
+    name: String,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(kube: &Flags, Options { name, output }: Options) -> Result<Verdict> {
+    let server = kube.cluster().await?.server(&name).await?;
+    let ledger = server.status.unwrap_or_default().ledger;
+    let roles = [
+        (ledger.good.as_ref().map(|good| good.revision), "good"),
+        (ledger.candidate.as_ref().map(|candidate| candidate.release.revision), "candidate"),
+        (server.spec.rollout.pin_revision, "pinned"),
+    ];
+    let row = |it: &Revision| {
+        let roles = roles.iter().filter(|(number, _)| *number == Some(it.number)).map(|(_, role)| *role);
+        let image = it.image.split_once("@sha256:").map(|(name, digest)| format!("{name} ({digest:.12})"));
+        [
+            it.number.to_string(),
+            Vec::from_iter(roles).join(", "),
+            format!("{:?}", it.outcome),
+            it.reason.clone().unwrap_or_default(),
+            it.package.clone().or(image).unwrap_or(it.image.clone()),
+            format!("{:.80}", it.tool_changes.as_deref().unwrap_or_default().trim_start_matches("Changes: ")),
+        ]
+    };
+    let heading = ["REVISION", "NOW", "OUTCOME", "REASON", "RUNS", "TOOL CHANGES"];
+    output.print(&ledger.history, || headed(heading, ledger.history.iter().map(row)))?;
+    Ok(Verdict::Yes)
+}

@@ -1,0 +1,107 @@
+//! `kubectl-mcp`. Each verb has a file. Those that speak MCP share the [`client`].
+
+mod call;
+mod client;
+mod cluster;
+mod complete;
+mod connect;
+mod diff;
+mod history;
+mod import;
+mod output;
+mod rollout;
+mod status;
+mod tools;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+const EXIT_CODES: &str = "Exit codes:
+  0  Yes: the server is ready, the tool answered, the tools are the same, everything was imported
+  1  No: the server is stalled, the tool failed, the tools differ, something was not carried over
+  2  The command line is wrong
+  3  There is no answer: the cluster, the server or the file cannot be used
+  4  Not yet: a rollout is still underway";
+
+/// Inspect, call and roll back the MCP servers of a cluster.
+#[derive(Parser)]
+#[command(name = "kubectl-mcp", bin_name = "kubectl mcp", version, after_help = EXIT_CODES)]
+struct Plugin {
+    #[command(subcommand)]
+    verb: Verb,
+    #[command(flatten)]
+    kube: cluster::Flags,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Show a server's health, revision, pods and recent faults
+    Status(status::Options),
+    /// List a server's tools
+    Tools(tools::Options),
+    /// Call a tool
+    Call(call::Options),
+    /// List a server's revisions
+    History(history::Options),
+    /// Show how the tools of two revisions differ
+    Diff(diff::Options),
+    /// Pin an earlier revision, or follow the spec again
+    Rollback(rollout::Rollback),
+    /// Try a failed revision again, and look up the image's tag again
+    Retry(rollout::Retry),
+    /// Serve a cluster's server on stdio, for a desktop client
+    Connect(connect::Options),
+    /// Print manifests for a client's configuration or a server.json. Needs no cluster
+    Import(import::Options),
+    /// Print the script that completes kubectl-mcp in a shell
+    #[command(after_help = complete::HELP)]
+    Completion { shell: clap_complete::Shell },
+}
+
+/// A verb's answer, as its exit code.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Verdict {
+    Yes = 0,
+    No = 1,
+    NotYet = 4,
+}
+
+impl From<bool> for Verdict {
+    fn from(yes: bool) -> Self {
+        if yes { Self::Yes } else { Self::No }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let run = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let verdict = match complete::words() {
+            Some(words) => runtime.block_on(complete::for_kubectl(words)),
+            None => runtime.block_on(run(Plugin::parse())),
+        };
+        // A read of standard input cannot be interrupted, and must not hold up the exit.
+        runtime.shutdown_background();
+        verdict
+    };
+    ExitCode::from(run().map(|verdict| verdict as u8).unwrap_or_else(|error| {
+        output::note(&format!("error: {error:#}"));
+        3
+    }))
+}
+
+async fn run(Plugin { verb, kube }: Plugin) -> Result<Verdict> {
+    match verb {
+        Verb::Status(options) => status::run(&kube, options).await,
+        Verb::Tools(options) => tools::run(&kube, options).await,
+        Verb::Call(options) => call::run(&kube, options).await,
+        Verb::History(options) => history::run(&kube, options).await,
+        Verb::Diff(options) => diff::run(&kube, options).await,
+        Verb::Rollback(options) => rollout::rollback(&kube, options).await,
+        Verb::Retry(options) => rollout::retry(&kube, options).await,
+        Verb::Connect(options) => connect::run(&kube, options).await,
+        Verb::Import(options) => import::run(kube.namespace.as_deref(), options),
+        Verb::Completion { shell } => complete::script(shell),
+    }
+}

@@ -1,0 +1,100 @@
+//! `rollback` and `retry`: the two ways to steer a rollout.
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::Verdict;
+use super::cluster::{Cluster, Flags};
+use super::status::{self, Watch};
+use crate::api::Ledger;
+use crate::api::names::RETRY_ANNOTATION;
+use crate::stdout;
+
+#[derive(clap::Args)]
+pub struct Rollback {
+    /// The MCPServer
+    name: String,
+    /// The revision to pin [default: the last that passed before the one that is wanted now]
+    #[arg(long, value_name = "REVISION")]
+    to: Option<u32>,
+    /// Remove the pin, so that the spec's own workload runs
+    #[arg(long, conflicts_with = "to")]
+    unpin: bool,
+    #[command(flatten)]
+    watch: Watch,
+}
+
+#[derive(clap::Args)]
+pub struct Retry {
+    /// The MCPServer
+    name: String,
+    #[command(flatten)]
+    watch: Watch,
+}
+
+pub async fn rollback(kube: &Flags, Rollback { name, to, unpin, watch }: Rollback) -> Result<Verdict> {
+    let cluster = kube.cluster().await?;
+    let server = cluster.server(&name).await?;
+    let ledger = server.status.unwrap_or_default().ledger;
+    let (pin, done) = if unpin {
+        (None, format!("{name} follows its spec"))
+    } else {
+        let number = to.or(previous(&ledger, server.spec.rollout.pin_revision));
+        let number = number.context("no earlier revision has passed: choose one from `history` with --to")?;
+        let kept = Vec::from_iter(ledger.history.iter().map(|revision| revision.number));
+        ensure!(kept.contains(&number), "revision {number} is not kept: give --to one of {kept:?}");
+        (
+            Some(number),
+            format!("{name} is pinned to revision {number}, whatever its spec says, until --unpin"),
+        )
+    };
+    steer(&cluster, &name, json!({"spec": {"rollout": {"pinRevision": pin}}}), &done, &watch).await
+}
+
+pub async fn retry(kube: &Flags, Retry { name, watch }: Retry) -> Result<Verdict> {
+    let cluster = kube.cluster().await?;
+    cluster.server(&name).await?;
+    let patch = json!({"metadata": {"annotations": {RETRY_ANNOTATION: Timestamp::now()}}});
+    steer(&cluster, &name, patch, &format!("{name} is tried again"), &watch).await
+}
+
+async fn steer(cluster: &Cluster, name: &str, patch: Value, done: &str, watch: &Watch) -> Result<Verdict> {
+    cluster.patch(name, patch).await?;
+    stdout::text(&format!("{done}\n"))?;
+    Ok(if watch.watch { status::verdict(&watch.follow(cluster, name).await?) } else { Verdict::Yes })
+}
+
+/// While another revision is wanted than the good one, going back means staying with that.
+fn previous(ledger: &Ledger, pinned: Option<u32>) -> Option<u32> {
+    let good = ledger.good.as_ref()?.revision;
+    let tried =
+        ledger.candidate.iter().map(|it| &it.release).chain(ledger.rejected.iter().map(|it| &it.release));
+    if tried.map(|release| release.revision).chain(pinned).any(|wanted| wanted != good) {
+        return Some(good);
+    }
+    ledger.history.iter().rfind(|it| it.has_passed && it.number < good).map(|revision| revision.number)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{Release, Revision};
+
+    #[test]
+    fn going_back_skips_what_never_passed() {
+        let history = [true, false, true].into_iter().zip(1..);
+        let ledger = |good| Ledger {
+            good: Some(Release { revision: good, template: String::new(), content: String::new() }),
+            history: history
+                .clone()
+                .map(|(has_passed, number)| Revision { number, has_passed, ..Default::default() })
+                .collect(),
+            ..Ledger::default()
+        };
+        assert_eq!(
+            [previous(&ledger(3), None), previous(&ledger(1), Some(1)), previous(&ledger(3), Some(2))],
+            [Some(1), None, Some(3)]
+        );
+    }
+}

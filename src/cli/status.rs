@@ -1,0 +1,230 @@
+//! `status`: how a server is, and what to do next.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::{Event, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
+use kube::api::ListParams;
+use serde::Serialize;
+
+use super::Verdict;
+use super::cluster::{Cluster, Flags, is_ready};
+use super::output::{Output, age, headed, note, table};
+use crate::api::conditions::{READY, ROLLED_BACK, STALLED};
+use crate::api::names::ROLE_LABEL;
+use crate::api::{MCPServer, MCPServerStatus};
+
+const POLL: Duration = Duration::from_millis(500);
+const FAULTS_SHOWN: usize = 8;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The MCPServer
+    name: String,
+    #[command(flatten)]
+    watch: Watch,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(clap::Args)]
+pub struct Watch {
+    /// Follow the rollout, and exit by its result
+    #[arg(short, long)]
+    pub watch: bool,
+    /// How long to follow it
+    #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = humantime::parse_duration, requires = "watch")]
+    timeout: Duration,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    name: String,
+    status: MCPServerStatus,
+    pods: Vec<PodSummary>,
+    faults: Vec<Fault>,
+    next: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct PodSummary {
+    name: String,
+    role: String,
+    state: String,
+    restarts: i32,
+    created: Option<Time>,
+}
+
+#[derive(Serialize)]
+struct Fault {
+    time: Option<Time>,
+    object: String,
+    reason: String,
+    message: String,
+}
+
+pub async fn run(kube: &Flags, Options { name, watch, output }: Options) -> Result<Verdict> {
+    let cluster = kube.cluster().await?;
+    let server =
+        if watch.watch { watch.follow(&cluster, &name).await? } else { cluster.server(&name).await? };
+    let pods = cluster.pods(&name).await?;
+    let summary = Summary {
+        status: server.status.clone().unwrap_or_default(),
+        faults: faults(&cluster, &server, &pods).await,
+        pods: pods.iter().map(summarize).collect(),
+        next: next_steps(&server),
+        name,
+    };
+    output.print(&summary, || for_people(&server, &summary))?;
+    Ok(verdict(&server))
+}
+
+impl Watch {
+    /// Tells each step on stderr, and returns the server as it is at the end.
+    pub async fn follow(&self, cluster: &Cluster, name: &str) -> Result<MCPServer> {
+        let (start, mut told) = (Instant::now(), String::new());
+        loop {
+            let server = cluster.server(name).await?;
+            let news = headline(&server);
+            if news != told {
+                note(&news);
+                told = news;
+            }
+            if verdict(&server) != Verdict::NotYet || start.elapsed() > self.timeout {
+                return Ok(server);
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+}
+
+/// The status, unless it is about an earlier spec or an earlier retry.
+fn current(server: &MCPServer) -> Option<&MCPServerStatus> {
+    let is_current = |it: &&MCPServerStatus| {
+        it.observed_generation == server.metadata.generation && it.observed_retry == server.retry()
+    };
+    server.status.as_ref().filter(is_current)
+}
+
+pub fn verdict(server: &MCPServer) -> Verdict {
+    match current(server) {
+        Some(status) if status.holds(READY) => Verdict::Yes,
+        Some(status) if status.holds(STALLED) => Verdict::No,
+        _ => Verdict::NotYet,
+    }
+}
+
+pub fn headline(server: &MCPServer) -> String {
+    let ready = current(server).and_then(|status| status.condition(READY));
+    ready.map_or("Waiting for the operator".into(), |ready| format!("{}: {}", ready.reason, ready.message))
+}
+
+fn next_steps(server: &MCPServer) -> Vec<String> {
+    let (name, namespace) = (server.name_any(), server.namespace().unwrap_or_default());
+    let mcp = |verb: &str| format!("kubectl mcp {verb} {name} -n {namespace}");
+    let Some(status) = current(server) else {
+        return vec!["If this lasts, see that the operator runs and watches this namespace".into()];
+    };
+    let reason = status.condition(READY).map_or("", |ready| ready.reason.as_str());
+    let steps = [
+        (reason == "ToolsChanged", format!("See what changed: {}", mcp("diff"))),
+        (
+            status.holds(STALLED),
+            format!("Change what the message names: kubectl edit mcpsrv {name} -n {namespace}"),
+        ),
+        (status.holds(ROLLED_BACK), format!("If the cause lay outside the spec: {}", mcp("retry"))),
+        (verdict(server) == Verdict::NotYet, format!("Follow it: {} --watch", mcp("status"))),
+        (
+            server.spec.rollout.pin_revision.is_some(),
+            format!("To follow the spec again: {} --unpin", mcp("rollback")),
+        ),
+    ];
+    steps.into_iter().filter(|(applies, _)| *applies).map(|(_, step)| step).collect()
+}
+
+fn summarize(pod: &Pod) -> PodSummary {
+    let lists = pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
+    let containers = Vec::from_iter(lists.flatten().flatten());
+    let waiting = containers.iter().find_map(|it| it.state.as_ref()?.waiting.as_ref()?.reason.as_deref());
+    let state = match waiting {
+        _ if pod.metadata.deletion_timestamp.is_some() => "Terminating",
+        _ if is_ready(pod) => "Ready",
+        waiting => waiting.unwrap_or("NotReady"),
+    };
+    PodSummary {
+        name: pod.name_any(),
+        role: pod.labels().get(ROLE_LABEL).cloned().unwrap_or_default(),
+        state: state.into(),
+        restarts: containers.iter().map(|container| container.restart_count).sum(),
+        created: pod.creation_timestamp(),
+    }
+}
+
+/// The last warnings about the server and its pods, for someone who may list Events.
+async fn faults(cluster: &Cluster, server: &MCPServer, pods: &[Pod]) -> Vec<Fault> {
+    let warnings = cluster.api::<Event>().list(&ListParams::default().fields("type=Warning")).await;
+    let is_ours = |event: &Event| {
+        let about = &event.involved_object.uid;
+        // Every pod fails its readiness probe while its server starts.
+        let is_noise = event.message.as_deref().is_some_and(|message| message.starts_with("Readiness probe"));
+        !is_noise && (*about == server.metadata.uid || pods.iter().any(|pod| *about == pod.metadata.uid))
+    };
+    let fault = |event: Event| Fault {
+        time: event.last_timestamp.or(event.metadata.creation_timestamp),
+        object: event.involved_object.name.unwrap_or_default(),
+        reason: event.reason.unwrap_or_default(),
+        message: event.message.unwrap_or_default(),
+    };
+    let mut faults = Vec::from_iter(warnings.into_iter().flatten().filter(is_ours).map(fault));
+    faults.sort_by(|a, b| a.time.cmp(&b.time));
+    faults.dedup_by(|a, b| a.message == b.message);
+    faults.split_off(faults.len().saturating_sub(FAULTS_SHOWN))
+}
+
+fn for_people(server: &MCPServer, Summary { status, pods, faults, next, .. }: &Summary) -> String {
+    let (ledger, ready) =
+        (&status.ledger, if verdict(server) == Verdict::Yes { "Ready" } else { "Not ready" });
+    let revision = |number| {
+        let revision = ledger.revision(number)?;
+        Some(format!("{number}, {}", revision.package.as_ref().unwrap_or(&revision.image)))
+    };
+    let facts = [
+        ("Health:", Some(format!("{ready}. {}", headline(server)))),
+        ("Revision:", ledger.good.as_ref().and_then(|good| revision(good.revision))),
+        ("Candidate:", ledger.candidate.as_ref().and_then(|it| revision(it.release.revision))),
+        (
+            "Server:",
+            status.server.as_ref().map(|it| format!("{} {} ({})", it.name, it.version, it.eras.join(", "))),
+        ),
+        ("Tools:", status.tools.as_ref().map(|tools| tools.count.to_string())),
+        ("URL:", status.url.clone()),
+    ];
+    let warnings = status.warnings.iter().map(|warning| ("Warning:", Some(warning.clone())));
+    let mut parts = vec![table(
+        facts.into_iter().chain(warnings).filter_map(|(label, fact)| Some([label.into(), fact?])),
+    )];
+    if !pods.is_empty() {
+        let row = |it: &PodSummary| {
+            [
+                it.name.clone(),
+                it.role.clone(),
+                it.state.clone(),
+                it.restarts.to_string(),
+                age(it.created.as_ref()),
+            ]
+        };
+        parts.push(headed(["POD", "ROLE", "STATE", "RESTARTS", "AGE"], pods.iter().map(row)));
+    }
+    if !faults.is_empty() {
+        let row = |it: &Fault| {
+            [it.reason.clone(), age(it.time.as_ref()), it.object.clone(), format!("{:.160}", it.message)]
+        };
+        parts.push(headed(["RECENT FAULT", "AGE", "OBJECT", "MESSAGE"], faults.iter().map(row)));
+    }
+    if !next.is_empty() {
+        parts.push(table(next.iter().map(|step| ["Next:".into(), step.clone()])));
+    }
+    parts.join("\n")
+}

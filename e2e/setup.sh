@@ -83,11 +83,19 @@ debian_servers() (
 # Debian's Prometheus is built without Kubernetes discovery, so only its promtool is used.
 conda_servers() { micromamba create -y -q -p "$1" -c conda-forge kubernetes-helm=3 prometheus=2; }
 
+# What the tests' private index offers.
+published_packages() {
+  npm install --prefix "$1" --silent --no-audit --no-fund --ignore-scripts \
+    @modelcontextprotocol/server-{everything,filesystem,memory}@2026.8.31 kubernetes-mcp-server@0.0.67
+  "$E2E_TOOLS/python/usr/local/bin/python" -m pip download -q -d "$1/wheels" mcp-server-time==2026.10.19
+}
+
 install_test_tools() {
   PATH=$E2E_TOOLS/linters/bin:$E2E_TOOLS/linters/node_modules/.bin:$E2E_TOOLS/cluster/bin:$E2E_TOOLS/node/usr/local/bin:$PATH
   once linters linters
   once debian debian_servers
   once conda conda_servers
+  once packages published_packages
 }
 
 build() {

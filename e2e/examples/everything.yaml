@@ -1,5 +1,4 @@
-# A stdio server from npm that speaks only the 2025 protocol, on two replicas. e2e/demo builds the
-# image; on another cluster, use one in which `npm install -g @modelcontextprotocol/server-everything` was run.
+# A stdio server from npm that speaks only the 2025 protocol, on two replicas. e2e/demo builds the image.
 apiVersion: mcp-operator.dev/v1alpha1
 kind: MCPServer
 metadata:

@@ -1,5 +1,4 @@
-# A stdio server from PyPI that speaks both eras. e2e/demo builds the image; on another cluster,
-# use one in which `pip install mcp-server-time` was run.
+# A stdio server from PyPI that speaks both eras. e2e/demo builds the image.
 apiVersion: mcp-operator.dev/v1alpha1
 kind: MCPServer
 metadata:

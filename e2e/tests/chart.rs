@@ -32,6 +32,7 @@ async fn every_value_has_its_effect() {
     values["crds"] = json!({"install": false});
     values["podLabels"] = json!({"e": "f"});
     values["podAnnotations"] = json!({"g": "h"});
+    values["packages"] = json!({"installMemory": "2Gi"});
     let objects = template(values).await.unwrap();
 
     assert!(find(&objects, "CustomResourceDefinition").is_none());
@@ -46,7 +47,11 @@ async fn every_value_has_its_effect() {
         [
             "--adapter-image=example.com/operator:20260728",
             "--adapter-pull-policy=Always",
-            "--adapter-pull-secret=pull"
+            "--adapter-pull-secret=pull",
+            "--allowed-registries=*",
+            "--npm-image=docker.io/library/node:22-slim",
+            "--pypi-image=docker.io/library/python:3.13-slim",
+            "--install-memory=2Gi",
         ]
     );
     assert_eq!(

@@ -26,6 +26,14 @@ pub fn tool(path: &str) -> PathBuf {
 
 /// Runs a program, and returns its stdout or else everything that it wrote.
 pub async fn run(command: &mut Command, input: &str) -> Result<String, String> {
+    match outcome(command, input).await {
+        (Some(0), stdout, _) => Ok(stdout),
+        (_, stdout, stderr) => Err(format!("{command:?}: {stdout}{stderr}")),
+    }
+}
+
+/// A program's exit code, stdout and stderr.
+pub async fn outcome(command: &mut Command, input: &str) -> (Option<i32>, String, String) {
     let ours = std::env::var("KUBECACHEDIR").is_ok()
         && std::fs::read_to_string("/proc/sys/kernel/hostname").is_ok_and(|name| name == "node\n");
     assert!(ours, "run these tests with e2e/test, so that they cannot touch another cluster");
@@ -43,7 +51,12 @@ pub async fn run(command: &mut Command, input: &str) -> Result<String, String> {
         .unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    if output.status.success() { Ok(stdout) } else { Err(format!("{command:?}: {stdout}{stderr}")) }
+    (output.status.code(), stdout, stderr)
+}
+
+/// Runs containerd's own command line, for what kubectl cannot do.
+pub async fn ctr(arguments: &str) {
+    run(Command::new("ctr").args(["--namespace", "k8s.io"]).args(arguments.split(' ')), "").await.unwrap();
 }
 
 /// A namespace of one test's own, which enforces the `restricted` Pod Security Standard.
@@ -91,6 +104,10 @@ impl Namespace {
     /// Applies an `MCPServer` with these spec fields, in YAML's flow style.
     pub async fn server(&self, name: &str, fields: &str) -> Server<'_> {
         self.apply(&manifest(name, fields)).await;
+        self.existing(name)
+    }
+
+    pub fn existing(&self, name: &str) -> Server<'_> {
         Server { namespace: self, name: name.into(), url: format!("http://{name}.{}.svc/mcp", self.0) }
     }
 }

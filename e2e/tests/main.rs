@@ -18,6 +18,7 @@ mod load;
 mod matrix;
 mod metrics_api;
 mod monitoring;
+mod plugin;
 mod policy;
 mod proxy;
 mod published;

@@ -147,11 +147,14 @@ fn next_steps(server: &MCPServer) -> Vec<String> {
 fn summarize(pod: &Pod) -> PodSummary {
     let lists = pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
     let containers = Vec::from_iter(lists.flatten().flatten());
-    let waiting = containers.iter().find_map(|it| it.state.as_ref()?.waiting.as_ref()?.reason.as_deref());
-    let state = match waiting {
+    let trouble = containers.iter().filter_map(|it| it.state.as_ref()).find_map(|state| {
+        let failed = state.terminated.as_ref().filter(|ending| ending.exit_code != 0);
+        failed.map(|it| &it.reason).or(state.waiting.as_ref().map(|it| &it.reason))?.as_deref()
+    });
+    let state = match trouble {
         _ if pod.metadata.deletion_timestamp.is_some() => "Terminating",
         _ if is_ready(pod) => "Ready",
-        waiting => waiting.unwrap_or("NotReady"),
+        trouble => trouble.unwrap_or("NotReady"),
     };
     PodSummary {
         name: pod.name_any(),

@@ -20,6 +20,13 @@ pub(super) fn install(folder: &Path, requirement: &str) -> Result<Installed> {
     )?;
     let mut pip = Command::new("python3");
     pip.args(["-m", "pip", "--python"]).arg(&python);
+    // pip passes over an index with no TLS, and then says that it lacks the package.
+    let index = std::env::var("PIP_INDEX_URL").ok().and_then(|url| url.parse::<http::Uri>().ok());
+    if let Some(host) =
+        index.as_ref().filter(|url| url.scheme_str() == Some("http")).and_then(http::Uri::host)
+    {
+        pip.args(["--trusted-host", host]);
+    }
     run_installer(pip.args([
         "install",
         "--no-input",

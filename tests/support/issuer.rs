@@ -5,9 +5,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
-use http_body_util::Full;
-use hyper::server::conn::http1;
-use hyper_util::rt::TokioIo;
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use parking_lot::Mutex;
@@ -67,25 +64,11 @@ impl Issuer {
             requests: 0.into(),
         });
         let served = issuer.clone();
-        tokio::spawn(async move {
-            while let Ok((stream, _)) = listener.accept().await {
-                let (acceptor, issuer) = (acceptor.clone(), served.clone());
-                let service = hyper::service::service_fn(move |request: http::Request<_>| {
-                    std::future::ready(issuer.answer(request.uri().path()))
-                });
-                tokio::spawn(async move {
-                    anyhow::Ok(
-                        http1::Builder::new()
-                            .serve_connection(TokioIo::new(acceptor.accept(stream).await?), service)
-                            .await?,
-                    )
-                });
-            }
-        });
+        super::web::serve(listener, Some(acceptor), move |request| served.answer(request.uri().path()));
         issuer
     }
 
-    fn answer(&self, path: &str) -> http::Result<http::Response<Full<bytes::Bytes>>> {
+    fn answer(&self, path: &str) -> (u16, bytes::Bytes) {
         self.requests.fetch_add(1, Ordering::Relaxed);
         let (status, body) = match path {
             _ if self.is_down.load(Ordering::Relaxed) => (503, Value::Null),
@@ -100,7 +83,7 @@ impl Issuer {
             }
             _ => (404, Value::Null),
         };
-        http::Response::builder().status(status).body(body.to_string().into())
+        (status, body.to_string().into())
     }
 
     pub fn rotate(&self) {

@@ -7,6 +7,7 @@ pub mod issuer;
 pub mod metrics;
 pub mod otlp;
 pub mod program;
+pub mod web;
 
 use std::time::{Duration, Instant};
 

@@ -2,8 +2,12 @@
 //! stop and remove it. The cluster's shared operator must be gone, or it would take their servers.
 
 mod alerts;
+mod images;
+mod index;
 mod leader;
 mod lifecycle;
+mod packages;
+mod registry;
 mod traces;
 
 use std::path::Path;
@@ -12,7 +16,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::cluster::{Namespace, Pod, run, tool};
+use crate::cluster::{Namespace, Pod, ctr, run, tool};
 use crate::support::{eventually, metrics, require};
 
 /// A release in a namespace of its own, which watches one other.
@@ -71,9 +75,4 @@ impl Release {
         })
         .await
     }
-}
-
-/// Runs containerd's own command line, for what kubectl cannot do.
-async fn ctr(arguments: &str) {
-    run(Command::new("ctr").args(["--namespace", "k8s.io"]).args(arguments.split(' ')), "").await.unwrap();
 }

@@ -1,0 +1,48 @@
+//! `status`, `history`, `diff`, `rollback` and `retry`.
+
+use serde_json::json;
+
+use crate::cluster::{Namespace, STDIO, ctr};
+
+#[tokio::test]
+async fn a_rollout_is_followed_explained_and_taken_back() {
+    let namespace = Namespace::new("steer").await;
+    let server =
+        namespace.server("shop", &format!("{STDIO} rollout: {{soak: 1s, toolChanges: Compatible}}")).await;
+    let status = namespace.mcp(0, "status shop --watch").await;
+    status.says("Health: Ready").says("Revision: 1, localhost/fixture:1").says("serving Ready 0");
+    namespace.mcp(3, "rollback shop").await.says("no earlier revision has passed");
+
+    server.patch(json!({"args": ["--tools", "reworded"]})).await;
+    namespace.mcp(4, "status shop").await.says("Not ready");
+    namespace.mcp(0, "status shop --watch").await.says("Revision: 2");
+    namespace.mcp(0, "diff shop --from 2").await.says("have the same tools");
+
+    server.patch(json!({"args": ["--tools", "fewer"]})).await;
+    let refused = namespace.mcp(1, "status shop --watch").await;
+    refused.says("Revision: 2").says("RECENT FAULT").says("Next: See what changed: kubectl mcp diff shop");
+    assert_eq!(namespace.mcp(1, "status shop -o json").await.json()["status"]["good"]["revision"], 2);
+    namespace.mcp(1, "diff shop").await.says("FROM REVISION 2 TO 3 yes").says("locate");
+    assert_eq!(namespace.mcp(1, "diff shop --to 2 -o json").await.json()["changes"][0]["breaking"], false);
+    namespace.mcp(0, "history shop").await.says("2 good Passed").says("ToolsChanged localhost/fixture:1");
+    assert_eq!(namespace.mcp(0, "history shop -o json").await.json()[2]["number"], 3);
+
+    namespace.mcp(3, "rollback shop --to 9").await.says("one of [1, 2, 3]");
+    namespace.mcp(0, "rollback shop --watch").await.says("pinned to revision 2");
+    namespace.mcp(0, "rollback shop --to 1 --watch").await;
+    assert_eq!(namespace.mcp(0, "tools shop -o json").await.json()[1]["description"], "");
+    namespace.mcp(1, "rollback shop --unpin --watch").await.says("ToolsChanged");
+}
+
+#[tokio::test]
+async fn a_revision_that_failed_for_an_outside_cause_passes_when_it_is_retried() {
+    let namespace = Namespace::new("retry").await;
+    let server = namespace.server("shop", &format!("{STDIO} rollout: {{soak: 1s}}")).await;
+    server.until("Serving").await;
+    let image = format!("localhost/{}:1", namespace.0);
+    server.patch(json!({"image": image, "imagePullPolicy": "Never"})).await;
+    namespace.mcp(1, "status shop --watch").await.says("kubectl mcp retry shop");
+    ctr(&format!("images tag localhost/fixture:1 {image}")).await;
+    namespace.mcp(0, "retry shop --watch").await;
+    namespace.mcp(0, "history shop").await.says("2 good Passed");
+}

@@ -98,9 +98,10 @@ install_test_tools() {
   once packages published_packages
 }
 
+# build [release]
 build() {
-  cargo build --locked --bins --examples
-  BUILT=$(cargo metadata --format-version 1 --no-deps | jq -r .target_directory)/$(rustc --print host-tuple)/debug
+  cargo build --locked --bins --examples --profile "${1:-dev}"
+  BUILT=$(cargo metadata --format-version 1 --no-deps | jq -r .target_directory)/$(rustc --print host-tuple)/${1:-debug}
 }
 
 # load_programs IMAGE FILE...: an image with only these static programs and CA roots. The first is its entrypoint.

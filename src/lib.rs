@@ -21,6 +21,10 @@ mod testing;
 
 use std::process::ExitCode;
 
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub use adapter::fuzz::fuzz;
+
 /// Runs `mcp-adapter`.
 pub fn adapter_main() -> ExitCode {
     run(adapter::cli::main)

@@ -9,6 +9,7 @@ use tokio::process::Command;
 
 use crate::invalid::manifest;
 use crate::support::clients::Balancer;
+use crate::support::process::Process;
 use crate::support::{Request, eventually, metrics, require};
 
 /// Spec fields for the fixture server on each transport. They end with a comma.
@@ -240,6 +241,23 @@ impl Pod {
 
     pub fn is_ready(&self) -> bool {
         Status(self.0["status"].clone()).holds("Ready")
+    }
+
+    /// The first process of one of its containers.
+    pub fn process(&self, container: &str) -> Process {
+        let mut containers = self.0["status"]["containerStatuses"].as_array().unwrap().iter();
+        let id = containers.find(|it| it["name"] == container).unwrap()["containerID"].as_str().unwrap();
+        let task = id.replace("containerd://", "/run/containerd/io.containerd.runtime.v2.task/k8s.io/");
+        Process(std::fs::read_to_string(task + "/init.pid").unwrap().parse().unwrap())
+    }
+
+    pub fn restarts(&self) -> u64 {
+        self.0["status"]["containerStatuses"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(|it| it["restartCount"].as_u64())
+            .sum()
     }
 
     pub fn address(&self, port: u16) -> String {

@@ -27,5 +27,6 @@ mod rollouts;
 mod scaling;
 mod sessions;
 mod status;
+mod stress;
 #[path = "../../tests/support/mod.rs"]
 mod support;

@@ -8,11 +8,15 @@ use super::Adapter;
 use super::listen::Request;
 use super::reply::{self, Response};
 use super::telemetry::METRICS;
-use crate::contract::{DRAINED_PATH, LIVE_PATH, METRICS_PATH, READY_PATH};
+use crate::contract::{DRAINED_PATH, Fault, LIVE_PATH, METRICS_PATH, READY_PATH, SERVER_LIVE_PATH};
 
 pub async fn handle(adapter: Arc<Adapter>, request: Request) -> Response {
     let (status, text) = match request.uri().path() {
         LIVE_PATH => (StatusCode::OK, "alive".into()),
+        SERVER_LIVE_PATH => match adapter.upstream.fault() {
+            Some(Fault::Hung) => (StatusCode::SERVICE_UNAVAILABLE, format!("the server {}", Fault::Hung)),
+            _ => (StatusCode::OK, "alive".into()),
+        },
         READY_PATH => match unready(&adapter) {
             None => (StatusCode::OK, "ready".into()),
             Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason),

@@ -4,15 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderMap, Method};
-use serde_json::json;
 use tokio::time::sleep;
 
 use super::Adapter;
 use super::failure::Failure;
+use super::guard;
 use super::guard::access::{self, Need};
-use super::guard::auth::{self, Identity, Means};
+use super::guard::auth::{self, Known, Means};
 use super::guard::load::OpenStream;
-use super::guard::{self, Caller};
 use super::reply::{Ending, Outcome};
 use super::route::seal::{Sealed, Unsealable, now};
 use super::settings::Settings;
@@ -36,8 +35,7 @@ pub struct Arrival {
     pub settings: Arc<Settings>,
     pub method: Method,
     pub headers: HeaderMap,
-    pub identity: Identity,
-    pub caller: Caller,
+    pub known: Arc<Known>,
     pub sender: Sender,
     pub record: Record,
 }
@@ -52,18 +50,18 @@ pub struct Pass {
 impl Arrival {
     /// A token that only this caller can bring back, and only in the same `context`.
     pub fn seal<T: Sealed>(&self, content: &T, context: &str) -> String {
-        self.settings.sealer.seal(content, &self.caller, context, now())
+        self.settings.sealer.seal(content, &self.known.caller, context, now())
     }
 
     pub fn unseal<T: Sealed>(&self, token: &str, context: &str) -> Result<T, Unsealable> {
-        self.settings.sealer.open(token, &self.caller, context, now())
+        self.settings.sealer.open(token, &self.known.caller, context, now())
     }
 
     /// Checks access and then the rate, and writes who is calling into the message for the server.
     pub fn admit(&self, era: Era, message: &mut Invocation) -> Result<Pass, Failure> {
         message.meta.remove(meta::CALLER);
-        if self.identity.method != Means::Anonymous {
-            message.meta.set(meta::CALLER, json!(self.identity));
+        if let Some(described) = &self.known.described {
+            message.meta.set(meta::CALLER, described.clone());
         }
         self.pass(era, message.method.clone(), Need::of(message))
     }
@@ -74,12 +72,12 @@ impl Arrival {
     }
 
     fn pass(&self, era: Era, method: String, need: Need) -> Result<Pass, Failure> {
-        access::check(&self.settings.policy, &self.identity, &need)?;
+        access::check(&self.settings.policy, &self.known.identity, &need)?;
         self.settings
             .rates
             .iter()
             .filter(|_| self.sender != Sender::Offer)
-            .try_for_each(|rates| rates.spend(&self.caller))?;
+            .try_for_each(|rates| rates.spend(&self.known.caller))?;
         Ok(Pass { era, method, need })
     }
 
@@ -97,12 +95,12 @@ impl Arrival {
         if matches!(outcome, Err(Failure::Timeout(_) | Failure::NotSent(_))) {
             vitals::count_call(&outcome);
         }
-        outcome.map(|result| access::filter(policy, &self.identity, &pass.method, result))
+        outcome.map(|result| access::filter(policy, &self.known.identity, &pass.method, result))
     }
 
     /// Counts a stream that has no end of its own, for as long as the result is held.
     pub fn count_stream(&self) -> Result<OpenStream<'_>, Failure> {
-        self.adapter.streams.enter(&self.caller, self.identity.method == Means::Anonymous)
+        self.adapter.streams.enter(&self.known.caller, self.known.identity.method == Means::Anonymous)
     }
 
     /// Records an outcome, and gives it the form in which it is sent.
@@ -114,6 +112,7 @@ impl Arrival {
     /// Waits until a stream that has no end of its own must end with a failure. A call may outlast its token; this may not.
     pub async fn revoked(&self, pass: &Pass) -> Failure {
         let left = self
+            .known
             .identity
             .expires
             .map_or(Duration::MAX, |expiry| Duration::from_secs(expiry.saturating_sub(now())));
@@ -143,14 +142,15 @@ impl Arrival {
             guard::legacy::check_lane(&settings.policy, &self.headers, None)?;
         }
         // A call may outlast its token, so an unrelated change must not hold its expiry against it.
-        let identity = match self.identity.expires {
-            Some(expiry) if expiry <= now() + 1 => self.identity.clone(),
+        let known = match self.known.identity.expires {
+            Some(expiry) if expiry <= now() + 1 => self.known.clone(),
             _ => auth::authenticate(settings, &self.adapter.issuers, &self.headers).await?,
         };
-        access::check(&settings.policy, &identity, &pass.need)?;
+        access::check(&settings.policy, &known.identity, &pass.need)?;
         // What such a stream passes on is filtered by who the caller was when it opened.
         let is_stale = pass.method.is_empty()
-            && (identity != self.identity || settings.policy.access != self.settings.policy.access);
+            && (known.identity != self.known.identity
+                || settings.policy.access != self.settings.policy.access);
         if is_stale {
             Err(Failure::Forbidden("The policy has changed: open the stream again"))
         } else {

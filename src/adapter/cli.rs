@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{ArgGroup, Args, Parser};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Builder;
 
+use super::memory;
+use super::telemetry::Journal;
 use super::telemetry::trace::Exporter;
-use crate::contract::WORKLOAD_VARIABLE;
+use crate::contract::{MEMORY_VARIABLE, WORKLOAD_VARIABLE};
 use crate::{launcher, package};
 
 const IN_A_POD: &str = "Set by the operator in a pod";
@@ -76,6 +78,9 @@ pub struct Serve {
     /// How long calls have to finish after SIGTERM
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
     pub grace: Duration,
+    /// The memory that it may use. It refuses large messages, and then all, before it gets there
+    #[arg(long, value_name = "MIB", env = MEMORY_VARIABLE, default_value_t = 4096)]
+    pub memory: usize,
 
     /// How long to keep accepting after SIGTERM
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration, help_heading = IN_A_POD)]
@@ -104,14 +109,15 @@ pub struct Serve {
 }
 
 pub fn main() -> Result<()> {
+    // One thread passes far more calls than a server takes. More would cost memory, and a wake-up for each call.
+    let runtime = || Builder::new_current_thread().enable_all().build();
     match Command::parse() {
         Command::Serve(options) => {
-            let _traces = Exporter::from_environment()?;
-            Runtime::new()?.block_on(super::serve::serve(*options))
+            let _flushed_at_exit = (Exporter::from_environment()?, Journal::start());
+            memory::set_limit(options.memory);
+            runtime()?.block_on(super::serve::serve(*options))
         }
-        Command::Launch { socket, command } => {
-            Builder::new_current_thread().enable_all().build()?.block_on(launcher::launch(&socket, &command))
-        }
+        Command::Launch { socket, command } => runtime()?.block_on(launcher::launch(&socket, &command)),
         Command::Install { folder } => launcher::install(&folder),
         Command::InstallPackage(options) => package::install(&options),
         Command::RunPackage { folder, words } => package::run(&folder, words),

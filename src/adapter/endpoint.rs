@@ -55,14 +55,14 @@ async fn dispatch(
     if path != MCP_PATH && settings.policy.public_path.as_deref() != Some(path) {
         return Err(Failure::NoSuchPath);
     }
-    let mut identity = match guard::identify(&adapter, &settings, &head.headers).await {
-        Ok(identity) => identity,
+    let mut known = match guard::identify(&adapter, &settings, &head.headers).await {
+        Ok(known) => known,
         Err(failure) => {
             guard::discard(body);
             return Err(failure);
         }
     };
-    record.caller(&identity.caller());
+    record.caller(&known.caller);
     let body = match head.method {
         Method::POST => guard::read_body(&head.headers, body, settings.policy.request_size).await?,
         _ => Bytes::new(),
@@ -70,19 +70,10 @@ async fn dispatch(
     // A body can take a minute to arrive, and its sender may have been revoked meanwhile.
     let (earlier, settings) = (settings, adapter.settings.now());
     if !Arc::ptr_eq(&earlier, &settings) {
-        identity = Box::pin(guard::identify(&adapter, &settings, &head.headers)).await?;
+        known = Box::pin(guard::identify(&adapter, &settings, &head.headers)).await?;
     }
-    let caller = identity.caller();
-    let arrival = Arrival {
-        adapter,
-        settings,
-        method: head.method,
-        headers: head.headers,
-        identity,
-        caller,
-        sender,
-        record,
-    };
+    let arrival =
+        Arrival { adapter, settings, method: head.method, headers: head.headers, known, sender, record };
     let in_session =
         arrival.headers.contains_key(headers::SESSION) && guard::era(&arrival.headers, None)? == Era::Legacy;
     if in_session {

@@ -83,6 +83,10 @@ pub enum Failure {
     Timeout(Duration),
     #[error("The server's answer is larger than {0} bytes: ask for less, or raise spec.limits.responseSize")]
     ResponseTooLarge(usize),
+    #[error(
+        "The server's answer was dropped, because this replica is short of memory: ask for less, or raise spec.pod.adapterResources"
+    )]
+    NoMemory,
     #[error("The server's answer is not a valid JSON-RPC response")]
     InvalidResponse,
     #[error(
@@ -107,6 +111,7 @@ impl Failure {
         "malformed",
     ];
     pub const TIMEOUT: &str = "timeout";
+    pub const FULL: Self = Self::Busy("bytes in memory (spec.pod.adapterResources)");
 
     /// 503 is kept for requests that never reached the server, since proxies may retry it.
     pub fn status(&self) -> StatusCode {
@@ -133,6 +138,7 @@ impl Failure {
             | Self::Revoked(_)
             | Self::ShutDown
             | Self::ResponseTooLarge(_)
+            | Self::NoMemory
             | Self::InvalidResponse => StatusCode::BAD_GATEWAY,
             Self::Timeout(_) => StatusCode::GATEWAY_TIMEOUT,
         }
@@ -208,6 +214,7 @@ impl Failure {
             | Self::Revoked(_)
             | Self::ShutDown
             | Self::ResponseTooLarge(_)
+            | Self::NoMemory
             | Self::InvalidResponse
             | Self::SlowReader => "interrupted",
         }

@@ -14,6 +14,8 @@ pub const CONNECTION_AGE: Duration = Duration::from_secs(30);
 pub const ARRIVAL: Duration = Duration::from_secs(60);
 /// How long a client may take none of a response before its connection is closed.
 pub const STALLED_READER_MS: u32 = 60_000;
+/// When memory is short, messages up to this size go on after larger ones are refused.
+pub const SMALL_MESSAGE: usize = 64 << 10;
 /// How deeply a request may nest. A deeper one could overflow the stack of a shared process.
 pub const DEPTH: usize = 128;
 
@@ -90,6 +92,12 @@ pub const CHECKS: usize = 2 << 20;
 pub const ISSUER_KEYS_FRESH: Duration = Duration::from_mins(10);
 pub const ISSUER_PAUSE: Duration = Duration::from_secs(5);
 pub const ISSUER_DOCUMENT: usize = 1 << 20;
+/// How long a verified token is taken on trust, and how many bytes of such tokens are kept.
+pub const VERIFIED_SECONDS: u64 = 5;
+pub const VERIFIED_BYTES: usize = 1 << 20;
 /// Bytes of a name, and of an argument's value, in an audit line.
 pub const AUDIT_TEXT: usize = 256;
 pub const AUDIT_ARGUMENT: usize = 1024;
+/// How long audit lines are gathered for one write, and how many bytes may wait. Past that, requests wait too.
+pub const AUDIT_PAUSE: Duration = Duration::from_millis(5);
+pub const AUDIT_BACKLOG: usize = 4 << 20;

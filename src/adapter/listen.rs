@@ -19,8 +19,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::crowd::{Crowd, Seat};
-use super::limits;
 use super::reply::Response;
+use super::{limits, memory};
 
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
@@ -43,6 +43,9 @@ where
                 continue;
             }
         };
+        if !memory::takes_request(0) {
+            crowd.evict_one();
+        }
         if room.available_permits() == 0 && !crowd.evict_one() {
             continue;
         }

@@ -14,10 +14,13 @@ mod drain;
 mod endpoint;
 mod examine;
 mod failure;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod guard;
 mod legacy;
 mod limits;
 mod listen;
+mod memory;
 mod modern;
 mod peer;
 mod ports;

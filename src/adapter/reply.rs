@@ -74,7 +74,7 @@ enum Part {
     /// Nothing to say yet, but the response is a stream.
     Quiet,
     Message(Vec<u8>),
-    Last(Ending),
+    Last(Box<Ending>),
 }
 
 /// Where a request's messages go.
@@ -118,7 +118,7 @@ impl Outbox {
     }
 
     pub async fn finish(self, ending: Ending) {
-        _ = self.parts.send(Part::Last(ending)).await;
+        _ = self.parts.send(Part::Last(Box::new(ending))).await;
     }
 
     pub async fn client_left(&self) {
@@ -149,7 +149,8 @@ impl Pending {
         let rest = stream::unfold(self, |mut pending| async move { Some((pending.next().await?, pending)) });
         let frames = stream::iter(first).chain(rest).map(|part| match part {
             Part::Quiet => Ok(Frame::data(sse::KEEP_ALIVE)),
-            Part::Message(text) | Part::Last(Ending { text, .. }) => Ok(Frame::data(sse::event(&text))),
+            Part::Message(text) => Ok(Frame::data(sse::event(text))),
+            Part::Last(ending) => Ok(Frame::data(sse::event(ending.text))),
         });
         let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
         let headers = response.headers_mut();

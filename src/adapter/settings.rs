@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 use tokio::sync::watch;
 
 use super::guard::AllowedOrigins;
-use super::guard::auth::KeySet;
+use super::guard::auth::{KeySet, Verified};
 use super::guard::load::Rates;
 use super::route::seal::Sealer;
 use crate::api::Limits;
-use crate::contract::{Keys, POLICY_FILE, PeerTls, Policy, digest};
+use crate::contract::{Keys, POLICY_FILE, PeerTls, Policy, Signer, digest};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -24,7 +24,8 @@ pub struct Settings {
     pub origins: AllowedOrigins,
     pub tls: PeerTls,
     pub sealer: Sealer,
-    pub keys: Keys,
+    pub signer: Signer,
+    pub verified: Verified,
     pub account_keys: KeySet,
     pub rates: Option<Rates>,
 }
@@ -50,8 +51,9 @@ impl Settings {
             policy,
             policy_digest,
             tls: keys.tls()?,
-            sealer: Sealer::new(&keys.sealing_key())?,
-            keys: keys.clone(),
+            sealer: Sealer::new(&keys.signer().sealing_key())?,
+            signer: keys.signer(),
+            verified: Verified::default(),
         })
     }
 }

@@ -98,24 +98,30 @@ impl Keys {
         Ok(PeerTls { acceptor: Arc::new(server).into(), client: peer_client(client)? })
     }
 
-    /// The key for the tokens that clients carry. Changing how it is derived would end their sessions.
-    pub fn sealing_key(&self) -> Vec<u8> {
-        self.sign(&[b"mcp-operator sealed tokens"]).as_ref().to_vec()
-    }
-
-    /// A fingerprint from which even a short password cannot be guessed.
-    pub fn keyed_digest(&self, purpose: KeyPurpose, content: &[u8]) -> String {
-        super::digest(self.sign(&[&[purpose as u8], content]).as_ref())
-    }
-
-    fn sign(&self, parts: &[&[u8]]) -> hmac::Tag {
-        let mut signer = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, &self.0[PRIVATE_KEY]));
-        parts.iter().for_each(|part| signer.update(part));
-        signer.sign()
+    pub fn signer(&self) -> Signer {
+        Signer(hmac::Key::new(hmac::HMAC_SHA256, &self.0[PRIVATE_KEY]))
     }
 
     fn file(&self, name: &str) -> Result<&[u8]> {
         self.0.get(name).map(Vec::as_slice).with_context(|| format!("the keys lack {name}"))
+    }
+}
+
+/// What is derived from a server's private key.
+pub struct Signer(hmac::Key);
+
+impl Signer {
+    /// The key for the tokens that clients carry. Changing how it is derived would end their sessions.
+    pub fn sealing_key(&self) -> Vec<u8> {
+        hmac::sign(&self.0, b"mcp-operator sealed tokens").as_ref().to_vec()
+    }
+
+    /// A fingerprint from which even a short password cannot be guessed.
+    pub fn digest(&self, purpose: KeyPurpose, content: &[u8]) -> String {
+        let mut signing = hmac::Context::with_key(&self.0);
+        signing.update(&[purpose as u8]);
+        signing.update(content);
+        super::digest(signing.sign().as_ref())
     }
 }
 

@@ -7,7 +7,7 @@ mod report;
 mod tools;
 mod workload;
 
-pub use keys::{KeyPurpose, Keys, PeerTls};
+pub use keys::{KeyPurpose, Keys, PeerTls, Signer};
 pub use policy::{Accounts, ApiKey, Credentials, Policy};
 pub use report::{Examination, Fault, Listener, Report, Tally, Vitals};
 pub use tools::{Change, Tool, Toolset};
@@ -24,6 +24,8 @@ pub const MCP_PATH: &str = "/mcp";
 /// OAuth metadata is at this path, followed by the endpoint's own.
 pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 pub const LIVE_PATH: &str = "/livez";
+/// Fails while the server hangs, so that the kubelet restarts one that the adapter cannot.
+pub const SERVER_LIVE_PATH: &str = "/livez/server";
 pub const READY_PATH: &str = "/readyz";
 pub const METRICS_PATH: &str = "/metrics";
 /// Answers once the adapter has finished its calls after SIGTERM.
@@ -36,6 +38,8 @@ pub const CHECKS_TIME: std::time::Duration = std::time::Duration::from_secs(35);
 
 /// The adapter's variable that holds a [`Workload`].
 pub const WORKLOAD_VARIABLE: &str = "MCP_WORKLOAD";
+/// The adapter's variable that holds its container's memory limit, in MiB.
+pub const MEMORY_VARIABLE: &str = "MCP_ADAPTER_MEMORY";
 /// The variable that sets either program's log level.
 pub const LOG_VARIABLE: &str = "MCP_OPERATOR_LOG";
 /// The file that holds a [`Policy`], in the folder that also has the [`Keys`].
@@ -43,11 +47,12 @@ pub const POLICY_FILE: &str = "policy.json";
 
 /// A short fingerprint of some content.
 pub fn digest(content: &[u8]) -> String {
-    full_digest(content)[..24].to_owned()
+    let mut digest = full_digest(content);
+    digest.truncate(24);
+    digest
 }
 
 /// SHA-256, in hexadecimal.
 pub fn full_digest(content: &[u8]) -> String {
-    let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, content);
-    hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    data_encoding::HEXLOWER.encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, content).as_ref())
 }

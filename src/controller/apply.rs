@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
 use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
-use kube::runtime::reflector::ObjectRef;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
@@ -96,11 +95,9 @@ impl Applier<'_> {
     pub async fn remove_all_but(&mut self, keep: &HashSet<(Kind, String)>) -> Result<(), Setback> {
         let server = self.server.name_any();
         for kind in Kind::ALL {
-            let mut unwanted = self.context.children[&kind].state();
+            let mut unwanted = self.context.children[&kind].of(self.server);
             unwanted.retain(|object| {
-                object.metadata.namespace == self.server.metadata.namespace
-                    && object.labels().get(SERVER_LABEL) == Some(&server)
-                    && object.metadata.deletion_timestamp.is_none()
+                object.metadata.deletion_timestamp.is_none()
                     && is_ours(&server, &object.metadata)
                     && !keep.contains(&(kind, object.name_any()))
             });
@@ -136,8 +133,7 @@ impl Applier<'_> {
     }
 
     fn watched(&self, kind: Kind, name: &str) -> Option<Arc<super::Metadata>> {
-        self.context.children[&kind]
-            .get(&ObjectRef::new_with(name, kind.resource()).within(&self.server.namespace()?))
+        self.context.children[&kind].get(&self.server.namespace()?, name)
     }
 
     pub fn api(&self, kind: Kind) -> Api<DynamicObject> {

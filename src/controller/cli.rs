@@ -29,7 +29,9 @@ enum Command {
 
 pub fn main() -> Result<()> {
     match Command::parse() {
-        Command::Run(options) => tokio::runtime::Runtime::new()?.block_on(run(*options)),
+        Command::Run(options) => {
+            tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(run(*options))
+        }
         Command::Crds => stdout::yaml([crd::definition()]),
         Command::Render { file, installation } => {
             let servers = manifest::read(&file)?;

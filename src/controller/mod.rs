@@ -14,6 +14,7 @@ mod events;
 mod lease;
 mod metrics;
 mod observe;
+mod owned;
 mod problem;
 mod reconcile;
 mod references;
@@ -31,7 +32,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 use kube::api::{DynamicObject, PartialObjectMeta};
 use kube::runtime::events::Recorder;
-use kube::runtime::reflector::Store;
+use owned::Owned;
 use parking_lot::Mutex;
 
 use crate::contract::{ApiKey, Report};
@@ -59,10 +60,17 @@ struct Context {
     client: Client,
     events: Recorder,
     shared: Arc<Shared>,
-    pods: Store<Pod>,
-    children: HashMap<children::Kind, Store<Metadata>>,
+    pods: Owned<Pod>,
+    children: HashMap<children::Kind, Owned<Metadata>>,
     /// By the server's UID.
     memories: Mutex<HashMap<String, Memory>>,
+}
+
+impl Context {
+    fn forget(&self, server_uid: &str) {
+        self.memories.lock().remove(server_uid);
+        self.shared.upgrading.lock().remove(server_uid);
+    }
 }
 
 /// What one reconcile leaves for the next. Losing it costs a few requests and nothing else.

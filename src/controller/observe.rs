@@ -16,7 +16,7 @@ use super::Context;
 use super::children::{ADAPTER, ATTEMPT_ANNOTATION, Kind, SERVER, TEMPLATE_ANNOTATION};
 use super::problem::{Problem, Setback};
 use super::references::References;
-use crate::api::names::{self, ROLE_LABEL, SERVER_LABEL, TRIAL};
+use crate::api::names::{self, ROLE_LABEL, TRIAL};
 use crate::api::{Check, MCPServer, MCPServerSpec};
 use crate::contract::{
     CHECKS_TIME, EXAMINE_PATH, Examination, KeyPurpose, Keys, PEER_PORT, PeerTls, REPORT_PATH, Report,
@@ -125,7 +125,7 @@ pub async fn references(
     let digest = if content.is_empty() {
         String::new()
     } else {
-        keys.keyed_digest(KeyPurpose::Content, json!(content).to_string().as_bytes())
+        keys.signer().digest(KeyPurpose::Content, json!(content).to_string().as_bytes())
     };
     Ok((digest, lack))
 }
@@ -138,18 +138,14 @@ pub async fn pods(
     tls: Option<&PeerTls>,
     reports: &mut HashMap<String, Arc<Report>>,
 ) -> Pods {
-    let mut pods = context.pods.state();
+    let mut pods = context.pods.of(server);
     pods.retain(|pod| {
         let over = pod
             .status
             .as_ref()
             .is_some_and(|status| matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")));
-        pod.metadata.namespace == server.metadata.namespace
-            && pod.labels().get(SERVER_LABEL) == server.metadata.name.as_ref()
-            && pod.metadata.deletion_timestamp.is_none()
-            && !over
+        pod.metadata.deletion_timestamp.is_none() && !over
     });
-    pods.sort_by_key(|pod| pod.name_any());
     let known = std::mem::take(reports);
     let asking = pods.into_iter().map(|pod| {
         let mut replica = Replica {

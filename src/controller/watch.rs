@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::children::{Kind, MANAGED_BY_LABEL, MANAGER};
 use super::metrics::METRICS;
+use super::owned::{Owned, owner};
 use super::reconcile::reconcile;
 use super::{Context, Metadata, Shared};
 use crate::api::MCPServer;
@@ -85,7 +86,6 @@ pub async fn control(client: Client, scope: &Scope, shared: Arc<Shared>, stop: C
         shared,
         pods: pods.clone(),
         children,
-
         memories: Default::default(),
     });
     wakes.extend(
@@ -97,16 +97,20 @@ pub async fn control(client: Client, scope: &Scope, shared: Arc<Shared>, stop: C
         .children
         .iter()
         .filter(|(kind, _)| **kind != Kind::HTTPRoute)
-        .map(|(_, store)| store.clone())
+        .map(|(_, owned)| owned.store.clone())
         .collect();
     let synced = async move {
-        _ = pods.wait_until_ready().await;
+        _ = pods.store.wait_until_ready().await;
         for store in stores {
             _ = store.wait_until_ready().await;
         }
     };
     let synced = synced.boxed().shared();
-    let pass = move |server, context| synced.clone().then(|()| measured(server, context));
+    let known = servers.clone();
+    let pass = move |server, context| {
+        let known = known.clone();
+        synced.clone().then(|()| measured(server, context, known))
+    };
 
     Controller::for_stream_with(changes.applied_objects(), servers, servers_resource())
         .with_config(controller::Config::default().concurrency(CONCURRENCY).debounce(DEBOUNCE))
@@ -117,10 +121,21 @@ pub async fn control(client: Client, scope: &Scope, shared: Arc<Shared>, stop: C
         .await;
 }
 
-async fn measured(server: Arc<DynamicObject>, context: Arc<Context>) -> Result<Action, Failed> {
+async fn measured(
+    server: Arc<DynamicObject>,
+    context: Arc<Context>,
+    servers: Store<DynamicObject>,
+) -> Result<Action, Failed> {
     let _timer = METRICS.reconcile_duration.start_timer();
     tracing::debug!(namespace = server.namespace(), server = server.name_any(), "reconciling");
-    let done = timeout(RECONCILE_TIMEOUT, reconcile(server, context)).await;
+    let done = timeout(RECONCILE_TIMEOUT, reconcile(server.clone(), context.clone())).await;
+    // It may have been deleted during the pass, which has just left a memory.
+    if servers
+        .get(&ObjectRef::from_obj_with(&*server, servers_resource()))
+        .is_none_or(|now| now.uid() != server.uid())
+    {
+        context.forget(&server.uid().unwrap_or_default());
+    }
     METRICS.reconciles.inc();
     done.context("the reconcile timed out").flatten().map_err(Failed)
 }
@@ -161,25 +176,24 @@ where
 }
 
 /// Keeps the objects that carry our labels, and wakes the server that each one names.
-fn owned<K>(api: Api<K>, kind: K::DynamicType) -> (Store<K>, Wakes)
+fn owned<K>(api: Api<K>, kind: K::DynamicType) -> (Owned<K>, Wakes)
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
     K::DynamicType: Eq + std::hash::Hash + Clone + Send + Sync,
 {
-    let writer = Writer::new(kind);
-    let store = writer.as_reader();
+    let writer = Writer::new(kind.clone());
+    let owned = Owned::new(writer.as_reader(), kind);
     let config = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}={MANAGER},{SERVER_LABEL}"));
     let server = |object: K| {
-        Some(
-            ObjectRef::new_with(object.labels().get(SERVER_LABEL)?, servers_resource())
-                .within(&object.namespace()?),
-        )
+        let (namespace, name) = owner(&object);
+        ObjectRef::new_with(&name, servers_resource()).within(&namespace)
     };
-    let wakes = changes(api, config)
-        .reflect(writer)
-        .touched_objects()
-        .filter_map(move |object| future::ready(object.ok().and_then(server)));
-    (store, wakes.boxed())
+    let index = owned.clone();
+    let changes = changes(api, config).reflect(writer).inspect_ok(move |change| index.note(change));
+    (
+        owned,
+        changes.touched_objects().filter_map(move |object| future::ready(object.ok().map(server))).boxed(),
+    )
 }
 
 /// Holds a watch back until its API is installed, which it may never be.
@@ -219,7 +233,8 @@ fn referenced(context: Arc<Context>, scope: &Scope, kind: Kind, servers: Store<D
             .map(|server| ObjectRef::from_obj_with(&*server, servers_resource()))
             .collect()
     };
-    changes(api, watcher::Config::default()).map(users).flat_map(stream::iter).boxed()
+    let others = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}!={MANAGER}"));
+    changes(api, others).map(users).flat_map(stream::iter).boxed()
 }
 
 fn forget_deleted(
@@ -227,10 +242,14 @@ fn forget_deleted(
     servers: Store<DynamicObject>,
 ) -> impl Fn(&watcher::Event<DynamicObject>) {
     move |change| {
-        if matches!(change, watcher::Event::Delete(_) | watcher::Event::InitDone) {
-            let existing: HashSet<_> = servers.state().iter().filter_map(|server| server.uid()).collect();
-            let gone: Vec<_> = context.memories.lock().extract_if(|uid, _| !existing.contains(uid)).collect();
-            gone.iter().for_each(|(uid, _)| _ = context.shared.upgrading.lock().remove(uid));
-        }
+        let gone = match change {
+            watcher::Event::Delete(server) => Vec::from_iter(server.uid()),
+            watcher::Event::InitDone => {
+                let existing: HashSet<_> = servers.state().iter().filter_map(|server| server.uid()).collect();
+                context.memories.lock().keys().filter(|uid| !existing.contains(*uid)).cloned().collect()
+            }
+            _ => return,
+        };
+        gone.iter().for_each(|uid| context.forget(uid));
     }
 }

@@ -9,6 +9,7 @@ const MAX_OUTLINE: usize = 1024;
 #[derive(Debug, Default)]
 pub struct Outline {
     top_level: Vec<u8>,
+    length: usize,
     depth: usize,
     deepest: usize,
     in_string: bool,
@@ -22,7 +23,12 @@ impl Outline {
         outline
     }
 
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
     pub fn feed(&mut self, text: &[u8]) {
+        self.length += text.len();
         for &byte in text {
             let before = self.depth;
             match byte {

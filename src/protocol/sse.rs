@@ -10,9 +10,13 @@ pub const KEEP_ALIVE: Bytes = Bytes::from_static(b": keep-alive\n\n");
 /// Room in a line for its field's name, beyond the limit on data.
 const FIELD_NAME: usize = 16;
 
-/// The event that carries one single-line message.
-pub fn event(message: &[u8]) -> Bytes {
-    [b"event: message\ndata: ", message, b"\n\n"].concat().into()
+/// The event that carries one single-line message. It is made in place, since the message may be large.
+pub fn event(mut message: Vec<u8>) -> Bytes {
+    const HEAD: &[u8] = b"event: message\ndata: ";
+    message.reserve_exact(HEAD.len() + 2);
+    message.splice(..0, HEAD.iter().copied());
+    message.extend_from_slice(b"\n\n");
+    message.into()
 }
 
 /// An event's data was longer than the limit.
@@ -44,7 +48,7 @@ impl Reader {
             }
             let end = memchr::memchr2(b'\n', b'\r', chunk);
             let part = &chunk[..end.unwrap_or(chunk.len())];
-            if self.data.len() + self.line.len() + part.len() > limit.saturating_add(FIELD_NAME) {
+            if self.held() + part.len() > limit.saturating_add(FIELD_NAME) {
                 return Err(TooLong);
             }
             self.line.extend_from_slice(part);
@@ -54,6 +58,11 @@ impl Reader {
             messages.extend(self.end_line());
         }
         Ok(messages)
+    }
+
+    /// The bytes of the event that is not complete yet.
+    pub fn held(&self) -> usize {
+        self.data.len() + self.line.len()
     }
 
     /// A reader for the stream that continues this one after the event `last_id`.
@@ -123,7 +132,7 @@ mod tests {
             ending in prop::sample::select(vec!["\n", "\r\n", "\r"]),
             step in 1..9usize,
         ) {
-            let stream: Vec<u8> = sent.iter().flat_map(|message| event(message.as_bytes())).collect();
+            let stream: Vec<u8> = sent.iter().flat_map(|message| event(message.clone().into())).collect();
             let stream = String::from_utf8(stream).unwrap().replace('\n', ending);
             let mut reader = Reader::default();
             let seen: Vec<_> = stream.as_bytes().chunks(step).flat_map(|chunk| reader.feed(chunk, 100).unwrap()).collect();

@@ -6,6 +6,7 @@ pub mod clients;
 pub mod issuer;
 pub mod metrics;
 pub mod otlp;
+pub mod process;
 pub mod program;
 pub mod web;
 

@@ -56,9 +56,9 @@ impl Registry {
         let password =
             json!({"htpasswd": {"realm": "test", "path": file("users", &format!("{USER}:{BCRYPT}"))}});
         let token = json!({"token": {"realm": realm, "service": "test", "issuer": "test", "rootcertbundle": certificate}});
-        let trust = format!("server = 'https://{secure}'\nca = {:?}", file("ca.pem", &ca));
+        let trust = format!("[host.'https://{secure}']\nca = {:?}", file("ca.pem", &ca));
         let programs = [
-            start(&plain, json!({}), password, format!("server = 'http://{plain}'")),
+            start(&plain, json!({}), password, format!("[host.'http://{plain}']")),
             start(&secure, json!({"certificate": certificate, "key": key}), token, trust),
         ];
         for host in [&plain, &secure] {

@@ -42,8 +42,12 @@ pub async fn listen(
                 ),
             )
         })?;
-    let link =
-        arrival.adapter.upstream.for_modern(&arrival.caller, &arrival.headers, &request).await?.for_stream();
+    let link = arrival
+        .adapter
+        .upstream
+        .for_modern(&arrival.known.caller, &arrival.headers, &request)
+        .await?
+        .for_stream();
     let stream = Stream { client, id, carried };
     let feed = async {
         match link.server.era {

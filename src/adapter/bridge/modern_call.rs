@@ -38,7 +38,7 @@ async fn attempt(client: Client<'_>, request: &Invocation, carried: &Carried) ->
     // Describing the server is not worth a process or a session of the caller's own.
     let mut link = match method {
         method::DISCOVER => Lease::shared(upstream.primary().await?),
-        _ => upstream.for_modern(&arrival.caller, &arrival.headers, request).await?,
+        _ => upstream.for_modern(&arrival.known.caller, &arrival.headers, request).await?,
     };
     if link.server.era == Era::Modern {
         let call = link.channel.call(request.clone(), Purpose::Call, &arrival.headers).await?;
@@ -119,7 +119,8 @@ async fn resume(client: Client<'_>, number: u64, request: &Invocation, carried: 
 }
 
 pub async fn modern_notification(arrival: &Arrival, notification: Invocation) -> Result<(), Failure> {
-    let link = arrival.adapter.upstream.for_modern(&arrival.caller, &arrival.headers, &notification).await?;
+    let link =
+        arrival.adapter.upstream.for_modern(&arrival.known.caller, &arrival.headers, &notification).await?;
     if link.server.era == Era::Modern {
         link.channel.notify(notification).await.map_err(Failure::NotSent)?;
     } else if link.takes_any_method {

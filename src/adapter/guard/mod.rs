@@ -9,16 +9,18 @@ pub mod load;
 pub mod modern;
 mod origin;
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, header};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 pub use origin::AllowedOrigins;
 use tokio::time::timeout;
 
 use super::failure::Failure;
 use super::settings::Settings;
-use super::{Adapter, limits};
+use super::{Adapter, limits, memory};
 use crate::protocol::headers::{EVENT_STREAM, JSON, accepts, has_content_type};
 use crate::protocol::message::Message;
 use crate::protocol::names::meta;
@@ -27,7 +29,7 @@ use crate::protocol::{Era, LEGACY_VERSIONS, headers};
 
 /// Who sent a request. Anonymous callers cannot be told apart, so they count as one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Caller(pub String);
+pub struct Caller(pub Arc<str>);
 
 /// The request's origin, if it has one and that one is allowed.
 pub fn check_origin<'h>(
@@ -58,7 +60,7 @@ pub async fn identify(
     adapter: &Adapter,
     settings: &Settings,
     headers: &HeaderMap,
-) -> Result<auth::Identity, Failure> {
+) -> Result<Arc<auth::Known>, Failure> {
     check_open(settings, headers)?;
     auth::authenticate(settings, &adapter.issuers, headers).await
 }
@@ -90,14 +92,15 @@ pub async fn read_body(headers: &HeaderMap, mut body: Incoming, limit: usize) ->
         if !accepts(headers, JSON) && !accepts(headers, EVENT_STREAM) {
             return Err(Failure::Accept);
         }
-        if body.size_hint().lower() > limit as u64 {
-            return Err(Failure::RequestTooLarge(limit));
+        let declared = body.size_hint().lower().try_into().unwrap_or(usize::MAX);
+        let mut text = Vec::new();
+        make_room(&mut text, declared, limit)?;
+        while let Some(frame) = body.frame().await {
+            let part = frame.map_err(|_| Failure::BodyIncomplete)?.into_data().unwrap_or_default();
+            make_room(&mut text, part.len(), limit)?;
+            text.extend_from_slice(&part);
         }
-        match Limited::new(&mut body, limit).collect().await {
-            Ok(collected) => Ok(collected.to_bytes()),
-            Err(error) if error.is::<LengthLimitError>() => Err(Failure::RequestTooLarge(limit)),
-            Err(_) => Err(Failure::BodyIncomplete),
-        }
+        Ok(Bytes::from(text))
     };
     let read = timeout(limits::ARRIVAL, read).await.unwrap_or(Err(Failure::BodyIncomplete));
     let text = read.inspect_err(|_| discard(body))?;
@@ -106,6 +109,18 @@ pub async fn read_body(headers: &HeaderMap, mut body: Incoming, limit: usize) ->
         return Err(Failure::malformed(message));
     }
     Ok(text)
+}
+
+fn make_room(text: &mut Vec<u8>, more: usize, limit: usize) -> Result<(), Failure> {
+    let wanted = text.len().saturating_add(more);
+    if wanted > limit {
+        return Err(Failure::RequestTooLarge(limit));
+    }
+    if wanted > text.capacity() && !memory::takes_request(wanted) {
+        return Err(Failure::FULL);
+    }
+    text.reserve(more);
+    Ok(())
 }
 
 /// Most clients read no response until they have sent everything. Closing on them would show a

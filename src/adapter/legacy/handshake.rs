@@ -44,12 +44,12 @@ pub(super) async fn initialize(
     // server-filesystem would replace the folders that it was given with a client's roots.
     request.params.set("capabilities", capabilities.without(&["roots"]));
 
-    let Arrival { adapter, caller, headers, .. } = &arrival;
+    let Arrival { adapter, known, headers, .. } = &arrival;
     let open = async {
         let Some(own) = adapter.upstream.open_session(session.id, headers, request).await? else {
             return Ok(adapter
                 .upstream
-                .for_legacy(caller, headers)
+                .for_legacy(&known.caller, headers)
                 .await?
                 .server
                 .initialize_result(&session.version, false));

@@ -68,11 +68,11 @@ impl Visit {
     }
 
     async fn link(&self) -> Result<Lease, Failure> {
-        let Arrival { adapter, caller, headers, .. } = &self.arrival;
+        let Arrival { adapter, known, headers, .. } = &self.arrival;
         if self.session.pinned {
             adapter.upstream.session(self.session.id).ok_or(GONE)
         } else {
-            adapter.upstream.for_legacy(caller, headers).await
+            adapter.upstream.for_legacy(&known.caller, headers).await
         }
     }
 }

@@ -118,7 +118,7 @@ async fn follow(
 /// A subscription may be older than the policy that took its resource away.
 async fn tell(arrival: &Arrival, outbox: &Outbox, notification: &Invocation) {
     let is_granted =
-        || access::check(&arrival.settings.policy, &arrival.identity, &Need::of(notification)).is_ok();
+        || access::check(&arrival.settings.policy, &arrival.known.identity, &Need::of(notification)).is_ok();
     if notification.method != method::RESOURCE_UPDATED || is_granted() {
         outbox.notify(notification).await;
     }

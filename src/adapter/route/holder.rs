@@ -32,7 +32,7 @@ impl Standing {
         let caller = BASE64_URL_SAFE_NO_PAD.decode(caller).ok().and_then(|name| String::from_utf8(name).ok());
         if adapter.drain.closed.is_cancelled() {
             Self::Unable
-        } else if caller.is_some_and(|caller| adapter.upstream.holds(&Caller(caller))) {
+        } else if caller.is_some_and(|caller| adapter.upstream.holds(&Caller(caller.into()))) {
             Self::Holds
         } else if adapter.upstream.is_ready() && !adapter.drain.begun.is_cancelled() {
             Self::Willing
@@ -45,7 +45,7 @@ impl Standing {
 /// The sibling to forward to, or none for this replica. Hashing alone would move a caller away from
 /// its process whenever a replica is added, so it only decides where a new process starts.
 pub async fn find(arrival: &Arrival) -> Result<Option<SocketAddr>, Failure> {
-    let (adapter, caller) = (&arrival.adapter, BASE64_URL_SAFE_NO_PAD.encode(&arrival.caller.0));
+    let (adapter, caller) = (&arrival.adapter, BASE64_URL_SAFE_NO_PAD.encode(&*arrival.known.caller.0));
     let Some(own) = adapter.peers.own else { return Ok(None) };
     let path = format!("{}?{caller}", Standing::PATH);
     let mut willing = match Standing::of(adapter, &caller) {

@@ -58,7 +58,7 @@ pub fn until_leaving(arrival: &Arrival, response: Response, farewell: Option<End
     response.map(|body| {
         let frames = BodyStream::new(body).take_until(leaving.clone().cancelled_owned());
         let farewell = stream::iter(farewell).filter(move |_| std::future::ready(leaving.is_cancelled()));
-        StreamBody::new(frames.chain(farewell.map(|ending| Ok(Frame::data(sse::event(&ending.text))))))
+        StreamBody::new(frames.chain(farewell.map(|ending| Ok(Frame::data(sse::event(ending.text))))))
             .boxed_unsync()
     })
 }

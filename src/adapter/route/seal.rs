@@ -81,8 +81,8 @@ impl Sealer {
     }
 }
 
-fn binding<T: Sealed>(caller: &Caller, context: &str) -> Aad<String> {
-    Aad::from(serde_json::json!([T::PURPOSE, caller.0, context]).to_string())
+fn binding<T: Sealed>(caller: &Caller, context: &str) -> Aad<Vec<u8>> {
+    Aad::from(serde_json::to_vec(&[T::PURPOSE, &caller.0, context]).expect("text is plain data"))
 }
 
 /// The Unix time.

@@ -1,6 +1,5 @@
 //! One JSON line on stdout for each request.
 
-use std::io::Write;
 use std::time::SystemTime;
 
 use serde::Serialize;
@@ -55,7 +54,7 @@ impl Subject {
             tool,
             name,
             arguments_digest: arguments
-                .map(|it| settings.keys.keyed_digest(KeyPurpose::Arguments, it.as_bytes())),
+                .map(|it| settings.signer.digest(KeyPurpose::Arguments, it.as_bytes())),
             arguments: arguments.map(|it| listed(&settings.policy.audit_arguments, it)).unwrap_or_default(),
         }
     }
@@ -85,9 +84,7 @@ pub(super) fn write(context: &Context, subject: &Subject, end: &End) {
         outcome: end.outcome,
         duration_ms: end.duration.as_micros() as f64 / 1000.0,
     };
-    let mut text = serde_json::to_vec(&line).unwrap_or_default();
-    text.push(b'\n');
-    _ = std::io::stdout().write_all(&text);
+    super::journal::append(&line);
 }
 
 fn listed(names: &[String], arguments: &Json) -> Map<String, Value> {

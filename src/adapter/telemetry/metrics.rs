@@ -9,7 +9,7 @@ use prometheus::{HistogramVec, IntCounter, IntCounterVec};
 use super::record::End;
 use crate::adapter::failure::Failure;
 use crate::adapter::upstream::Upstream;
-use crate::adapter::{Adapter, limits};
+use crate::adapter::{Adapter, limits, memory};
 use crate::contract::Fault;
 use crate::metrics::Registry;
 use crate::protocol::Era;
@@ -169,6 +169,8 @@ impl Metrics {
             ("calls_in_flight_limit", policy.per_replica.in_flight as usize, "How many calls may run."),
             ("open_streams", adapter.streams.count(), "Listens and legacy streams that are open."),
             ("open_streams_limit", limits::STREAMS, "How many streams may be open."),
+            ("heap_bytes", memory::used(), "Memory that messages and connections hold."),
+            ("heap_bytes_limit", memory::limit(), "The container's memory limit."),
         ] {
             now.gauge(name, help).set(value as i64);
         }

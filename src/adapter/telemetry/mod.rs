@@ -5,10 +5,12 @@
 //! Results, tokens and the server's error messages appear in none of them.
 
 mod audit;
+mod journal;
 mod metrics;
 mod record;
 pub mod trace;
 pub mod vitals;
 
+pub use journal::Journal;
 pub use metrics::METRICS;
 pub use record::Record;

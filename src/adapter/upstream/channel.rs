@@ -150,7 +150,7 @@ impl Call {
 
     pub async fn next(&mut self) -> Event {
         loop {
-            let Some((mut event, _)) = self.events.recv().await else {
+            let Some((mut event, _)) = self.events.recv().await.map(|queued| *queued) else {
                 return Event::Outcome(Err(Failure::Interrupted(Fault::Stopped)));
             };
             if let Event::Notification(notification) = &mut event

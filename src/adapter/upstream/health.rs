@@ -26,7 +26,7 @@ pub async fn watch(link: &Link, interval: Duration, busy_before: impl Fn(u64) ->
             let sent = Switchboard::next_number();
             tokio::select! {
                 outcome = link.ask(probe, Object::default()) => match outcome {
-                    Ok(_) | Err(Failure::Rpc(_) | Failure::ResponseTooLarge(_)) => {}
+                    Ok(_) | Err(Failure::Rpc(_) | Failure::ResponseTooLarge(_) | Failure::NoMemory) => {}
                     Err(failure) => return fault_of(&failure),
                 },
                 () = overdue(|| busy_before(sent), || board.answers()) => return Fault::Hung,

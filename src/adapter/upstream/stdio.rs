@@ -13,9 +13,9 @@ use tokio::time::timeout;
 use super::channel::{Channel, Wire};
 use super::switchboard::{Audience, Switchboard};
 use crate::adapter::failure::Failure;
-use crate::adapter::limits;
 use crate::adapter::settings::Live;
 use crate::adapter::telemetry::METRICS;
+use crate::adapter::{limits, memory};
 use crate::contract::Fault;
 use crate::launcher::{self, Process};
 use crate::protocol::lines::{Line, Lines};
@@ -98,13 +98,18 @@ impl Reader {
                 return;
             }
             let limit = self.settings.now().policy.response_size;
-            while let Some(line) = lines.next(&mut buffer, limit) {
+            let room =
+                if memory::takes_response(buffer.len()) { limit } else { limit.min(limits::SMALL_MESSAGE) };
+            while let Some(line) = lines.next(&mut buffer, room) {
                 match line {
                     Line::Whole(text) if text.trim_ascii().is_empty() => {}
                     Line::Whole(text) => match Message::parse(&text) {
                         Ok(message) => self.deliver(message),
                         Err(_) => self.salvage(&text),
                     },
+                    Line::TooLong(outline) if outline.length() <= limit => {
+                        self.drop_line(outline, Failure::NoMemory)
+                    }
                     Line::TooLong(outline) => self.drop_line(outline, Failure::ResponseTooLarge(limit)),
                 }
             }

@@ -38,7 +38,10 @@ impl Upstream {
             let not_listening = fault == Fault::Unreachable;
             let starting = matches!(*self.state.borrow(), State::Starting)
                 && started.elapsed() < self.connector.startup_timeout;
-            if !(not_listening && starting) {
+            let still_hangs = fault == Fault::Silent
+                && self.connector.http().is_some()
+                && self.fault() == Some(Fault::Hung);
+            if !(not_listening && starting || still_hangs) {
                 self.mark_down(fault);
             }
             sleep(if not_listening { backoff.min(LONGEST_HTTP_BACKOFF) } else { backoff }).await;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
@@ -25,7 +26,10 @@ type Client = hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, 
 
 /// By provider name. They outlive a change of policy, so that one during an issuer's outage locks nobody out.
 #[derive(Default)]
-pub struct Issuers(Mutex<HashMap<String, Arc<Issuer>>>);
+pub struct Issuers {
+    known: Mutex<HashMap<String, Arc<Issuer>>>,
+    fetches: Arc<AtomicU64>,
+}
 
 struct Issuer {
     provider: Provider,
@@ -40,7 +44,7 @@ impl Issuers {
         let issuer = self.issuer(provider);
         let known = issuer.known.lock().clone().filter(|(keys, _)| keys.knows(key_id));
         // A task of its own, so that a client that leaves cannot cut short a fetch that others wait for.
-        let refresh = || tokio::spawn(issuer.clone().refresh());
+        let refresh = || tokio::spawn(issuer.clone().refresh(self.fetches.clone()));
         match known {
             Some((keys, fetched)) => {
                 if fetched.elapsed() > limits::ISSUER_KEYS_FRESH && issuer.last_attempt.try_lock().is_ok() {
@@ -55,9 +59,14 @@ impl Issuers {
         }
     }
 
+    /// How often any issuer's keys were replaced.
+    pub fn fetches(&self) -> u64 {
+        self.fetches.load(Ordering::Relaxed)
+    }
+
     fn issuer(&self, provider: &Provider) -> Arc<Issuer> {
         let source = |it: &Provider| (it.issuer.clone(), it.jwks_uri.clone(), it.ca.clone());
-        let mut issuers = self.0.lock();
+        let mut issuers = self.known.lock();
         if let Some(issuer) =
             issuers.get(&provider.name).filter(|issuer| source(&issuer.provider) == source(provider))
         {
@@ -75,13 +84,16 @@ impl Issuers {
 
 impl Issuer {
     /// Asks the issuer at most once in a while, however many unknown key ids arrive. A failure keeps the old keys.
-    async fn refresh(self: Arc<Self>) {
+    async fn refresh(self: Arc<Self>, fetches: Arc<AtomicU64>) {
         let mut last_attempt = self.last_attempt.lock().await;
         if last_attempt.is_some_and(|attempt| attempt.elapsed() < limits::ISSUER_PAUSE) {
             return;
         }
         match timeout(limits::PATIENCE, fetch(&self.provider)).await.context("timed out").flatten() {
-            Ok(keys) => *self.known.lock() = Some((Arc::new(keys), Instant::now())),
+            Ok(keys) => {
+                *self.known.lock() = Some((Arc::new(keys), Instant::now()));
+                fetches.fetch_add(1, Ordering::Relaxed);
+            }
             Err(error) => {
                 tracing::warn!(provider = self.provider.name, "cannot fetch the issuer's keys: {error:#}")
             }

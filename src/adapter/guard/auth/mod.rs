@@ -2,23 +2,29 @@
 
 mod issuer;
 mod jwt;
+mod verified;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, LazyLock};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use http::{HeaderMap, header};
 pub use issuer::Issuers;
 pub use jwt::KeySet;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
+use verified::Moment;
+pub use verified::Verified;
 
 use super::Caller;
 use super::challenge::Challenge;
 use crate::adapter::failure::Failure;
+use crate::adapter::route::seal::now;
 use crate::adapter::settings::Settings;
 use crate::api::Provider;
 use crate::contract::{Accounts, KeyPurpose};
 use crate::pattern::matches_pattern;
+use crate::protocol::json::Json;
 
 const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
 
@@ -47,15 +53,26 @@ pub struct Identity {
     pub expires: Option<u64>,
 }
 
-impl Identity {
-    /// A provider's name has no colon, so two callers never get the same text.
-    pub fn caller(&self) -> Caller {
-        Caller(match self.method {
+/// An identity, with the forms of it that each request needs.
+pub struct Known {
+    pub identity: Identity,
+    pub caller: Caller,
+    /// For `_meta`. None if it is anonymous.
+    pub described: Option<Json>,
+}
+
+impl Known {
+    fn new(identity: Identity) -> Arc<Self> {
+        let Identity { method, provider, subject, .. } = &identity;
+        // A provider's name has no colon, so two callers never get the same text.
+        let caller = match method {
             Means::Anonymous => "anonymous".into(),
-            Means::ServiceAccount => format!("serviceAccount:{}", self.subject),
-            Means::ApiKey => format!("apiKey:{}:{}", self.provider, self.subject),
-            Means::Oidc => format!("oidc:{}:{}", self.provider, self.subject),
-        })
+            Means::ServiceAccount => format!("serviceAccount:{subject}"),
+            Means::ApiKey => format!("apiKey:{provider}:{subject}"),
+            Means::Oidc => format!("oidc:{provider}:{subject}"),
+        };
+        let described = (*method != Means::Anonymous).then(|| json!(identity).into());
+        Arc::new(Self { caller: Caller(caller.into()), described, identity })
     }
 }
 
@@ -63,16 +80,23 @@ pub async fn authenticate(
     settings: &Settings,
     issuers: &Issuers,
     headers: &HeaderMap,
-) -> Result<Identity, Failure> {
+) -> Result<Arc<Known>, Failure> {
+    static ANONYMOUS: LazyLock<Arc<Known>> = LazyLock::new(|| Known::new(Identity::default()));
     if settings.policy.anonymous {
-        return Ok(Identity::default());
+        return Ok(ANONYMOUS.clone());
     }
     let token = bearer(headers)?.ok_or_else(|| Challenge::sign_in(&settings.policy))?;
-    let mut identity = identify(settings, issuers, token)
+    let moment = Moment { now: now(), fetches: issuers.fetches() };
+    if let Some(known) = settings.verified.get(token, moment) {
+        return Ok(known);
+    }
+    let mut identity = Box::pin(identify(settings, issuers, token))
         .await?
         .map_err(|cause| Challenge::invalid_token(&settings.policy, cause))?;
     identity.scopes = implied(identity.scopes, &settings.policy.auth.scope_implies);
-    Ok(identity)
+    let known = Known::new(identity);
+    settings.verified.insert(token, known.clone(), moment);
+    Ok(known)
 }
 
 fn bearer(headers: &HeaderMap) -> Result<Option<&str>, Failure> {
@@ -115,7 +139,7 @@ async fn identify(
 /// Every key is compared, in constant time.
 fn by_api_key(settings: &Settings, token: &str) -> Option<Identity> {
     let keys = Some(&settings.policy.auth.api_keys).filter(|keys| !keys.is_empty())?;
-    let digest = settings.keys.keyed_digest(KeyPurpose::ApiKey, token.as_bytes());
+    let digest = settings.signer.digest(KeyPurpose::ApiKey, token.as_bytes());
     let key = keys
         .iter()
         .filter(|key| verify_slices_are_equal(key.digest.as_bytes(), digest.as_bytes()).is_ok())

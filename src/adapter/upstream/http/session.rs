@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
 use super::HttpServer;
 use crate::adapter::failure::Failure;
-use crate::adapter::limits;
 use crate::adapter::settings::Live;
 use crate::adapter::telemetry::trace;
 use crate::adapter::upstream::channel::{Channel, Wire};
 use crate::adapter::upstream::switchboard::{Audience, Switchboard};
+use crate::adapter::{limits, memory};
 use crate::contract::Fault;
 use crate::protocol::headers::{self, EVENT_STREAM, JSON, has_content_type};
 use crate::protocol::message::{Id, Invocation, Message};
@@ -144,14 +144,16 @@ impl HttpSession {
 
     async fn read_json(&self, number: u64, response: Response<Incoming>) -> Result<(), Failure> {
         let (status, limit) = (response.status(), self.settings.now().policy.response_size);
-        let body = Limited::new(response.into_body(), limit).collect().await.map_err(|error| {
-            if error.is::<LengthLimitError>() {
-                Failure::ResponseTooLarge(limit)
-            } else {
-                Failure::Interrupted(Fault::Disconnected)
+        let (mut body, mut text) = (response.into_body(), Vec::new());
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|_| Failure::Interrupted(Fault::Disconnected))?;
+            text.extend_from_slice(&frame.into_data().unwrap_or_default());
+            if text.len() > limit {
+                return Err(Failure::ResponseTooLarge(limit));
             }
-        })?;
-        match Message::parse(&body.to_bytes()) {
+            memory::takes_response(text.len()).then_some(()).ok_or(Failure::NoMemory)?;
+        }
+        match Message::parse(&text.into()) {
             // A refusal of the adapter's credential is not the client's error, whatever its body.
             Ok(message @ Message::Response(..)) if status != StatusCode::UNAUTHORIZED => {
                 self.board.deliver(message, Some(number));
@@ -173,6 +175,7 @@ impl HttpSession {
         while let Some(Ok(frame)) = body.frame().await {
             let limit = self.settings.now().policy.response_size;
             let chunk = frame.into_data().unwrap_or_default();
+            memory::takes_response(events.held()).then_some(()).ok_or(Failure::NoMemory)?;
             for text in events.feed(&chunk, limit).map_err(|_| Failure::ResponseTooLarge(limit))? {
                 let message = Message::parse(&text).map_err(|_| Failure::InvalidResponse)?;
                 let last = via.is_some() && matches!(message, Message::Response(..));

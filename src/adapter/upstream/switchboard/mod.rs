@@ -12,8 +12,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use crate::adapter::failure::Failure;
-use crate::adapter::limits;
 use crate::adapter::reply::Outcome;
+use crate::adapter::{limits, memory};
 use crate::contract::Fault;
 use crate::protocol::error::RpcError;
 use crate::protocol::json::Object;
@@ -65,13 +65,19 @@ pub enum Event {
     Outcome(Outcome),
 }
 
-/// An event, with its share of the call's backlog.
-pub type Queued = (Event, Option<OwnedSemaphorePermit>);
+/// An event, with its share of the call's backlog. Boxed, since each call's channel has room for 32.
+pub type Queued = Box<(Event, Option<OwnedSemaphorePermit>)>;
 
 struct Line {
     purpose: Purpose,
     events: mpsc::UnboundedSender<Queued>,
     backlog: Arc<Semaphore>,
+}
+
+impl Line {
+    fn end(&self, outcome: Outcome) {
+        _ = self.events.send(Box::new((Event::Outcome(outcome), None)));
+    }
 }
 
 #[derive(Default)]
@@ -144,7 +150,7 @@ impl Switchboard {
 
     pub fn finish(&self, number: u64, outcome: Outcome) {
         if let Some(line) = self.lines.lock().open.remove(&number) {
-            _ = line.events.send((Event::Outcome(outcome), None));
+            line.end(outcome);
         }
     }
 
@@ -237,12 +243,15 @@ impl Switchboard {
         let lines = self.lines.lock();
         let Some(line) = lines.open.get(&number) else { return };
         let weight = size.min(limits::BACKLOG).try_into().unwrap_or(u32::MAX);
+        let waiting = size + limits::BACKLOG - line.backlog.available_permits();
         match line.backlog.clone().try_acquire_many_owned(weight) {
-            Ok(permit) => _ = line.events.send((event, Some(permit))),
-            Err(_) if line.backlog.is_closed() => {}
-            Err(_) => {
+            Ok(permit) if memory::takes_response(waiting) => {
+                _ = line.events.send(Box::new((event, Some(permit))))
+            }
+            _ if line.backlog.is_closed() => {}
+            _ => {
                 line.backlog.close();
-                _ = line.events.send((Event::Outcome(Err(Failure::SlowReader)), None));
+                line.end(Err(Failure::SlowReader));
             }
         }
     }
@@ -252,7 +261,7 @@ impl Switchboard {
         let mut lines = self.lines.lock();
         let fault = lines.fault.get_or_insert(fault).clone();
         for line in std::mem::take(&mut lines.open).into_values() {
-            _ = line.events.send((Event::Outcome(Err(Failure::Interrupted(fault.clone()))), None));
+            line.end(Err(Failure::Interrupted(fault.clone())));
         }
         self.closed.cancel();
     }

@@ -24,10 +24,10 @@ fn a_slow_reader_loses_its_own_call_and_no_other() {
     }
     board.deliver(progress(other, 0), None);
 
-    let queued: Vec<_> = std::iter::from_fn(|| slow_events.try_recv().ok()).map(|(event, _)| event).collect();
+    let queued: Vec<_> = std::iter::from_fn(|| slow_events.try_recv().ok()).map(|queued| queued.0).collect();
     assert!(matches!(queued[..], [_, _, _, Event::Outcome(Err(Failure::SlowReader))]));
     assert!(board.hang_up(slow), "the server must still be told to stop");
-    assert!(matches!(other_events.try_recv(), Ok((Event::Notification(_), _))));
+    assert!(matches!(other_events.try_recv().unwrap().0, Event::Notification(_)));
 }
 
 #[test]

@@ -7,7 +7,8 @@ use super::{ADAPTER, Part, confined, launcher, literal, secret_variable};
 use crate::api::names;
 use crate::api::{MCPServer, Transport};
 use crate::contract::{
-    ADMIN_PORT, LIVE_PATH, LOG_VARIABLE, MCP_PORT, PEER_PORT, READY_PATH, WORKLOAD_VARIABLE, Workload,
+    ADMIN_PORT, LIVE_PATH, LOG_VARIABLE, MCP_PORT, MEMORY_VARIABLE, PEER_PORT, READY_PATH, WORKLOAD_VARIABLE,
+    Workload,
 };
 use crate::controller::children::Installation;
 use crate::controller::children::network::port_name;
@@ -40,6 +41,7 @@ pub(super) fn part(
     };
     let mut env = vec![
         own_field("POD_IP", "status.podIP"),
+        json!({"name": MEMORY_VARIABLE, "valueFrom": {"resourceFieldRef": {"resource": "limits.memory", "divisor": "1Mi"}}}),
         json!({"name": WORKLOAD_VARIABLE, "value": literal(&json!(workload).to_string())}),
     ];
     env.extend(telemetry(server, installation));
@@ -142,6 +144,6 @@ fn base(server: &MCPServer, installation: &Installation) -> Value {
     })
 }
 
-fn probe(path: &str, period_seconds: u32, failures: u32) -> Value {
+pub(super) fn probe(path: &str, period_seconds: u32, failures: u32) -> Value {
     json!({"httpGet": {"path": path, "port": ADMIN_PORT}, "periodSeconds": period_seconds, "timeoutSeconds": 5, "failureThreshold": failures})
 }

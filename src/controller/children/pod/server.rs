@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::adapter::probe;
 use super::{Part, SERVER, confined, launcher, package, secret_variable};
 use crate::api::{MCPServer, MCPServerSpec, Transport};
-use crate::contract::{ADMIN_PORT, DRAINED_PATH};
+use crate::contract::{ADMIN_PORT, DRAINED_PATH, SERVER_LIVE_PATH};
 use crate::merge::merged;
 
 const HOME: &str = "/mcp-operator/home";
@@ -46,6 +47,7 @@ pub(super) fn part(server: &MCPServer) -> Part {
             "args": spec.args,
             // Holds SIGTERM back until the adapter has finished its calls.
             "lifecycle": {"preStop": {"httpGet": {"path": DRAINED_PATH, "port": ADMIN_PORT}}},
+            "livenessProbe": merged(probe(SERVER_LIVE_PATH, 5, 4), json!({"terminationGracePeriodSeconds": 2})),
         }),
     };
     let container = json!({

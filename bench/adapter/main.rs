@@ -1,0 +1,162 @@
+//! The adapter against other proxies. Run by `bench/run`, which puts them on the PATH.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a benchmark refuses to give a figure")]
+
+mod contender;
+mod load;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+use std::time::Duration;
+
+use contender::{Contender, Running};
+use load::{Load, written};
+use serde_json::json;
+use support::Request;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+const ROUNDS: usize = 3;
+const SECONDS: u64 = 3;
+const STREAMS: usize = 10_000;
+
+const fn legacy(name: &'static str, command: &'static str) -> Contender {
+    Contender { name, command, is_legacy: true }
+}
+
+const fn modern(name: &'static str, command: &'static str) -> Contender {
+    Contender { name, command, is_legacy: false }
+}
+
+const STDIO: &str = "ADAPTER serve --listen=127.0.0.1:PORT -- ECHO";
+const LEGACY: Contender = legacy("mcp-adapter, legacy client", STDIO);
+const MODERN: Contender = modern("mcp-adapter, modern client", STDIO);
+const JWT: Contender = modern(
+    "The same with a JWT and a rule",
+    "ADAPTER serve --listen=127.0.0.1:PORT --file=closed.yaml -- ECHO",
+);
+const PEERS: [Contender; 3] = [
+    legacy("npm mcp-proxy", "mcp-proxy --host 127.0.0.1 --port PORT --server stream -- ECHO"),
+    legacy(
+        "supergateway, stateful",
+        "supergateway --port PORT --stdio ECHO --outputTransport streamableHttp --stateful --logLevel none",
+    ),
+    legacy("PyPI mcp-proxy", "python -m mcp_proxy --port PORT --log-level WARNING ECHO"),
+];
+const HTTP: Contender = modern(
+    "mcp-adapter, HTTP server",
+    "ADAPTER serve --listen=127.0.0.1:PORT --upstream=http://BEHIND/mcp & ECHO BEHIND",
+);
+const NGINX: Contender = modern("nginx, HTTP server", "nginx -p . -c nginx.conf & ECHO BEHIND");
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let chosen = Vec::from_iter(std::env::args().skip(1).filter(|word| word != "--bench"));
+    let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|word| word == part);
+    if wants("stdio") {
+        let [legacy, modern, jwt, peers @ ..] =
+            compare([LEGACY, MODERN, JWT, PEERS[0], PEERS[1], PEERS[2]]).await;
+        let best = |column: usize, better: fn(f64, f64) -> f64| {
+            peers.iter().map(|it| it[column]).reduce(better).unwrap()
+        };
+        for (era, [calls, latency, memory]) in [("legacy", legacy), ("modern", modern)] {
+            let ratios = [calls / best(0, f64::max), latency / best(1, f64::min), memory / best(2, f64::min)];
+            println!(
+                "Calls, latency and memory of a {era} client, against the best peer in each: {ratios:.2?}"
+            );
+        }
+        println!("Calls with a JWT and a rule, against anonymous: {:.2}", jwt[0] / modern[0]);
+    }
+    if wants("http") {
+        let [adapter, nginx] = compare([HTTP, NGINX]).await;
+        println!("Calls, against nginx: {:.2}", adapter[0] / nginx[0]);
+    }
+    if wants("streams") {
+        for contender in [LEGACY, MODERN] {
+            println!(
+                "{STREAMS} idle streams, {}: {:.1} KiB each",
+                contender.name,
+                idle_stream(contender).await
+            );
+        }
+    }
+    if wants("payloads") {
+        println!(
+            "\n| Payload | Median, ms | For each MB, ms | Peak memory over idle, in payloads |\n|---|---|---|---|"
+        );
+        for size in [50_000, 500_000, 5_000_000] {
+            payload(size).await;
+        }
+    }
+}
+
+fn load(running: &Running, size: usize) -> Load {
+    Load::new(&running.address, running.session.as_ref(), running.token.as_deref(), size)
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+fn median_ms(times: Vec<Duration>) -> f64 {
+    median(times.iter().map(|time| time.as_secs_f64() * 1000.0).collect())
+}
+
+/// Each one's calls a second, latency and memory. They take turns, so that the machine's moods hit all alike.
+async fn compare<const N: usize>(contenders: [Contender; N]) -> [[f64; 3]; N] {
+    let mut rounds = contenders.map(|_| Vec::new());
+    for _ in 0..ROUNDS {
+        for (contender, rounds) in contenders.iter().zip(&mut rounds) {
+            let running = contender.start().await;
+            let load = load(&running, 200);
+            load.run(16, SECONDS).await;
+            let calls = load.run(16, SECONDS).await.len() as f64 / SECONDS as f64;
+            rounds.push([calls, median_ms(load.run(1, 1).await), running.kibibytes() / 1024.0]);
+        }
+    }
+    let figures = rounds
+        .map(|rounds| [0, 1, 2].map(|column| median(rounds.iter().map(|round| round[column]).collect())));
+    println!(
+        "\n| | Calls a second, 16 connections | Median at 1 connection, ms | Memory after load, MiB |\n|---|---|---|---|"
+    );
+    for (contender, [calls, latency, memory]) in contenders.iter().zip(figures) {
+        println!("| {} | {calls:.0} | {latency:.3} | {memory:.1} |", contender.name);
+    }
+    figures
+}
+
+async fn idle_stream(contender: Contender) -> f64 {
+    let running = contender.start().await;
+    load(&running, 200).run(1, 1).await;
+    let (before, mut open) = (running.kibibytes(), Vec::new());
+    for _ in 0..STREAMS {
+        let request = if contender.is_legacy {
+            running.open_session().await.stream()
+        } else {
+            Request::modern("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}))
+        };
+        let (mut stream, mut head) =
+            (tokio::net::TcpStream::connect(&running.address).await.unwrap(), Vec::with_capacity(1024));
+        stream.write_all(&written(&request)).await.unwrap();
+        stream.read_buf(&mut head).await.unwrap();
+        assert!(
+            head.starts_with(b"HTTP/1.1 200") && String::from_utf8_lossy(&head).contains("text/event-stream")
+        );
+        open.push(stream);
+    }
+    assert!(running.proxy().descriptors() > STREAMS, "some streams were closed");
+    (running.kibibytes() - before) / STREAMS as f64
+}
+
+async fn payload(size: usize) {
+    let running = MODERN.start().await;
+    load(&running, 200).run(1, 1).await;
+    let peak = || running.proxy().kibibytes("status", "VmHWM") as f64 * 1024.0;
+    let (idle, time) = (peak(), median_ms(load(&running, size).run(1, SECONDS).await));
+    println!(
+        "| {} kB | {time:.2} | {:.2} | {:.1} |",
+        size / 1000,
+        time * 1e6 / size as f64,
+        (peak() - idle) / size as f64
+    );
+}

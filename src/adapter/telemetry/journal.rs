@@ -1,0 +1,50 @@
+//! Writing the audit lines to stdout in batches, on a thread of their own.
+
+use std::io::Write;
+
+use parking_lot::{Condvar, Mutex};
+use serde::Serialize;
+
+use crate::adapter::limits::{AUDIT_BACKLOG, AUDIT_PAUSE};
+
+static WAITING: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+static NEWS: Condvar = Condvar::new();
+
+/// Writes what is left when it is dropped.
+pub struct Journal(());
+
+impl Journal {
+    pub fn start() -> Self {
+        std::thread::spawn(|| {
+            loop {
+                NEWS.wait_while(&mut WAITING.lock(), |lines| lines.is_empty());
+                flush();
+                std::thread::sleep(AUDIT_PAUSE);
+            }
+        });
+        Self(())
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        flush();
+    }
+}
+
+/// No line is ever dropped: if stdout is not read, this blocks, and the adapter serves nothing.
+pub(super) fn append(line: &impl Serialize) {
+    let mut lines = WAITING.lock();
+    _ = serde_json::to_writer(&mut *lines, line);
+    lines.push(b'\n');
+    let is_full = lines.len() > AUDIT_BACKLOG;
+    drop(lines);
+    if is_full { flush() } else { _ = NEWS.notify_one() }
+}
+
+/// Takes stdout first, which keeps the batches in order.
+fn flush() {
+    let mut stdout = std::io::stdout().lock();
+    let lines = std::mem::take(&mut *WAITING.lock());
+    _ = stdout.write_all(&lines);
+}

@@ -1,0 +1,47 @@
+//! A running process, as `/proc` shows it.
+
+use rustix::process::{Pid, Signal, kill_process};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Process(pub u32);
+
+impl Process {
+    pub fn all() -> impl Iterator<Item = Self> {
+        std::fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok().map(Self))
+    }
+
+    /// Empty once it has gone.
+    pub fn read(self, file: &str) -> String {
+        std::fs::read_to_string(format!("/proc/{}/{file}", self.0)).unwrap_or_default()
+    }
+
+    pub fn name(self) -> String {
+        self.read("comm").trim().into()
+    }
+
+    fn number(self, file: &str, field: &str) -> Option<u64> {
+        self.read(file).lines().find_map(|line| {
+            line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next()?.parse().ok()
+        })
+    }
+
+    pub fn kibibytes(self, file: &str, field: &str) -> u64 {
+        self.number(file, field).unwrap_or_else(|| panic!("{self:?} has no {field}"))
+    }
+
+    /// Itself and its descendants.
+    pub fn family(self) -> Vec<Self> {
+        let children = Self::all().filter(|other| other.number("status", "PPid") == Some(self.0.into()));
+        std::iter::once(self).chain(children.flat_map(Self::family)).collect()
+    }
+
+    pub fn descriptors(self) -> usize {
+        std::fs::read_dir(format!("/proc/{}/fd", self.0)).unwrap().count()
+    }
+
+    pub fn signal(self, signal: Signal) {
+        kill_process(Pid::from_raw(self.0.cast_signed()).unwrap(), signal).unwrap();
+    }
+}

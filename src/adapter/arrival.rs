@@ -1,12 +1,12 @@
 //! A request from an authenticated caller.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderMap, Method};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
-use super::Adapter;
 use super::failure::Failure;
 use super::guard;
 use super::guard::access::{self, Need};
@@ -16,6 +16,7 @@ use super::reply::{Ending, Outcome};
 use super::route::seal::{Sealed, Unsealable, now};
 use super::settings::Settings;
 use super::telemetry::{Record, vitals};
+use super::{Adapter, limits};
 use crate::protocol::Era;
 use crate::protocol::message::{Id, Invocation};
 use crate::protocol::names::meta;
@@ -82,15 +83,23 @@ impl Arrival {
     }
 
     /// Runs a call, within the limits on their number and their length.
-    pub async fn call(&self, pass: &Pass, work: impl Future<Output = Outcome>) -> Outcome {
+    pub async fn call(&self, pass: &Pass, work: Pin<&mut impl Future<Output = Outcome>>) -> Outcome {
         let policy = &self.settings.policy;
         let _flight = self.adapter.calls.enter(policy.per_replica.in_flight)?;
+        let cut_short = async {
+            let brief = limits::BRIEF_CALL.min(policy.timeout());
+            sleep(brief).await;
+            match Box::pin(timeout(policy.timeout() - brief, self.interrupted(pass))).await {
+                // The call may have begun, so its client must not take this for a refusal and repeat it.
+                Ok(failure) if failure.is_refusal() => Failure::Revoked(failure.to_string()),
+                Ok(failure) => failure,
+                Err(_) => Failure::Timeout(policy.timeout()),
+            }
+        };
         let outcome = tokio::select! {
             biased;
-            // The call may have begun, so its client must not take this for a refusal and repeat it.
-            failure = self.interrupted(pass) => Err(if failure.is_refusal() { Failure::Revoked(failure.to_string()) } else { failure }),
+            failure = cut_short => Err(failure),
             outcome = work => outcome,
-            () = sleep(policy.timeout()) => Err(Failure::Timeout(policy.timeout())),
         };
         if matches!(outcome, Err(Failure::Timeout(_) | Failure::NotSent(_))) {
             vitals::count_call(&outcome);

@@ -72,8 +72,15 @@ async fn dispatch(
     if !Arc::ptr_eq(&earlier, &settings) {
         known = Box::pin(guard::identify(&adapter, &settings, &head.headers)).await?;
     }
-    let arrival =
-        Arrival { adapter, settings, method: head.method, headers: head.headers, known, sender, record };
+    let arrival = Arc::new(Arrival {
+        adapter,
+        settings,
+        method: head.method,
+        headers: head.headers,
+        known,
+        sender,
+        record,
+    });
     let in_session =
         arrival.headers.contains_key(headers::SESSION) && guard::era(&arrival.headers, None)? == Era::Legacy;
     if in_session {
@@ -82,15 +89,15 @@ async fn dispatch(
     head.extensions.get().inspect(|seat: &&Seat| seat.busy());
     match arrival.method {
         Method::POST => post(arrival, body, in_session).await,
-        Method::GET if in_session => legacy::stream(arrival).await,
-        Method::DELETE if in_session => legacy::end(arrival).await,
+        Method::GET if in_session => Box::pin(legacy::stream(arrival)).await,
+        Method::DELETE if in_session => Box::pin(legacy::end(arrival)).await,
         _ => Err(Failure::WrongMethod),
     }
 }
 
-async fn post(arrival: Arrival, body: Bytes, in_session: bool) -> Result<Response, Failure> {
+async fn post(arrival: Arc<Arrival>, body: Bytes, in_session: bool) -> Result<Response, Failure> {
     if in_session && let Some(items) = json::items(&body, limits::BATCH + 1) {
-        return legacy::batch(arrival, body, items).await;
+        return Box::pin(legacy::batch(arrival, body, items)).await;
     }
     let (record, mut id, mut era) = (arrival.record.clone(), None, Era::Modern);
     let serve = async {

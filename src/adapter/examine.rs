@@ -11,7 +11,7 @@ use super::limits;
 use super::upstream::{Link, Purpose, Upstream};
 use crate::api::Check;
 use crate::contract::{CHECKS_TIME, Examination};
-use crate::protocol::json::Object;
+use crate::protocol::json::{Json, Object};
 use crate::protocol::names::method;
 use crate::protocol::profile::own_request;
 
@@ -67,8 +67,9 @@ async fn attempt(upstream: &Upstream, link: &Link, check: &Check) -> Result<(), 
     if result.read::<String>("resultType").is_some_and(|kind| kind != "complete") {
         return Err("got no final result".into());
     }
-    let content = result.read::<Vec<Value>>("content").unwrap_or_default();
-    let structured = result.read::<Value>("structuredContent").map(|value| value.to_string());
+    let result: Value = serde_json::from_slice(Json::from(result).as_bytes()).unwrap_or_default();
+    let content = result["content"].as_array().map_or(&[][..], Vec::as_slice);
+    let structured = result.get("structuredContent").map(Value::to_string);
     let mut texts = content
         .iter()
         .filter_map(|part| part["text"].as_str().or(part["resource"]["text"].as_str()))

@@ -39,6 +39,8 @@ pub const HTTP_SESSION_IDLE: Duration = Duration::from_mins(10);
 /// Shorter than any common server keeps a connection, so none is reused just as it closes.
 pub const UPSTREAM_CONNECTION_IDLE: Duration = Duration::from_millis(1500);
 
+/// A call that ends within this time is spared the cost of watching for a new policy or a shutdown.
+pub const BRIEF_CALL: Duration = Duration::from_millis(20);
 /// How long a request waits for a server that is being replaced.
 pub const WAIT_FOR_SERVER: Duration = Duration::from_secs(5);
 /// How long a process may ignore `server/discover` before it is also sent `initialize`.

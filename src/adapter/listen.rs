@@ -54,7 +54,7 @@ where
         #[cfg(target_os = "linux")]
         let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, limits::STALLED_READER_MS);
         let seat = crowd.join();
-        let connection = serve(stream, seat.clone());
+        let connection = Box::pin(serve(stream, seat.clone()));
         tasks.spawn(async move {
             seat.until_evicted(connection).await;
             drop(permit);
@@ -78,7 +78,7 @@ pub async fn speak<F>(
     let opened = Instant::now();
     let service = service_fn(|mut request: Request| {
         request.extensions_mut().insert(seat.clone());
-        handle(request).map(|mut response| {
+        Box::pin(handle(request)).map(|mut response| {
             if leaving.is_cancelled() || opened.elapsed() > limits::CONNECTION_AGE {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             }

@@ -3,15 +3,15 @@
 //! The heap itself is counted, so whatever holds memory is covered: a body that waits for the server, a
 //! response that waits for its client, a backlog, a connection.
 
-use std::alloc::System;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cap::Cap;
+use mimalloc::MiMalloc;
 
 use super::limits::SMALL_MESSAGE;
 
 #[global_allocator]
-static HEAP: Cap<System> = Cap::new(System, usize::MAX);
+static HEAP: Cap<MiMalloc> = Cap::new(MiMalloc, usize::MAX);
 static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 pub fn set_limit(mebibytes: usize) {
@@ -29,7 +29,7 @@ pub fn used() -> usize {
 /// Large requests are the first to go: nothing has been done for them yet, and each will be copied once
 /// and may be answered at length. That leaves room for the small ones.
 pub fn takes_request(size: usize) -> bool {
-    fits(size, if size > SMALL_MESSAGE { 3 } else { 6 })
+    fits(size, if size > SMALL_MESSAGE { 2 } else { 6 })
 }
 
 /// Whether a message from the server, of which this much is held, may grow and be copied.

@@ -1,5 +1,8 @@
 //! The lane for 2026-07-28 clients.
 
+use std::pin::pin;
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::StatusCode;
 use tokio::time::timeout;
@@ -15,7 +18,7 @@ use crate::protocol::Era;
 use crate::protocol::message::{Id, Invocation, Message};
 use crate::protocol::names::method;
 
-pub async fn post(arrival: Arrival, body: Bytes, message: Message) -> Result<Response, Failure> {
+pub async fn post(arrival: Arc<Arrival>, body: Bytes, message: Message) -> Result<Response, Failure> {
     match message {
         Message::Request(id, request) => serve(arrival, body, id, request).await,
         Message::Notification(mut notification) => {
@@ -38,7 +41,12 @@ pub async fn post(arrival: Arrival, body: Bytes, message: Message) -> Result<Res
     }
 }
 
-async fn serve(arrival: Arrival, body: Bytes, id: Id, mut request: Invocation) -> Result<Response, Failure> {
+async fn serve(
+    arrival: Arc<Arrival>,
+    body: Bytes,
+    id: Id,
+    mut request: Invocation,
+) -> Result<Response, Failure> {
     guard::modern::check_request(&arrival.headers, &request)?;
     let pass = arrival.admit(Era::Modern, &mut request)?;
     let is_listen = request.method == method::LISTEN;
@@ -60,10 +68,11 @@ async fn serve(arrival: Arrival, body: Bytes, id: Id, mut request: Invocation) -
             if is_listen {
                 Box::pin(bridge::listen(client, &id, request, &carried, &pass)).await
             } else {
-                arrival.call(&pass, bridge::modern_call(client, request, &carried)).await
+                arrival.call(&pass, pin!(bridge::modern_call(client, request, &carried))).await
             }
         };
         let outcome = tokio::select! {
+            biased;
             outcome = work => outcome,
             // Closing the stream is how a modern client cancels.
             () = outbox.client_left() => return,

@@ -71,7 +71,8 @@ pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
         !input::is_required(&result),
         "the tool asks for input: use a client, through `kubectl mcp connect`"
     );
-    let result: Value = Json::from(result).read().context("the result nests too deeply")?;
+    let result: Value =
+        serde_json::from_slice(Json::from(result).as_bytes()).context("the result nests too deeply")?;
     let text =
         || if std::io::stdout().is_terminal() { harmless(&content(&result)) } else { content(&result) };
     options.output.print(&result, text)?;

@@ -46,12 +46,12 @@ pub fn encode(text: &str) -> HeaderValue {
     let plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         && text.trim_ascii() == text
         && inside_sentinel(text).is_none();
-    let text = if plain {
-        text.to_owned()
+    let value = if plain {
+        HeaderValue::from_str(text)
     } else {
-        format!("{SENTINEL_START}{}{SENTINEL_END}", BASE64_STANDARD.encode(text))
+        format!("{SENTINEL_START}{}{SENTINEL_END}", BASE64_STANDARD.encode(text)).try_into()
     };
-    HeaderValue::try_from(text).expect("the text is printable ASCII")
+    value.expect("the text is printable ASCII")
 }
 
 fn inside_sentinel(text: &str) -> Option<&str> {
@@ -117,7 +117,7 @@ pub fn accepts(headers: &HeaderMap, wanted: &str) -> bool {
 }
 
 fn essence(media_type: &str) -> &str {
-    media_type.split(';').next().unwrap_or_default().trim_ascii()
+    media_type[..media_type.bytes().position(|byte| byte == b';').unwrap_or(media_type.len())].trim_ascii()
 }
 
 #[cfg(test)]

@@ -30,7 +30,7 @@ pub fn can_answer(client: &Object, question: &Invocation) -> bool {
 }
 
 pub fn is_required(result: &Object) -> bool {
-    result.read::<String>("resultType").as_deref() == Some("input_required")
+    result.text("resultType").as_deref() == Some("input_required")
 }
 
 /// The result that puts a legacy server's questions to a modern client.

@@ -1,13 +1,18 @@
 //! JSON that is opened one level at a time and otherwise kept as the bytes that arrived.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use bytes::Bytes;
-use serde::de::{self, DeserializeOwned, Deserializer, MapAccess, Visitor};
+use serde::de::{self, DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// The most members in an object that the adapter opens: an envelope, `params`, `_meta` or a result.
 pub const MAX_MEMBERS: usize = 4096;
+
+/// The longest array or object that is parsed in full, which can take a hundred times its text.
+const LARGEST_TREE: usize = 1 << 20;
+const USUAL_MEMBERS: usize = 6;
 
 /// The text of one valid JSON value.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -22,9 +27,16 @@ impl Json {
         self.as_bytes() == b"null"
     }
 
-    /// The value as a `T`, if it is one.
+    /// The value as a `T`, if it is one and is not too large to build.
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_slice(&self.0).ok()
+        (self.0.len() <= LARGEST_TREE || self.0.starts_with(b"\""))
+            .then(|| serde_json::from_slice(&self.0).ok())?
+    }
+
+    /// The value, if it is a string. It is copied only if it has an escape.
+    pub fn text(&self) -> Option<Cow<'_, str>> {
+        let inside = self.0.strip_prefix(b"\"")?.strip_suffix(b"\"")?;
+        if inside.contains(&b'\\') { self.read() } else { str::from_utf8(inside).ok().map(Cow::Borrowed) }
     }
 
     /// The value's members, if it is an object.
@@ -57,7 +69,9 @@ impl From<serde_json::Value> for Json {
 
 impl From<&str> for Json {
     fn from(text: &str) -> Self {
-        serde_json::Value::from(text).into()
+        let mut written = Vec::with_capacity(text.len() + 2);
+        write_string(text, &mut written);
+        Self(written.into())
     }
 }
 
@@ -75,8 +89,10 @@ impl From<Vec<Json>> for Json {
 
 /// The texts of the first `most` items of an array, if `text` is one.
 pub fn items(text: &Bytes, most: usize) -> Option<Vec<Bytes>> {
-    let items: Vec<&RawValue> = serde_json::from_slice(text).ok()?;
-    Some(items.into_iter().take(most).map(|item| text.slice_ref(item.get().as_bytes())).collect())
+    // Saves making the error, for the many texts that are objects.
+    text.trim_ascii_start().first().filter(|first| **first == b'[')?;
+    let mut reader = serde_json::Deserializer::from_slice(text);
+    reader.deserialize_seq(Items { text, most }).ok().filter(|_| reader.end().is_ok())
 }
 
 /// The text of an array, from the texts of its items.
@@ -94,7 +110,10 @@ impl From<Object> for Json {
 
 /// A JSON object whose values are unparsed. Members keep their order.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Object(Vec<(String, Json)>);
+pub struct Object(Vec<(Key, Json)>);
+
+/// A member's name. Most are short enough to need no allocation.
+type Key = compact_str::CompactString;
 
 impl Object {
     /// Checks all of `text` and splits its top level, without copying the values.
@@ -127,6 +146,10 @@ impl Object {
         self.get(key)?.read()
     }
 
+    pub fn text(&self, key: &str) -> Option<Cow<'_, str>> {
+        self.get(key)?.text()
+    }
+
     pub fn object(&self, key: &str) -> Option<Self> {
         self.get(key)?.object()
     }
@@ -137,7 +160,7 @@ impl Object {
 
     pub fn set(&mut self, key: &str, value: impl Into<Json>) {
         self.remove(key);
-        self.0.push((key.to_owned(), value.into()));
+        self.0.push((key.into(), value.into()));
     }
 
     pub fn set_default(&mut self, key: &str, value: impl Into<Json>) {
@@ -166,8 +189,13 @@ impl Object {
     /// The first of `keys` that is repeated or written in another letter case. Servers disagree on
     /// which copy counts, so a decision made on such a key could be about another request.
     pub fn ambiguous<'k>(&self, keys: &[&'k str]) -> Option<&'k str> {
+        let is_ascii = self.0.iter().all(|(name, _)| name.is_ascii());
         keys.iter().copied().find(|key| {
-            let mut lookalikes = self.0.iter().filter(|(name, _)| same_but_for_case(name, key));
+            let is_plain = is_ascii && key.is_ascii();
+            let is_alike = |name: &str| {
+                if is_plain { name.eq_ignore_ascii_case(key) } else { folded(name).eq(folded(key)) }
+            };
+            let mut lookalikes = self.0.iter().filter(|(name, _)| is_alike(name));
             lookalikes.next().is_some_and(|(name, _)| name != key) || lookalikes.next().is_some()
         })
     }
@@ -200,14 +228,8 @@ pub(super) fn write_string(text: &str, out: &mut Vec<u8>) {
 }
 
 /// Go's decoder also folds `ſ` to `s` and the Kelvin sign to `k`, hence the round trip.
-fn same_but_for_case(a: &str, b: &str) -> bool {
-    if a.is_ascii() && b.is_ascii() {
-        return a.eq_ignore_ascii_case(b);
-    }
-    fn fold(text: &str) -> impl Iterator<Item = char> {
-        text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
-    }
-    fold(a).eq(fold(b))
+fn folded(text: &str) -> impl Iterator<Item = char> {
+    text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
 }
 
 struct Members<'de>(&'de Bytes);
@@ -220,14 +242,35 @@ impl<'de> Visitor<'de> for Members<'de> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object, A::Error> {
-        let mut members = Vec::new();
-        while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
+        let mut members = Vec::with_capacity(USUAL_MEMBERS);
+        while let Some((name, value)) = map.next_entry::<Key, &RawValue>()? {
             if members.len() == MAX_MEMBERS {
                 return Err(de::Error::custom(format_args!("more than {MAX_MEMBERS} members in one object")));
             }
             members.push((name, Json(self.0.slice_ref(value.get().as_bytes()))));
         }
         Ok(Object(members))
+    }
+}
+
+struct Items<'de> {
+    text: &'de Bytes,
+    most: usize,
+}
+
+impl<'de> Visitor<'de> for Items<'de> {
+    type Value = Vec<Bytes>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Vec<Bytes>, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = array.next_element::<&RawValue>()? {
+            items.extend((items.len() < self.most).then(|| self.text.slice_ref(item.get().as_bytes())));
+        }
+        Ok(items)
     }
 }
 

@@ -1,5 +1,7 @@
 //! JSON-RPC messages: reading an envelope, and writing one on a single line.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 
 use super::error::{INVALID_REQUEST, PARSE_ERROR, RpcError};
@@ -26,7 +28,7 @@ impl Id {
         } else if text.iter().all(|byte| byte.is_ascii_digit() || *byte == b'-') {
             Some(Self(id.detached()))
         } else {
-            id.read::<String>().map(|text| text.as_str().into())
+            id.text().map(|text| Self::from(&*text))
         }
     }
 
@@ -72,8 +74,8 @@ impl Invocation {
     }
 
     /// The tool, prompt, resource or task that a request is about.
-    pub fn name(&self) -> Option<String> {
-        self.params.read(method::name_parameter(&self.method)?)
+    pub fn name(&self) -> Option<Cow<'_, str>> {
+        self.params.text(method::name_parameter(&self.method)?)
     }
 
     /// About the length of the message's text.
@@ -103,7 +105,7 @@ impl Invocation {
 
     /// Reads the `method` and `params` members of `envelope`.
     pub fn parse(envelope: &Object) -> Result<Self, String> {
-        let method = envelope.read("method").ok_or("`method` must be a string")?;
+        let method = envelope.text("method").ok_or("`method` must be a string")?.into_owned();
         let mut params = open(envelope.get("params"), "params", &PARAMS_KEYS)?;
         let meta = open(params.remove("_meta").as_ref(), "_meta", &META_KEYS)?;
         Ok(Self { method, params, meta })
@@ -168,7 +170,7 @@ impl Message {
 
     fn from_envelope(envelope: &Object, id: Option<Id>) -> Result<Self, String> {
         unambiguous(envelope, &ENVELOPE_KEYS)?;
-        if envelope.read::<String>("jsonrpc").as_deref() != Some("2.0") {
+        if envelope.text("jsonrpc").as_deref() != Some("2.0") {
             return Err("`jsonrpc` must be \"2.0\"".into());
         }
         if envelope.has("method") {

@@ -159,7 +159,7 @@ impl Reply {
 
     /// The next message, whether the response is JSON or a stream.
     pub async fn next(&mut self) -> Option<Value> {
-        if self.header("content-type") != Some("text/event-stream") {
+        if !self.header("content-type").is_some_and(|kind| kind.starts_with("text/event-stream")) {
             return Some(self.text().await)
                 .filter(|text| !text.is_empty())
                 .map(|text| serde_json::from_str(&text).unwrap());
@@ -170,7 +170,9 @@ impl Reply {
             match memchr::memmem::find(&self.unread, b"\n\n") {
                 Some(end) => {
                     let event = String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap();
-                    if let Some(data) = event.lines().find_map(|line| line.strip_prefix("data: ")) {
+                    if let Some(data) =
+                        event.lines().find_map(|line| line.strip_prefix("data: ")).filter(|it| !it.is_empty())
+                    {
                         return Some(serde_json::from_str(data).unwrap());
                     }
                 }

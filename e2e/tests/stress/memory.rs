@@ -87,6 +87,11 @@ async fn an_endless_line_and_deep_nesting() {
         for reply in join_all((0..8).map(|_| async { deep.clone().send(&pod.url()).await })).await {
             assert!(reply.error().await.2.contains("128 deep"));
         }
+        // Small objects take the most memory to parse, and the adapter looks at this member.
+        let wide = format!("[{}0]", r#"{"":0},"#.repeat(size(1, 8) * MIB / 8));
+        let call = Request::tool("echo", json!({})).meta("clientInfo", "WIDE".into());
+        let text = call.body.to_string().replace(r#""WIDE""#, &wide);
+        call.text(text).send(&pod.url()).await.result().await;
     })
     .await;
 }

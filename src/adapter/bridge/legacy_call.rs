@@ -48,6 +48,7 @@ impl LegacyClient<'_> {
         let mut is_connected = true;
         loop {
             let pause = tokio::select! {
+                biased;
                 pause = self.client.relay(&mut call, self.log_level.or(severity("debug"))) => pause,
                 () = outbox.client_left(), if is_connected => {
                     is_connected = false;

@@ -33,7 +33,7 @@ impl Need {
     pub const NOTHING: Self = Self::Grants(Vec::new());
 
     pub fn of(request: &Invocation) -> Self {
-        let one = |thing, members: &Object, key| Some(vec![(thing, members.read(key)?)]);
+        let one = |thing, members: &Object, key| Some(vec![(thing, members.text(key)?.into_owned())]);
         let open = |key, decisive: &[&str]| {
             request.params.object(key).filter(|members| members.ambiguous(decisive).is_none())
         };

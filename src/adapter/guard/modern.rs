@@ -11,8 +11,7 @@ use crate::protocol::translate::requested_log_level;
 use crate::protocol::{MODERN_VERSION, headers};
 
 pub fn check_request(sent: &HeaderMap, request: &Invocation) -> Result<(), Failure> {
-    let version: String =
-        request.meta.read(meta::VERSION).ok_or_else(|| missing(meta::VERSION, "a string"))?;
+    let version = request.meta.text(meta::VERSION).ok_or_else(|| missing(meta::VERSION, "a string"))?;
     if request.meta.object(meta::CAPABILITIES).is_none() {
         return Err(missing(meta::CAPABILITIES, "an object"));
     }

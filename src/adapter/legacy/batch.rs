@@ -1,5 +1,7 @@
 //! The batches of 2025-03-26.
 
+use std::sync::Arc;
+
 use std::collections::HashSet;
 
 use bytes::Bytes;
@@ -16,7 +18,7 @@ use crate::protocol::names::meta;
 use crate::protocol::{Era, LAST_VERSION_WITH_BATCHES};
 
 /// Serves the messages of a batch side by side.
-pub async fn batch(arrival: Arrival, body: Bytes, items: Vec<Bytes>) -> Result<Response, Failure> {
+pub async fn batch(arrival: Arc<Arrival>, body: Bytes, items: Vec<Bytes>) -> Result<Response, Failure> {
     let visit = match Visit::locate(arrival, body).await? {
         Destination::Here(visit) => visit,
         Destination::Elsewhere(response) => return Ok(response),

@@ -1,5 +1,7 @@
 //! `initialize`.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use crate::adapter::arrival::Arrival;
@@ -14,7 +16,7 @@ use crate::protocol::message::{Id, Invocation};
 use crate::protocol::{Era, LEGACY_VERSIONS, headers};
 
 pub(super) async fn initialize(
-    arrival: Arrival,
+    arrival: Arc<Arrival>,
     id: Id,
     mut request: Invocation,
 ) -> Result<Response, Failure> {
@@ -44,7 +46,7 @@ pub(super) async fn initialize(
     // server-filesystem would replace the folders that it was given with a client's roots.
     request.params.set("capabilities", capabilities.without(&["roots"]));
 
-    let Arrival { adapter, known, headers, .. } = &arrival;
+    let Arrival { adapter, known, headers, .. } = &*arrival;
     let open = async {
         let Some(own) = adapter.upstream.open_session(session.id, headers, request).await? else {
             return Ok(adapter
@@ -60,7 +62,7 @@ pub(super) async fn initialize(
         }
         Ok(own.server.initialize_result(&session.version, true))
     };
-    let result = arrival.call(&pass, open).await?;
+    let result = arrival.call(&pass, std::pin::pin!(open)).await?;
     let mut response = arrival.ending(&id, Ok(result), Era::Legacy).into_response();
     response.headers_mut().insert(headers::SESSION, headers::encode(&arrival.seal(&session, "")));
     Ok(response)

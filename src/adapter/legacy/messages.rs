@@ -1,5 +1,6 @@
 //! What each message in a session leads to.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use tokio::time::timeout;
@@ -30,8 +31,10 @@ impl Visit {
             Err(refusal) => return Some(self.arrival.ending(&id, Err(refusal), Era::Legacy)),
         };
         let mut registration = self.arrival.adapter.sessions.register(self.session.id, Some(id.clone()));
+        let work = pin!(self.serve(outbox, &id, request));
         let outcome = tokio::select! {
-            outcome = self.arrival.call(&pass, self.serve(outbox, &id, request)) => outcome,
+            biased;
+            outcome = self.arrival.call(&pass, work) => outcome,
             () = registration.cancelled() => return None,
         };
         Some(self.arrival.ending(&id, outcome, Era::Legacy))

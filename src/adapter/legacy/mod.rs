@@ -32,7 +32,7 @@ const GONE: Failure = Failure::SessionGone("has ended, because its process or it
 
 /// A request within a session that this replica serves.
 struct Visit {
-    arrival: Arrival,
+    arrival: Arc<Arrival>,
     session: Session,
 }
 
@@ -43,13 +43,13 @@ enum Destination {
 }
 
 impl Visit {
-    async fn locate(arrival: Arrival, body: Bytes) -> Result<Destination, Failure> {
+    async fn locate(arrival: Arc<Arrival>, body: Bytes) -> Result<Destination, Failure> {
         guard::legacy::check_lane(&arrival.settings.policy, &arrival.headers, None)?;
         let token = headers::single(&arrival.headers, &headers::SESSION).map_err(Failure::BadRequest)?.ok_or_else(|| {
             Failure::malformed("Send initialize first and then its Mcp-Session-Id, or speak 2026-07-28 with its _meta and headers")
         })?;
         let session: Session = arrival.unseal(token, "").map_err(|why| Failure::SessionGone(why.cause()))?;
-        arrival.record.client(&session.client, Some(&session.version));
+        arrival.record.client(|key| session.client[key].as_str(), Some(&session.version));
         if let Some(response) = arrival.adapter.peers.forward(&arrival, session.replica, body).await? {
             return Ok(Destination::Elsewhere(if arrival.method == Method::GET {
                 route::until_leaving(&arrival, response, None)
@@ -68,7 +68,7 @@ impl Visit {
     }
 
     async fn link(&self) -> Result<Lease, Failure> {
-        let Arrival { adapter, known, headers, .. } = &self.arrival;
+        let Arrival { adapter, known, headers, .. } = &*self.arrival;
         if self.session.pinned {
             adapter.upstream.session(self.session.id).ok_or(GONE)
         } else {
@@ -77,7 +77,7 @@ impl Visit {
     }
 }
 
-pub async fn post(arrival: Arrival, body: Bytes, message: Message) -> Result<Response, Failure> {
+pub async fn post(arrival: Arc<Arrival>, body: Bytes, message: Message) -> Result<Response, Failure> {
     if let Message::Request(_, invocation) | Message::Notification(invocation) = &message {
         guard::legacy::check_mirrors(&arrival.headers, invocation)?;
     }
@@ -105,7 +105,7 @@ pub async fn post(arrival: Arrival, body: Bytes, message: Message) -> Result<Res
 }
 
 /// DELETE. A session that is only a token has nothing to end.
-pub async fn end(arrival: Arrival) -> Result<Response, Failure> {
+pub async fn end(arrival: Arc<Arrival>) -> Result<Response, Failure> {
     match Visit::locate(arrival, Bytes::new()).await? {
         Destination::Elsewhere(response) => Ok(response),
         Destination::Here(visit) if visit.session.pinned => {

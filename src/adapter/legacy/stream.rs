@@ -21,7 +21,7 @@ use crate::protocol::names::method;
 use crate::protocol::subscription::Filter;
 
 /// The stream ends with its link, or when this replica leaves, and the client opens another.
-pub async fn stream(arrival: Arrival) -> Result<Response, Failure> {
+pub async fn stream(arrival: Arc<Arrival>) -> Result<Response, Failure> {
     let visit = match Visit::locate(arrival, Bytes::new()).await? {
         Destination::Here(visit) => visit,
         Destination::Elsewhere(response) => return Ok(response),

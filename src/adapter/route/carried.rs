@@ -28,7 +28,7 @@ impl Carried {
     pub fn take(arrival: &Arrival, request: &mut Invocation) -> Result<Self, Failure> {
         let mut carried = Self::default();
         if method::may_ask(&request.method) {
-            carried.context = format!("{} {}", request.method, request.name().unwrap_or_default());
+            carried.context = [&request.method, " ", &request.name().unwrap_or_default()].concat();
             if let Some(token) = request.params.remove("requestState").filter(|token| !token.is_null()) {
                 let opened =
                     arrival.unseal::<Round>(&token.read::<String>().unwrap_or_default(), &carried.context);
@@ -82,7 +82,7 @@ impl Carried {
         {
             result.set("requestState", self.seal_round(arrival, RoundState::Server(state)).as_str());
         } else if let Some(id) =
-            result.read("taskId").filter(|_| result.read::<String>("resultType").as_deref() == Some("task"))
+            result.read("taskId").filter(|_| result.text("resultType").as_deref() == Some("task"))
         {
             result.set("taskId", arrival.seal(&Task { replica: arrival.adapter.peers.own, id }, "").as_str());
         } else {

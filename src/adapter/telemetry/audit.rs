@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use compact_str::{CompactString, ToCompactString};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -17,11 +18,11 @@ use crate::protocol::names::method;
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Context {
-    pub caller: Option<String>,
-    pub client_name: Option<String>,
-    pub client_version: Option<String>,
-    pub protocol_version: Option<String>,
-    pub http_method: String,
+    pub caller: Option<CompactString>,
+    pub client_name: Option<CompactString>,
+    pub client_version: Option<CompactString>,
+    pub protocol_version: Option<CompactString>,
+    pub http_method: CompactString,
     /// None if the client left before there was one.
     pub status: Option<u16>,
     pub revision: Option<u32>,
@@ -32,10 +33,10 @@ pub(super) struct Context {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Subject {
     request_id: Value,
-    method: Option<String>,
-    pub tool: Option<String>,
+    method: Option<CompactString>,
+    pub tool: Option<CompactString>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    name: Option<String>,
+    name: Option<CompactString>,
     #[serde(skip_serializing_if = "Option::is_none")]
     arguments_digest: Option<String>,
     #[serde(skip_serializing_if = "Map::is_empty")]
@@ -64,7 +65,7 @@ impl Subject {
 #[serde(rename_all = "camelCase")]
 struct Line<'l> {
     audit: bool,
-    timestamp: String,
+    timestamp: CompactString,
     #[serde(flatten)]
     context: &'l Context,
     #[serde(flatten)]
@@ -77,7 +78,7 @@ struct Line<'l> {
 pub(super) fn write(context: &Context, subject: &Subject, end: &End) {
     let line = Line {
         audit: true,
-        timestamp: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+        timestamp: humantime::format_rfc3339_millis(SystemTime::now()).to_compact_string(),
         context,
         subject,
         decision: if end.is_refusal { "deny" } else { "allow" },
@@ -97,6 +98,6 @@ fn listed(names: &[String], arguments: &Json) -> Map<String, Value> {
     names.iter().filter_map(|name| Some((name.clone(), value(arguments.get(name)?)?))).collect()
 }
 
-pub(super) fn short(text: &str) -> String {
-    text[..text.floor_char_boundary(AUDIT_TEXT)].to_owned()
+pub(super) fn short(text: &str) -> CompactString {
+    text[..text.floor_char_boundary(AUDIT_TEXT)].into()
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use super::audit::{self, short};
 use super::metrics::Labels;
@@ -90,10 +89,14 @@ impl Record {
         self.0.lock().era = Some(era);
     }
 
-    pub fn client(&self, info: &Value, protocol_version: Option<&str>) {
+    pub fn client<T: AsRef<str>>(
+        &self,
+        info: impl Fn(&'static str) -> Option<T>,
+        protocol_version: Option<&str>,
+    ) {
         let context = &mut self.0.lock().context;
         [context.client_name, context.client_version] =
-            ["name", "version"].map(|key| info[key].as_str().map(short));
+            ["name", "version"].map(|key| info(key).map(|text| short(text.as_ref())));
         context.protocol_version = protocol_version.map(short);
     }
 
@@ -114,12 +117,12 @@ impl Record {
     fn introduction(&self, message: &Invocation) {
         let (info, version) = match message.method.as_str() {
             method::INITIALIZE => {
-                (message.params.read("clientInfo"), message.params.read::<String>("protocolVersion"))
+                (message.params.object("clientInfo"), message.params.text("protocolVersion"))
             }
-            _ => (message.meta.read(meta::CLIENT_INFO), message.meta.read(meta::VERSION)),
+            _ => (message.meta.object(meta::CLIENT_INFO), message.meta.text(meta::VERSION)),
         };
         if version.is_some() {
-            self.client(&info.unwrap_or_default(), version.as_deref());
+            self.client(|key| info.as_ref()?.text(key), version.as_deref());
         }
     }
 

@@ -81,7 +81,7 @@ impl Span {
         let id = id.text().or(id.number().map(|number| number.to_string())).unwrap_or_default();
         let mut attributes = vec![
             KeyValue::new("mcp.method.name", labels.method),
-            KeyValue::new("jsonrpc.request.id", short(&id)),
+            KeyValue::new("jsonrpc.request.id", short(&id).into_string()),
         ];
         let mut name = labels.method.to_owned();
         if let Some(tool) = &labels.tool {
@@ -119,7 +119,10 @@ impl Span {
     pub fn end(mut self, context: &audit::Context, end: &End) {
         self.inner.set_attribute(KeyValue::new("mcp_adapter.outcome", end.outcome));
         self.inner.set_attributes(
-            context.protocol_version.clone().map(|it| KeyValue::new("mcp.protocol.version", it)),
+            context
+                .protocol_version
+                .clone()
+                .map(|it| KeyValue::new("mcp.protocol.version", it.into_string())),
         );
         if !matches!(end.outcome, "ok" | "input_required" | End::CANCELLED) {
             self.inner.set_attribute(KeyValue::new("error.type", end.outcome));

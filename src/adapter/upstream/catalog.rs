@@ -111,7 +111,8 @@ async fn list(link: &Link) -> Option<Tools> {
     let mut cursor = None;
     for _ in 0..limits::TOOL_PAGES {
         let page = link.ask(method::LIST_TOOLS, Object::default().with_some("cursor", cursor)).await.ok()?;
-        for listed in page.read::<Vec<Value>>("tools")? {
+        for listed in page.get("tools")?.items()? {
+            let listed: Value = listed.read()?;
             let name = listed["name"].as_str()?;
             tools.mirrors.insert(name.to_owned(), params::mirrors(&listed["inputSchema"]).into());
             tools.set.0.insert(name.to_owned(), Tool::of(&listed));

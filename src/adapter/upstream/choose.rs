@@ -64,7 +64,7 @@ impl Upstream {
             }
             _ => return Ok(Lease::shared(primary)),
         };
-        self.pool.lease(key, self.connector.another(era, greeting)).await
+        self.pool.lease(key, || self.connector.another(era, greeting)).await
     }
 
     /// The link for a legacy session that has none of its own.
@@ -93,15 +93,16 @@ impl Upstream {
             return Ok(None);
         }
         let greeting = Greeting { audience: Audience::Session, headers: headers.clone(), initialize };
-        let link = self.pool.lease(Key::Session(id), self.connector.another(era, greeting)).await.map_err(
-            |failure| match failure {
-                // It took the adapter's own.
-                Failure::NotSent(Fault::NotMcp) => Failure::invalid_params(
-                    "The server refused this initialize: check its capabilities and clientInfo",
-                ),
-                failure => failure,
-            },
-        )?;
+        let link =
+            self.pool.lease(Key::Session(id), || self.connector.another(era, greeting)).await.map_err(
+                |failure| match failure {
+                    // It took the adapter's own.
+                    Failure::NotSent(Fault::NotMcp) => Failure::invalid_params(
+                        "The server refused this initialize: check its capabilities and clientInfo",
+                    ),
+                    failure => failure,
+                },
+            )?;
         if matches!(&link.channel.wire, Wire::Http(session) if !session.is_stateful()) {
             self.end_session(id);
             return Ok(None);
@@ -124,22 +125,20 @@ impl Upstream {
             .connector
             .http()
             .map_or(Key::Everyone, |server| Key::Caller(caller.clone(), server.forwarded(headers)));
-        let connect = async {
-            self.connector.another(Era::Legacy, Greeting::for_everyone().on_behalf_of(headers)).await
-        };
-        self.pool.lease(key, connect).await
+        let greeting = || Greeting::for_everyone().on_behalf_of(headers);
+        self.pool.lease(key, || self.connector.another(Era::Legacy, greeting())).await
     }
 
     /// A discover result does not tell, so `initialize` is tried once. It is the adapter's own, or
     /// one client's mistake would settle the matter for all.
     async fn speaks_legacy(&self, primary: &Link) -> Result<bool, Failure> {
         let probe = || async {
-            let connect = self.connector.another(Era::Legacy, Greeting::for_everyone());
+            let connect = || self.connector.another(Era::Legacy, Greeting::for_everyone());
             let shares_it = !self.per_caller && self.connector.http().is_none();
             let opened = if shares_it {
                 self.pool.lease(Key::Everyone, connect).await.map(drop)
             } else {
-                Box::pin(connect).await.map(drop).map_err(Failure::NotSent)
+                connect().await.map(drop).map_err(Failure::NotSent)
             };
             match opened {
                 Ok(()) => Ok(true),
@@ -153,6 +152,7 @@ impl Upstream {
                 Err(failure) => Err(failure),
             }
         };
-        Ok(primary.server.era == Era::Legacy || *primary.also_legacy.get_or_try_init(probe).await?)
+        Ok(primary.server.era == Era::Legacy
+            || *primary.also_legacy.get_or_try_init(|| Box::pin(probe())).await?)
     }
 }

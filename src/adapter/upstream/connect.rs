@@ -116,7 +116,8 @@ impl Connector {
     /// A further link, in an era that the server is thought to speak.
     pub(super) async fn another(&self, era: Era, greeting: Greeting) -> Result<Link, Fault> {
         let takes_any_method = self.verdict.lock().is_some_and(|verdict| verdict.takes_any_method);
-        let connect = self.open_as(Verdict { era, takes_any_method }, &greeting);
+        // Boxed, or every call that might need a link would carry the room for opening one.
+        let connect = Box::pin(self.open_as(Verdict { era, takes_any_method }, &greeting));
         timeout(self.startup_timeout, connect).await.map_err(|_| Fault::Silent)?
     }
 

@@ -129,14 +129,14 @@ impl Pool {
     }
 
     /// The link for `key`, made by `connect` if there is none.
-    pub async fn lease(
+    pub async fn lease<F: Future<Output = Result<Link, Fault>>>(
         &self,
         key: Key,
-        connect: impl Future<Output = Result<Link, Fault>>,
+        connect: impl FnOnce() -> F,
     ) -> Result<Lease, Failure> {
         let hold = self.hold(key)?;
         let open = || async {
-            let link = Arc::new(Box::pin(connect).await.map_err(Failure::NotSent)?);
+            let link = Arc::new(Box::pin(connect()).await.map_err(Failure::NotSent)?);
             self.tend(hold.0.clone(), link.clone());
             Ok::<_, Failure>(link)
         };

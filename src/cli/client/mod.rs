@@ -20,7 +20,7 @@ use token::Tokens;
 use super::cluster::{Cluster, Flags};
 use super::status::headline;
 use crate::contract::MCP_PATH;
-use crate::protocol::json::Object;
+use crate::protocol::json::{Json, Object};
 use crate::protocol::message::{Answer, Id, Invocation, Message};
 use crate::protocol::names::{meta, method};
 use crate::protocol::params::{self, Mirror};
@@ -88,7 +88,7 @@ impl Client {
         if let Some(tool) = message.name().filter(|_| message.method == method::CALL_TOOL) {
             self.mirrors
                 .lock()
-                .get(&tool)
+                .get(&*tool)
                 .into_iter()
                 .flatten()
                 .for_each(|it| it.write(&message.params, &mut sent));
@@ -120,7 +120,9 @@ impl Client {
             let request =
                 own_request(Era::Modern, method::LIST_TOOLS, Object::default().with_some("cursor", cursor));
             let page = self.ask(&request, drop).await?.context("the server does not list its tools")?;
-            tools.extend(page.read::<Vec<Value>>("tools").unwrap_or_default());
+            tools.extend(
+                page.get("tools").and_then(Json::items).iter().flatten().filter_map(Json::read::<Value>),
+            );
             cursor = page.get("nextCursor").filter(|cursor| !cursor.is_null()).cloned();
             if cursor.is_none() {
                 let mirrors =

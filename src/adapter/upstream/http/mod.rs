@@ -15,6 +15,7 @@ use crate::adapter::limits;
 use crate::api::{Header, Http};
 use crate::protocol::headers::PARAM_PREFIX;
 
+const USUAL_HEADERS: usize = 12;
 const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];
 
 /// The callers' headers that `forwardHeaders` lets through.
@@ -61,7 +62,8 @@ impl HttpServer {
                 || self.forwarded.contains(name)
         };
         let passed = client.iter().filter(|(name, _)| allowed(name));
-        let mut headers: HeaderMap = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let mut headers = HeaderMap::with_capacity(USUAL_HEADERS);
+        passed.for_each(|(name, value)| _ = headers.append(name, value.clone()));
         headers.extend(self.added.clone());
         headers
     }

@@ -1,5 +1,6 @@
 //! The requests of one conversation with an HTTP server, and reading their responses.
 
+use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -101,7 +102,7 @@ impl HttpSession {
         let session = self.clone();
         let exchange = async move {
             if let Some(Err(failure)) =
-                session.board.while_open(session.exchange(number, headers, body)).await
+                session.board.while_open(pin!(session.exchange(number, headers, body))).await
             {
                 let ended = matches!(failure, Failure::NotSent(Fault::SessionEnded));
                 session.board.finish(number, Err(failure));
@@ -123,13 +124,17 @@ impl HttpSession {
     }
 
     async fn exchange(&self, number: u64, headers: HeaderMap, body: Vec<u8>) -> Result<(), Failure> {
-        let mut response = self.send(Method::POST, headers, body).await.map_err(|fault| match fault {
+        let response = self.send(Method::POST, headers, body).await.map_err(|fault| match fault {
             Fault::Unreachable | Fault::SessionEnded => Failure::NotSent(fault),
             _ => Failure::Interrupted(fault),
         })?;
         if !has_content_type(response.headers(), EVENT_STREAM) {
             return self.read_json(number, response).await;
         }
+        Box::pin(self.read_stream(number, response)).await
+    }
+
+    async fn read_stream(&self, number: u64, mut response: Response<Incoming>) -> Result<(), Failure> {
         let mut events = sse::Reader::default();
         while !self.read_events(response, &mut events, Some(number)).await? {
             // A legacy server may close a stream early, having said where to pick it up.

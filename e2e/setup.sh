@@ -90,8 +90,12 @@ published_packages() {
   "$E2E_TOOLS/python/usr/local/bin/python" -m pip download -q -d "$1/wheels" mcp-server-time==2026.10.19
 }
 
-install_test_tools() {
+use_test_tools() {
   PATH=$E2E_TOOLS/linters/bin:$E2E_TOOLS/linters/node_modules/.bin:$E2E_TOOLS/cluster/bin:$E2E_TOOLS/node/usr/local/bin:$PATH
+}
+
+install_test_tools() {
+  use_test_tools
   once linters linters
   once debian debian_servers
   once conda conda_servers

@@ -6,10 +6,9 @@ use bytes::Bytes;
 use http::{Method, StatusCode};
 
 use super::arrival::{Arrival, Sender};
-use super::crowd::Seat;
 use super::failure::Failure;
 use super::guard::{self, challenge, cors};
-use super::listen::Request;
+use super::ports::{Request, Seat};
 use super::reply::{self, Ending, Response};
 use super::settings::Settings;
 use super::telemetry::Record;
@@ -58,13 +57,13 @@ async fn dispatch(
     let mut known = match guard::identify(&adapter, &settings, &head.headers).await {
         Ok(known) => known,
         Err(failure) => {
-            guard::discard(body);
+            guard::body::discard(body);
             return Err(failure);
         }
     };
     record.caller(&known.caller);
     let body = match head.method {
-        Method::POST => guard::read_body(&head.headers, body, settings.policy.request_size).await?,
+        Method::POST => guard::body::read(&head.headers, body, settings.policy.request_size).await?,
         _ => Bytes::new(),
     };
     // A body can take a minute to arrive, and its sender may have been revoked meanwhile.

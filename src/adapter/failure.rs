@@ -234,6 +234,7 @@ impl Failure {
             }
             Self::Timeout(_)
             | Self::InvalidResponse
+            | Self::NoMemory
             | Self::Starting
             | Self::PeerStalled
             | Self::ShutDown => true,

@@ -1,35 +1,30 @@
 //! The data plane: one Streamable HTTP endpoint in front of one MCP server.
 //!
-//! A request goes [`listen`] → [`endpoint`] → [`guard`] → the lane of its era, [`modern`] or [`legacy`].
+//! A request goes [`ports`] → [`endpoint`] → [`guard`] → the lane of its era, [`modern`] or [`legacy`].
 //! If it belongs to another replica, [`route`] takes it there. Otherwise it goes over the [`bridge`] to
 //! the [`upstream`], and its answer comes back through [`reply`]. What became of it is told by
 //! [`telemetry`]. Nothing here knows about Kubernetes.
 
-mod admin;
 mod arrival;
 mod bridge;
 pub mod cli;
-mod crowd;
 mod drain;
 mod endpoint;
-mod examine;
 mod failure;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 mod guard;
 mod legacy;
 mod limits;
-mod listen;
 mod memory;
 mod modern;
-mod peer;
 mod ports;
 mod reply;
 mod route;
 mod serve;
 mod settings;
+mod system;
 mod telemetry;
-mod tls;
 mod upstream;
 
 /// What every request shares.

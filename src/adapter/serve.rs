@@ -6,22 +6,19 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
-use tokio_util::either::Either;
 use tokio_util::task::TaskTracker;
 
-use super::arrival::Sender;
+use super::Adapter;
 use super::cli::Serve;
 use super::drain::Drain;
+use super::ports::{Certificate, serve_admin, serve_clients, serve_peers};
 use super::route::Peers;
 use super::settings::{Live, Settings};
-use super::tls::Certificate;
 use super::upstream::{Connector, HttpServer, Upstream};
-use super::{Adapter, admin, endpoint, limits, listen, peer};
 use crate::api::manifest;
-use crate::contract::{Credentials, Keys, MCP_PATH, Policy, Workload};
+use crate::contract::{Credentials, Keys, Policy, Workload};
 use crate::launcher::LocalLauncher;
 use crate::net::bind;
 
@@ -130,71 +127,8 @@ fn configuration(options: &Serve) -> Result<(Live, Workload)> {
     Ok((Live::fixed(Settings::new(&policy.text(), &Keys::generate()?)?), workload))
 }
 
-/// The usual soft limit of 1024 descriptors is far below [`limits::CONNECTIONS`].
+/// The usual soft limit of 1024 descriptors is far below [`super::limits::CONNECTIONS`].
 fn allow_many_connections() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-}
-
-async fn serve_clients(adapter: Arc<Adapter>, listener: TcpListener, certificate: Option<Certificate>) {
-    let scheme = if certificate.is_some() { "https" } else { "http" };
-    _ = listener
-        .local_addr()
-        .inspect(|address| tracing::info!(url = format!("{scheme}://{address}{MCP_PATH}"), "serving MCP"));
-    let accepting = listen::accept(listener, &adapter.drain.work, |stream, seat| {
-        let (adapter, acceptor) = (adapter.clone(), certificate.as_ref().map(Certificate::acceptor));
-        async move {
-            let (drain, handle) =
-                (&adapter.drain, |request| endpoint::handle(adapter.clone(), request, Sender::Client));
-            let stream = match acceptor {
-                None => Either::Left(stream),
-                Some(acceptor) => match drain
-                    .closed
-                    .run_until_cancelled(timeout(limits::ARRIVAL, Box::pin(acceptor.accept(stream))))
-                    .await
-                {
-                    Some(Ok(Ok(secured))) => Either::Right(Box::new(secured)),
-                    _ => return,
-                },
-            };
-            listen::speak(stream, &seat, &drain.begun, &drain.closed, handle).await;
-        }
-    });
-    adapter.drain.closed.run_until_cancelled(accepting).await;
-}
-
-async fn serve_admin(adapter: Arc<Adapter>, listener: TcpListener, tasks: TaskTracker) {
-    _ = listener
-        .local_addr()
-        .inspect(|address| tracing::info!(url = format!("http://{address}"), "serving probes"));
-    let serve = |stream, seat| {
-        let adapter = adapter.clone();
-        async move {
-            let drain = &adapter.drain;
-            listen::speak(stream, &seat, &drain.begun, &drain.finished, |request| {
-                admin::handle(adapter.clone(), request)
-            })
-            .await;
-        }
-    };
-    listen::accept(listener, &tasks, serve).await;
-}
-
-async fn serve_peers(adapter: Arc<Adapter>, listener: TcpListener, tasks: TaskTracker) {
-    let serve = |stream, seat| {
-        let adapter = adapter.clone();
-        async move {
-            let Ok(Ok(stream)) =
-                timeout(limits::ARRIVAL, adapter.settings.now().tls.acceptor.accept(stream)).await
-            else {
-                return;
-            };
-            let drain = &adapter.drain;
-            listen::speak(stream, &seat, &drain.begun, &drain.finished, |request| {
-                peer::handle(adapter.clone(), request)
-            })
-            .await;
-        }
-    };
-    adapter.drain.finished.run_until_cancelled(listen::accept(listener, &tasks, serve)).await;
 }

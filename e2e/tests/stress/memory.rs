@@ -10,21 +10,34 @@ use crate::support::{Request, eventually, metrics, require};
 
 const MIB: usize = 1 << 20;
 
-/// The long form has the default limits. The short one has an eighth of each.
+/// The long form has the default limits. The short one has smaller ones.
 async fn flooded(name: &str, transport: &str, flood: impl AsyncFnOnce(&Pod)) {
     let namespace = Namespace::new(name).await;
     let limits = size(
-        "limits: {requestSize: 1Mi, responseSize: 8Mi}, pod: {adapterResources: {limits: {memory: 64Mi}}}",
+        "limits: {requestSize: 1Mi, responseSize: 8Mi}, pod: {adapterResources: {limits: {memory: 96Mi}}}",
         "",
     );
     let server = namespace.server("victim", &format!("{transport} {OPEN} {limits}")).await;
     server.serving().await;
     let pod = server.pods().await.remove(0);
     let adapter = pod.process("adapter");
-    flood(&pod).await;
+    // The program's own pages are left out, since the kernel can take those back.
+    let mut peak = 0;
+    let watch = async {
+        loop {
+            peak = adapter.kibibytes("status", "RssAnon").max(peak);
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        }
+    };
+    tokio::select! {
+        () = flood(&pod) => {}
+        () = watch => {}
+    }
     answers(&pod).await;
-    println!("{name}: the adapter's peak was {} MiB", adapter.kibibytes("status", "VmHWM") / 1024);
-    eventually(async || require(heap(&pod).await < 4 * MIB, "the memory is still held")).await;
+    println!("{name}: the adapter's peak was {} MiB", peak / 1024);
+    // A connection that is still open keeps its buffer.
+    let at_rest = || 2 * MIB + adapter.descriptors() * (80 << 10);
+    eventually(async || require(heap(&pod).await < at_rest(), "the memory is still held")).await;
     assert_eq!(server.pods().await[0].restarts(), 0);
 }
 

@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::adapter::arrival::Arrival;
 use crate::adapter::failure::Failure;
 use crate::adapter::limits;
-use crate::adapter::route::seal::random;
+use crate::adapter::system::random;
 use crate::adapter::upstream::{Call, Lease};
 use crate::protocol::error::{INTERNAL_ERROR, RpcError};
 use crate::protocol::message::{Id, Invocation};

@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::Client;
-use crate::adapter::route::seal::random;
 use crate::adapter::route::tokens::{Question, SessionId};
+use crate::adapter::system::random;
 use crate::protocol::error::{INTERNAL_ERROR, RpcError};
 use crate::protocol::input::question_to_legacy;
 use crate::protocol::message::{Answer, Id, Invocation};

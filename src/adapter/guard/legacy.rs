@@ -6,7 +6,7 @@ use http::HeaderMap;
 
 use super::modern::unsupported;
 use crate::adapter::failure::Failure;
-use crate::adapter::route::seal::now;
+use crate::adapter::system::now;
 use crate::contract::Policy;
 use crate::protocol::message::Invocation;
 use crate::protocol::{LAST_VERSION_WITH_BATCHES, headers};

@@ -11,8 +11,8 @@ use super::notes::{Change, Notebook, Notes};
 use crate::adapter::failure::Failure;
 use crate::adapter::limits;
 use crate::adapter::route::Peers;
-use crate::adapter::route::seal::now;
 use crate::adapter::route::tokens::SessionId;
+use crate::adapter::system::now;
 use crate::protocol::message::Id;
 
 /// A call by its id, or with none the session's GET stream.

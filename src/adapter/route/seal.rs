@@ -3,7 +3,7 @@
 //! A token is `mcp1.` and then, in URL-safe Base64, a nonce and the AES-256-GCM-SIV of the JSON
 //! `[expiry, content]`. Its purpose, caller and context are authenticated with it.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use base64::Engine;
@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::adapter::guard::Caller;
+use crate::adapter::system::random_bytes;
 
 const FORMAT: &str = "mcp1.";
 
@@ -83,22 +84,6 @@ impl Sealer {
 
 fn binding<T: Sealed>(caller: &Caller, context: &str) -> Aad<Vec<u8>> {
     Aad::from(serde_json::to_vec(&[T::PURPOSE, &caller.0, context]).expect("text is plain data"))
-}
-
-/// The Unix time.
-pub fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
-}
-
-/// A number that no other replica, and no later one at the same address, will pick.
-pub fn random() -> u64 {
-    u64::from_ne_bytes(random_bytes())
-}
-
-fn random_bytes<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    aws_lc_rs::rand::fill(&mut bytes).expect("the system has randomness");
-    bytes
 }
 
 #[cfg(test)]

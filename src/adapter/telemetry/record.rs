@@ -174,7 +174,8 @@ impl Drop for Facts {
             self.entries.push(Entry::default());
         }
         for entry in self.entries.drain(..) {
-            let unanswered = if entry.id.is_some() { End::CANCELLED } else { "ok" };
+            let unanswered =
+                if entry.id.is_some() || self.context.status.is_none() { End::CANCELLED } else { "ok" };
             let end = entry.end.or(self.end).unwrap_or_else(|| End::plain(unanswered, self.began.elapsed()));
             METRICS.count(&entry.labels, entry.id.is_some(), self.era, &end);
             audit::write(&self.context, &entry.subject, &end);

@@ -41,6 +41,8 @@ pub(super) fn part(
     };
     let mut env = vec![
         own_field("POD_IP", "status.podIP"),
+        // In milliseconds. By default freed memory is kept for a second, and counts against the limit.
+        json!({"name": "MIMALLOC_PURGE_DELAY", "value": "10"}),
         json!({"name": MEMORY_VARIABLE, "valueFrom": {"resourceFieldRef": {"resource": "limits.memory", "divisor": "1Mi"}}}),
         json!({"name": WORKLOAD_VARIABLE, "value": literal(&json!(workload).to_string())}),
     ];
@@ -133,7 +135,7 @@ pub(super) fn installer(server: &MCPServer, installation: &Installation) -> Opti
 
 /// Stays unprivileged whatever the server's security context asks for.
 fn base(server: &MCPServer, installation: &Installation) -> Value {
-    let resources = json!({"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}});
+    let resources = json!({"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": "512Mi"}});
     json!({
         "image": installation.adapter_image,
         "imagePullPolicy": installation.adapter_pull_policy,

@@ -6,9 +6,9 @@ use http::HeaderMap;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::failure::Failure;
-use super::limits;
-use super::upstream::{Link, Purpose, Upstream};
+use crate::adapter::failure::Failure;
+use crate::adapter::limits;
+use crate::adapter::upstream::{Link, Purpose, Upstream};
 use crate::api::Check;
 use crate::contract::{CHECKS_TIME, Examination};
 use crate::protocol::json::{Json, Object};

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
-use super::Adapter;
-use super::listen::Request;
-use super::reply::{self, Response};
-use super::telemetry::METRICS;
+use super::Request;
+use crate::adapter::Adapter;
+use crate::adapter::reply::{self, Response};
+use crate::adapter::telemetry::METRICS;
 use crate::contract::{DRAINED_PATH, Fault, LIVE_PATH, METRICS_PATH, READY_PATH, SERVER_LIVE_PATH};
 
 pub async fn handle(adapter: Arc<Adapter>, request: Request) -> Response {

@@ -19,8 +19,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::crowd::{Crowd, Seat};
-use super::reply::Response;
-use super::{limits, memory};
+use crate::adapter::reply::Response;
+use crate::adapter::{limits, memory};
 
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 

@@ -6,14 +6,15 @@ use http::StatusCode;
 use http_body_util::{BodyExt, Limited};
 use serde_json::json;
 
-use super::arrival::Sender;
+use super::Request;
 use super::examine::examine;
-use super::legacy::Sessions;
-use super::listen::Request;
-use super::reply::{self, Response};
-use super::route::{Peers, Standing};
-use super::telemetry::{METRICS, vitals};
-use super::{Adapter, endpoint, limits, ports};
+use super::listeners::listeners;
+use crate::adapter::arrival::Sender;
+use crate::adapter::legacy::Sessions;
+use crate::adapter::reply::{self, Response};
+use crate::adapter::route::{Peers, Standing};
+use crate::adapter::telemetry::{METRICS, vitals};
+use crate::adapter::{Adapter, endpoint, limits};
 use crate::contract::{EXAMINE_PATH, Examination, REPORT_PATH, Report};
 use crate::protocol::headers::JSON;
 
@@ -50,7 +51,7 @@ fn report(adapter: &Adapter) -> Report {
         server,
         tools,
         stray_lines: METRICS.stray_lines.get(),
-        listeners: ports::listeners(),
+        listeners: listeners(),
         vitals: vitals::read(),
     }
 }

@@ -108,7 +108,7 @@ pub enum Fault {
     NotMcp,
     #[error("does not accept connections")]
     Unreachable,
-    #[error("closed the connection before it answered")]
+    #[error("closed the connection")]
     Disconnected,
     #[error("answered HTTP {0} with no MCP message")]
     HttpStatus(u16),

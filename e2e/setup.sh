@@ -68,7 +68,7 @@ install_runtimes() {
 }
 
 linters() {
-  micromamba create -y -q -p "$1" -c conda-forge shellcheck ruff mypy
+  micromamba create -y -q -p "$1" -c conda-forge python=3.12 shellcheck ruff mypy
   npm install --prefix "$1" --silent --no-audit --no-fund oxlint@1
 }
 

@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::net::UdpSocket;
@@ -14,12 +17,23 @@ use super::size;
 use crate::cluster::{HTTP, NODE, Namespace, OPEN, Pod, STDIO, Server};
 use crate::support::clients::{Balancer, Session};
 use crate::support::process::Process;
-use crate::support::{Connections, Request, connections, eventually, require};
+use crate::support::{Connections, Request, eventually, require};
 
 const MOST_CALLS: usize = 200_000;
 /// A call that takes longer has hung. The server's `limits.timeout` is a third of it.
 const PATIENCE: Duration = Duration::from_secs(30);
 const FIELDS: &str = "replicas: 2, limits: {timeout: 10s}, resources: {limits: {memory: 64Mi}},";
+
+/// The address of a pod that has gone swallows packets, and only the client's TCP can notice that. An adapter
+/// that hangs is still found, since its kernel answers.
+fn connections() -> Connections {
+    let (mut tcp, silence) = (HttpConnector::new(), Some(Duration::from_secs(5)));
+    tcp.set_connect_timeout(silence);
+    tcp.set_tcp_user_timeout(silence);
+    tcp.set_keepalive(silence);
+    tcp.set_keepalive_interval(silence);
+    Client::builder(TokioExecutor::new()).build(tcp)
+}
 
 /// Clients of both eras. Every request has the id 1 and a tag of its own, which the server tells the witness as it runs.
 struct Crowd<'s> {

@@ -39,6 +39,7 @@ impl Settings {
                 (Policy::closed(&Limits::default()), None)
             }
         };
+        let signer = keys.signer();
         Ok(Self {
             origins: AllowedOrigins::new(&policy.allowed_origins),
             account_keys: policy
@@ -51,8 +52,8 @@ impl Settings {
             policy,
             policy_digest,
             tls: keys.tls()?,
-            sealer: Sealer::new(&keys.signer().sealing_key())?,
-            signer: keys.signer(),
+            sealer: Sealer::new(&signer.sealing_key())?,
+            signer,
             verified: Verified::default(),
         })
     }

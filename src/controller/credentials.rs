@@ -36,6 +36,7 @@ impl Applier<'_> {
             self.context.client.clone(),
             &self.server.namespace().unwrap_or_default(),
         );
+        let signer = keys.signer();
         for source in auth.api_keys.iter().flatten() {
             let provider = &source.secret_name;
             self.memory.references.insert((Kind::Secret, provider.clone()));
@@ -59,7 +60,7 @@ impl Applier<'_> {
             for (name, key) in secret.data.unwrap_or_default() {
                 // A Secret made from a file usually ends in a line break.
                 let key = key.0.trim_ascii();
-                let digest = keys.signer().digest(KeyPurpose::ApiKey, key);
+                let digest = signer.digest(KeyPurpose::ApiKey, key);
                 let flaw = if key.len() < SHORTEST_KEY || !key.iter().all(u8::is_ascii_graphic) {
                     format!(
                         "give it at least {SHORTEST_KEY} printable characters, such as from `openssl rand -hex 24`"

@@ -15,6 +15,7 @@ mod net;
 mod package;
 mod pattern;
 mod protocol;
+mod readiness;
 mod stdout;
 #[cfg(test)]
 mod testing;

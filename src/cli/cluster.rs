@@ -108,12 +108,6 @@ impl Cluster {
     }
 }
 
-pub fn is_ready(pod: &Pod) -> bool {
-    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    pod.metadata.deletion_timestamp.is_none()
-        && conditions.any(|it| it.type_ == "Ready" && it.status == "True")
-}
-
 /// What the API server or the network said, without the layers that it came through.
 pub fn plain(error: kube::Error) -> anyhow::Error {
     match error {

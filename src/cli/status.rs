@@ -10,11 +10,12 @@ use kube::api::ListParams;
 use serde::Serialize;
 
 use super::Verdict;
-use super::cluster::{Cluster, Flags, is_ready};
+use super::cluster::{Cluster, Flags};
 use super::output::{Output, age, headed, note, table};
 use crate::api::conditions::{READY, ROLLED_BACK, STALLED};
 use crate::api::names::ROLE_LABEL;
 use crate::api::{MCPServer, MCPServerStatus};
+use crate::readiness::is_ready;
 
 const POLL: Duration = Duration::from_millis(500);
 const FAULTS_SHOWN: usize = 8;

@@ -49,8 +49,7 @@ pub struct Pods {
 
 impl Replica {
     pub fn is_ready(&self) -> bool {
-        let mut conditions = self.pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-        conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+        crate::readiness::is_ready(&self.pod)
     }
 
     pub fn is_from(&self, template: &str) -> bool {

@@ -19,8 +19,9 @@ use tokio_rustls::TlsConnector;
 use tokio_util::either::Either;
 
 use crate::api::names::{ROLE_LABEL, SERVING, TLS_PORT};
-use crate::cli::cluster::{Cluster, is_ready, plain};
+use crate::cli::cluster::{Cluster, plain};
 use crate::contract::MCP_PORT;
+use crate::readiness::is_ready;
 
 /// None if no replica is ready.
 pub async fn open(cluster: &Cluster, server: &str) -> Result<Option<SendRequest<Full<Bytes>>>> {

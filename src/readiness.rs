@@ -1,0 +1,9 @@
+//! Whether a pod takes requests, as the controller and the plugin both see it.
+
+use k8s_openapi::api::core::v1::Pod;
+
+pub fn is_ready(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    pod.metadata.deletion_timestamp.is_none()
+        && conditions.any(|it| it.type_ == "Ready" && it.status == "True")
+}

@@ -10,6 +10,7 @@ use crate::cluster::NODE;
 async fn with_index(name: &str) -> (Release, String) {
     let url = index::start().await;
     let packages = json!({
+        "installMemory": "768Mi",
         "npm": {"image": "localhost/node-servers:1", "index": format!("{url}/npm"), "secret": "index"},
         "pypi": {"image": "localhost/python-servers:1", "index": format!("{url}/simple"), "secret": "index"},
     });
@@ -44,6 +45,7 @@ async fn a_laptops_three_servers_are_imported_and_answer() {
     let pod = namespace.existing("everything").pods().await.remove(0).0;
     let installer =
         pod["spec"]["initContainers"].as_array().unwrap().iter().find(|it| it["name"] == "install-package");
+    assert_eq!(installer.unwrap()["resources"]["limits"]["memory"], "768Mi");
     assert!(!installer.unwrap().to_string().contains("credentials"));
     assert!(!pod["spec"]["containers"].to_string().contains("mcp-operator-index"));
 }

@@ -24,7 +24,9 @@ impl Registry {
     /// Counters by one label that start at zero, since `rate` misses the first step of one that does not.
     pub fn counters_from_zero(&self, name: &str, label: &str, values: &[&str], help: &str) -> IntCounterVec {
         let counters = self.counters(name, &[label], help);
-        values.iter().for_each(|value| _ = counters.with_label_values(&[value]));
+        for value in values {
+            counters.with_label_values(&[value]);
+        }
         counters
     }
 

@@ -66,7 +66,9 @@ impl Load {
         stream.set_nodelay(true).unwrap();
         while times.len() < MOST_CALLS && Instant::now() < end {
             let number = (NUMBER + self.calls.replace(self.calls.get() + 1)).to_string();
-            places.iter().for_each(|at| request[*at..*at + 10].copy_from_slice(number.as_bytes()));
+            for at in &places {
+                request[*at..*at + 10].copy_from_slice(number.as_bytes());
+            }
             let start = Instant::now();
             stream.write_all(&request).await.unwrap();
             read_reply(&mut stream, &mut reply).await;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http::request::Parts;
 use http::{Method, StatusCode};
 
 use super::arrival::{Arrival, Sender};
@@ -13,8 +14,8 @@ use super::reply::{self, Ending, Response};
 use super::settings::Settings;
 use super::telemetry::Record;
 use super::{Adapter, legacy, limits, modern};
-use crate::contract::{MCP_PATH, METADATA_PATH};
-use crate::protocol::message::{Malformed, Message};
+use crate::contract::{MCP_PATH, METADATA_PATH, Policy};
+use crate::protocol::message::{Id, Malformed, Message};
 use crate::protocol::{Era, headers, json};
 
 /// A request that a sibling forwarded passes every check again.
@@ -27,7 +28,7 @@ pub async fn handle(adapter: Arc<Adapter>, request: Request, sender: Sender) -> 
         Err(failure) => Err(failure.clone()),
     };
     let mut response = served.unwrap_or_else(|failure| {
-        record.refused(None, &failure);
+        record.failed(None, &failure);
         reply::failure(None, failure)
     });
     record.status(response.status());
@@ -43,16 +44,8 @@ async fn dispatch(
     record: Record,
 ) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
-    let path = head.uri.path().trim_end_matches('/');
-    if head.method == Method::OPTIONS {
-        return Ok(cors::preflight(&head.headers));
-    }
-    if path.starts_with(METADATA_PATH) {
-        let document = challenge::metadata(&settings.policy).ok_or(Failure::NoSuchPath)?;
-        return Ok(reply::whole(StatusCode::OK, headers::JSON, document.to_string()));
-    }
-    if path != MCP_PATH && settings.policy.public_path.as_deref() != Some(path) {
-        return Err(Failure::NoSuchPath);
+    if let Some(response) = before_authentication(&settings.policy, &head)? {
+        return Ok(response);
     }
     let mut known = match guard::identify(&adapter, &settings, &head.headers).await {
         Ok(known) => known,
@@ -71,51 +64,66 @@ async fn dispatch(
     if !Arc::ptr_eq(&earlier, &settings) {
         known = Box::pin(guard::identify(&adapter, &settings, &head.headers)).await?;
     }
-    let arrival = Arc::new(Arrival {
-        adapter,
-        settings,
-        method: head.method,
-        headers: head.headers,
-        known,
-        sender,
-        record,
-    });
+    if let Some(seat) = head.extensions.get::<Seat>() {
+        seat.busy();
+    }
+    let Parts { method, headers, .. } = head;
+    by_method(Arc::new(Arrival { adapter, settings, method, headers, known, sender, record }), body).await
+}
+
+/// The response to a request that needs no credentials, or none for one to the endpoint itself.
+fn before_authentication(policy: &Policy, head: &Parts) -> Result<Option<Response>, Failure> {
+    let path = head.uri.path().trim_end_matches('/');
+    if head.method == Method::OPTIONS {
+        Ok(Some(cors::preflight(&head.headers)))
+    } else if path.starts_with(METADATA_PATH) {
+        let document = challenge::metadata(policy).ok_or(Failure::NoSuchPath)?;
+        Ok(Some(reply::whole(StatusCode::OK, headers::JSON, document.to_string())))
+    } else if path == MCP_PATH || policy.public_path.as_deref() == Some(path) {
+        Ok(None)
+    } else {
+        Err(Failure::NoSuchPath)
+    }
+}
+
+async fn by_method(arrival: Arc<Arrival>, body: Bytes) -> Result<Response, Failure> {
     let in_session =
         arrival.headers.contains_key(headers::SESSION) && guard::era(&arrival.headers, None)? == Era::Legacy;
     if in_session {
         arrival.record.era(Era::Legacy);
     }
-    head.extensions.get().inspect(|seat: &&Seat| seat.busy());
     match arrival.method {
-        Method::POST => post(arrival, body, in_session).await,
+        Method::POST if in_session && let Some(items) = json::items(&body, limits::BATCH + 1) => {
+            Box::pin(legacy::batch(arrival, body, items)).await
+        }
+        Method::POST => Ok(by_era(arrival, body).await),
         Method::GET if in_session => Box::pin(legacy::stream(arrival)).await,
         Method::DELETE if in_session => Box::pin(legacy::end(arrival)).await,
         _ => Err(Failure::WrongMethod),
     }
 }
 
-async fn post(arrival: Arc<Arrival>, body: Bytes, in_session: bool) -> Result<Response, Failure> {
-    if in_session && let Some(items) = json::items(&body, limits::BATCH + 1) {
-        return Box::pin(legacy::batch(arrival, body, items)).await;
-    }
-    let (record, mut id, mut era) = (arrival.record.clone(), None, Era::Modern);
-    let serve = async {
-        let mut message = Message::parse(&body).map_err(|Malformed { id: readable, error }| {
-            id = readable;
-            Failure::BadRequest(error)
-        })?;
-        id = message.request_id().cloned();
-        arrival.record.message(&arrival, &mut message);
-        guard::check_shape(&message)?;
-        era = guard::era(&arrival.headers, Some(&message))?;
-        record.era(era);
-        match era {
-            Era::Modern => modern::post(arrival, body, message).await,
-            Era::Legacy => legacy::post(arrival, body, message).await,
-        }
-    };
-    Ok(serve.await.unwrap_or_else(|failure| {
-        record.refused(None, &failure);
+/// Serves one message. From here on a failure is answered under the request's id.
+async fn by_era(arrival: Arc<Arrival>, body: Bytes) -> Response {
+    let record = arrival.record.clone();
+    let fail = |id: Option<Id>, failure, era| {
+        record.failed(None, &failure);
         Ending::new(id.as_ref(), Err(failure), era).into_response()
-    }))
+    };
+    let mut message = match Message::parse(&body) {
+        Ok(message) => message,
+        Err(Malformed { id, error }) => return fail(id, Failure::BadRequest(error), Era::Modern),
+    };
+    record.message(&arrival, &mut message);
+    let id = message.request_id().cloned();
+    let era = match guard::check_shape(&message).and_then(|()| guard::era(&arrival.headers, Some(&message))) {
+        Ok(era) => era,
+        Err(failure) => return fail(id, failure, Era::Modern),
+    };
+    record.era(era);
+    let served = match era {
+        Era::Modern => modern::post(arrival, body, message).await,
+        Era::Legacy => legacy::post(arrival, body, message).await,
+    };
+    served.unwrap_or_else(|failure| fail(id, failure, era))
 }

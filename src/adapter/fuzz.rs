@@ -118,7 +118,9 @@ mod tests {
 
     #[test]
     fn every_seed_holds() {
-        seeds().iter().for_each(|seed| fuzz(seed));
+        for seed in seeds() {
+            fuzz(&seed);
+        }
     }
 
     proptest! {

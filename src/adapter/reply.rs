@@ -38,6 +38,15 @@ pub fn failure(id: Option<&Id>, failure: Failure) -> Response {
     Ending::new(id, Err(failure), Era::Modern).into_response()
 }
 
+/// The same response, which drops `guard` when its body has been sent or given up.
+pub fn holding(response: Response, guard: impl Send + 'static) -> Response {
+    let hold = move |error| {
+        let _ = &guard;
+        error
+    };
+    response.map(|body| body.map_err(hold).boxed_unsync())
+}
+
 /// The last thing that a client is sent, and the status that it calls for.
 pub struct Ending {
     status: StatusCode,

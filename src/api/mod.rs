@@ -16,6 +16,7 @@ mod pod;
 mod policy;
 mod reach;
 mod rollout;
+mod secrets;
 mod spec;
 mod status;
 mod stdio;

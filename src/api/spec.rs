@@ -1,7 +1,5 @@
 //! `spec`: the workload, its policy and its scale.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, ResourceRequirements, Volume, VolumeMount};
 use kube::api::DynamicObject;
 use kube::{CustomResource, KubeSchema, ResourceExt};
@@ -15,6 +13,7 @@ use super::names::RETRY_ANNOTATION;
 use super::pod::PodOptions;
 use super::policy::{Audit, LegacyClients, Limits, OriginPattern};
 use super::reach::{Expose, Network, Tls};
+use super::secrets::SecretUse;
 use super::{Autoscaling, Http, MCPServerStatus, Package, Rollout, Span, Stdio, is_default, rule};
 
 /// What to run, and who may reach it.
@@ -221,9 +220,9 @@ impl MCPServerSpec {
     /// The fields that make up a revision, which read back as a spec.
     pub fn workload(&self) -> Value {
         let mut fields = json!(self);
-        fields.as_object_mut().into_iter().for_each(|fields| {
-            fields.retain(|name, _| !POLICY_FIELDS.iter().chain(&RELEASE_FIELDS).any(|field| field == name))
-        });
+        if let Some(fields) = fields.as_object_mut() {
+            fields.retain(|name, _| !POLICY_FIELDS.iter().chain(&RELEASE_FIELDS).any(|field| field == name));
+        }
         fields
     }
 
@@ -295,35 +294,4 @@ pub enum PullPolicy {
     Always,
     IfNotPresent,
     Never,
-}
-
-/// One Secret, and how the server gets it.
-#[derive(Clone, Debug, PartialEq, KubeSchema, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SecretUse {
-    /// The Secret's name.
-    #[schemars(length(max = 253))]
-    #[x_kube(validation = rule(
-        "self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')",
-        "write the name of a Secret in the server's own namespace, such as inventory-api"
-    ))]
-    pub name: String,
-
-    /// The folder in which each key becomes a read-only file. Defaults to /run/secrets/NAME when env
-    /// is not given either.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 1024))]
-    #[x_kube(validation = rule("self.startsWith('/')", "write an absolute path, such as /run/secrets/inventory"))]
-    pub mount_path: Option<String>,
-
-    /// Variables to set, each written as NAME: key.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub env: BTreeMap<String, String>,
-}
-
-impl SecretUse {
-    /// Where the Secret is mounted, if it is.
-    pub fn folder(&self) -> Option<String> {
-        self.mount_path.clone().or_else(|| self.env.is_empty().then(|| format!("/run/secrets/{}", self.name)))
-    }
 }

@@ -53,12 +53,9 @@ pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
             format!("{table}\nIts digest, for spec.rollout.approvedTools: {}\n", after.digest())
         }
     })?;
-    server
-        .status
-        .iter()
-        .flat_map(|it| &it.warnings)
-        .filter(|it| it.contains("approvedTools"))
-        .for_each(|drift| note(drift));
+    for drift in server.status.iter().flat_map(|it| &it.warnings).filter(|it| it.contains("approvedTools")) {
+        note(drift);
+    }
     Ok(changes.is_empty().into())
 }
 

@@ -90,9 +90,12 @@ impl Toolset {
                 |breaking, what: &str| changes.push(Change { breaking, text: format!("{name:.128} {what}") });
             match (self.0.get(name), newer.0.get(name)) {
                 (Some(old), Some(new)) => {
-                    old.breaks(new).iter().for_each(|what| say(true, what));
-                    let changed = (0..PART_NAMES.len()).filter(|part| old.parts[*part] != new.parts[*part]);
-                    changed.for_each(|part| say(false, &format!("changed its {}", PART_NAMES[part])));
+                    for what in old.breaks(new) {
+                        say(true, &what);
+                    }
+                    for part in (0..PART_NAMES.len()).filter(|part| old.parts[*part] != new.parts[*part]) {
+                        say(false, &format!("changed its {}", PART_NAMES[part]));
+                    }
                 }
                 (Some(_), None) => say(true, "was removed"),
                 _ => say(false, "was added"),

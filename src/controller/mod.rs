@@ -1,13 +1,14 @@
 //! The controller: observe, decide, apply.
 //!
-//! [`run`] waits for the [`lease`]. Then [`watch`] wakes [`reconcile`] for a server whenever it, one of its
-//! children or pods, or a Secret or ConfigMap that it names, changes. Which release runs is up to
-//! [`rollout`]. What the children should be ([`children`]) and what status should say ([`diagnose`], [`status`])
-//! are pure functions. [`apply`] and [`observe`] do the I/O.
+//! [`run`] waits for the [`lease`]. Then [`control`] has [`reconcile`] make a pass over a server whenever a
+//! [`watch`] sees a change to it, to one of its children or pods, or to a Secret or ConfigMap that it names.
+//! Which release runs is up to [`rollout`]. What the children should be ([`children`]) and what status
+//! should say ([`diagnose`], [`status`]) are pure functions. [`apply`] and [`observe`] do the I/O.
 
 mod apply;
 mod children;
 pub mod cli;
+mod control;
 mod credentials;
 mod diagnose;
 mod events;

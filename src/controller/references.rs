@@ -23,7 +23,9 @@ impl References {
         let mut all = Self::default();
         for secret in &spec.secrets {
             all.add(Kind::Secret, &secret.name, None, secret.env.values());
-            secret.folder().iter().for_each(|_| all.add(Kind::Secret, &secret.name, None, []));
+            if secret.folder().is_some() {
+                all.add(Kind::Secret, &secret.name, None, []);
+            }
         }
         for source in
             spec.http.iter().flat_map(|http| &http.headers).filter_map(|header| header.value_from.as_ref())
@@ -31,18 +33,20 @@ impl References {
             all.add(Kind::Secret, &source.secret_key_ref.name, None, [&source.secret_key_ref.key]);
         }
         for source in spec.env.iter().filter_map(|variable| variable.value_from.as_ref()) {
-            source
-                .secret_key_ref
-                .iter()
-                .for_each(|it| all.add(Kind::Secret, &it.name, it.optional, [&it.key]));
-            source
-                .config_map_key_ref
-                .iter()
-                .for_each(|it| all.add(Kind::ConfigMap, &it.name, it.optional, [&it.key]));
+            if let Some(it) = &source.secret_key_ref {
+                all.add(Kind::Secret, &it.name, it.optional, [&it.key]);
+            }
+            if let Some(it) = &source.config_map_key_ref {
+                all.add(Kind::ConfigMap, &it.name, it.optional, [&it.key]);
+            }
         }
         for source in &spec.env_from {
-            source.secret_ref.iter().for_each(|it| all.add(Kind::Secret, &it.name, it.optional, []));
-            source.config_map_ref.iter().for_each(|it| all.add(Kind::ConfigMap, &it.name, it.optional, []));
+            if let Some(it) = &source.secret_ref {
+                all.add(Kind::Secret, &it.name, it.optional, []);
+            }
+            if let Some(it) = &source.config_map_ref {
+                all.add(Kind::ConfigMap, &it.name, it.optional, []);
+            }
         }
         for volume in &spec.volumes {
             let projected =

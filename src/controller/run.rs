@@ -16,10 +16,11 @@ use tower::filter::FilterLayer;
 
 use super::Shared;
 use super::children::Installation;
+use super::control::control;
 use super::lease::{Election, Mandate};
 use super::metrics::{self, METRICS};
 use super::registry::{self, Registries};
-use super::watch::{self, Scope, servers_resource};
+use super::watch::{Scope, servers_resource};
 
 /// How long the passes that are running have to finish after SIGTERM.
 const LAST_PASSES: Duration = Duration::from_secs(5);
@@ -64,9 +65,8 @@ pub async fn run(options: Run) -> Result<()> {
         tracing::info!("leading");
         METRICS.leader.set(1);
         let shared = Arc::new(Shared::new(options.installation.clone(), registries.clone()));
-        let controllers = join_all(
-            scopes.iter().map(|scope| watch::control(client.clone(), scope, shared.clone(), stop.clone())),
-        );
+        let controllers =
+            join_all(scopes.iter().map(|scope| control(client.clone(), scope, shared.clone(), stop.clone())));
         let term = async {
             tokio::pin!(controllers);
             if stop.run_until_cancelled(&mut controllers).await.is_none() {
@@ -87,7 +87,10 @@ fn on_signal() -> Result<CancellationToken> {
     let stop = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let (mut signal, stop) = (signal(kind)?, stop.clone());
-        tokio::spawn(async move { signal.recv().await.inspect(|()| stop.cancel()) });
+        tokio::spawn(async move {
+            signal.recv().await;
+            stop.cancel();
+        });
     }
     Ok(stop)
 }

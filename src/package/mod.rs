@@ -64,7 +64,9 @@ pub fn install(options: &Install) -> Result<()> {
         Ok(std::fs::write(options.folder.join(RECEIPT), receipt)?)
     };
     install().inspect_err(|error| {
-        options.report.iter().for_each(|file| _ = std::fs::write(file, format!("{error:#}")))
+        if let Some(file) = &options.report {
+            _ = std::fs::write(file, format!("{error:#}"));
+        }
     })
 }
 

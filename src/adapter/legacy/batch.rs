@@ -1,8 +1,7 @@
 //! The batches of 2025-03-26.
 
-use std::sync::Arc;
-
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::join_all;
@@ -74,7 +73,7 @@ fn batch_item(arrival: &Arrival, text: &Bytes) -> Result<Message, Malformed> {
     match checked {
         Ok(()) => Ok(message),
         Err(failure) => {
-            arrival.record.refused(message.request_id(), &failure);
+            arrival.record.failed(message.request_id(), &failure);
             Err(Malformed { id: message.request_id().cloned(), error: failure.into_error() })
         }
     }
@@ -86,7 +85,7 @@ async fn serve(visit: &Visit, outbox: &Outbox, message: Result<Message, Malforme
         Ok(Message::Request(id, request)) => visit.answer(outbox, id, request).await?,
         Err(Malformed { id, error }) => Ending::new(id.as_ref(), Err(error.into()), Era::Legacy),
         Ok(other) => {
-            _ = visit.take(other).await.inspect_err(|failure| visit.arrival.record.refused(None, failure));
+            _ = visit.take(other).await.inspect_err(|failure| visit.arrival.record.failed(None, failure));
             return None;
         }
     };

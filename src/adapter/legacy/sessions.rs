@@ -44,11 +44,9 @@ impl Sessions {
 
     /// Says whether the call was on this replica.
     pub(super) fn cancel(&self, session: SessionId, id: Id) -> bool {
-        self.active
-            .lock()
-            .get(&(session, Some(id)))
-            .inspect(|call| _ = call.try_send(Order::Cancel))
-            .is_some()
+        let Some(call) = self.active.lock().get(&(session, Some(id))).cloned() else { return false };
+        _ = call.try_send(Order::Cancel);
+        true
     }
 
     /// Returns once the session's stream, if it is here, follows the change.

@@ -48,12 +48,12 @@ pub async fn stream(arrival: Arc<Arrival>) -> Result<Response, Failure> {
             () = arrival.adapter.drain.closed.cancelled() => None,
             () = sleep(guard::legacy::time_left(&arrival.settings.policy).unwrap_or(Duration::MAX)) => None,
             revoked = arrival.revoked(&admitted) => {
-                arrival.record.refused(None, &revoked);
+                arrival.record.failed(None, &revoked);
                 None
             }
         };
         if let Some(failure) = failure {
-            arrival.record.refused(None, &failure);
+            arrival.record.failed(None, &failure);
             outbox.finish(Ending::new(None, Err(failure), Era::Modern)).await;
         }
     });

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use http::{HeaderValue, header};
-use http_body_util::BodyExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -19,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::crowd::{Crowd, Seat};
-use crate::adapter::reply::Response;
+use crate::adapter::reply::{self, Response};
 use crate::adapter::{limits, memory};
 
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
@@ -82,9 +81,7 @@ pub async fn speak<F>(
             if leaving.is_cancelled() || opened.elapsed() > limits::CONNECTION_AGE {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
-            let idle_after = seat.idle_after();
-            // The closure, and so the guard, lives as long as the body.
-            Ok::<_, Infallible>(response.map(|body| body.map_err(move |error| (error, &idle_after).0)))
+            Ok::<_, Infallible>(reply::holding(response, seat.idle_after()))
         })
     });
     let mut builder = http1::Builder::new();

@@ -26,7 +26,9 @@ impl Crowd {
 
     /// Says whether there was a connection to close.
     pub fn evict_one(&self) -> bool {
-        self.0.lock().pop_first().inspect(|(_, connection)| connection.cancel()).is_some()
+        let Some((_, connection)) = self.0.lock().pop_first() else { return false };
+        connection.cancel();
+        true
     }
 }
 
@@ -42,7 +44,9 @@ struct Place {
 
 impl Place {
     fn leave(&self) {
-        self.turn.lock().take().map(|turn| self.crowd.0.lock().remove(&turn));
+        if let Some(turn) = self.turn.lock().take() {
+            self.crowd.0.lock().remove(&turn);
+        }
     }
 }
 

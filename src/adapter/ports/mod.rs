@@ -4,8 +4,6 @@
 mod admin;
 mod connection;
 mod crowd;
-mod examine;
-mod listeners;
 mod peer;
 mod tls;
 
@@ -25,9 +23,9 @@ use crate::contract::MCP_PATH;
 
 pub async fn serve_clients(adapter: Arc<Adapter>, listener: TcpListener, certificate: Option<Certificate>) {
     let scheme = if certificate.is_some() { "https" } else { "http" };
-    _ = listener
-        .local_addr()
-        .inspect(|address| tracing::info!(url = format!("{scheme}://{address}{MCP_PATH}"), "serving MCP"));
+    if let Ok(address) = listener.local_addr() {
+        tracing::info!(url = format!("{scheme}://{address}{MCP_PATH}"), "serving MCP");
+    }
     let accepting = connection::accept(listener, &adapter.drain.work, |stream, seat| {
         let (adapter, acceptor) = (adapter.clone(), certificate.as_ref().map(Certificate::acceptor));
         async move {
@@ -51,9 +49,9 @@ pub async fn serve_clients(adapter: Arc<Adapter>, listener: TcpListener, certifi
 }
 
 pub async fn serve_admin(adapter: Arc<Adapter>, listener: TcpListener, tasks: TaskTracker) {
-    _ = listener
-        .local_addr()
-        .inspect(|address| tracing::info!(url = format!("http://{address}"), "serving probes"));
+    if let Ok(address) = listener.local_addr() {
+        tracing::info!(url = format!("http://{address}"), "serving probes");
+    }
     let serve = |stream, seat| {
         let adapter = adapter.clone();
         async move {

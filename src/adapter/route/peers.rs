@@ -19,7 +19,7 @@ use super::tokens::Replica;
 use crate::adapter::arrival::{Arrival, Sender};
 use crate::adapter::failure::Failure;
 use crate::adapter::limits;
-use crate::adapter::reply::Response;
+use crate::adapter::reply::{self, Response};
 use crate::adapter::settings::Live;
 use crate::adapter::telemetry::METRICS;
 use crate::contract::MCP_PATH;
@@ -102,10 +102,7 @@ impl Peers {
         METRICS.forwards.with_label_values(&[result]).inc();
         arrival.record.hand_over(matches!(sent, Ok(Some(_))));
         // The hop lasts as long as its response.
-        let record = arrival.record.clone();
-        Ok(sent?.map(|response| {
-            response.map(|body| body.map_err(move |error| (error, &record).0).boxed_unsync())
-        }))
+        Ok(sent?.map(|response| reply::holding(response, arrival.record.clone())))
     }
 
     async fn send(

@@ -63,7 +63,9 @@ impl Metrics {
             &SECONDS,
             "How long admitted requests took, but for pings and streams.",
         );
-        ERAS.iter().for_each(|era| _ = calls.with_label_values(&[era]));
+        for era in ERAS {
+            calls.with_label_values(&[era]);
+        }
         Self {
             requests: all.counters(
                 "requests_total",
@@ -133,7 +135,9 @@ impl Metrics {
         } else if is_request && !matches!(labels.method, method::LISTEN | method::PING) {
             let seconds = end.duration.as_secs_f64();
             self.calls.with_label_values(&[era]).observe(seconds);
-            tool.inspect(|tool| self.tool_calls.with_label_values(&[tool]).observe(seconds));
+            if let Some(tool) = tool {
+                self.tool_calls.with_label_values(&[tool]).observe(seconds);
+            }
             if end.is_fault {
                 self.faults.with_label_values(&[era]).inc();
             }

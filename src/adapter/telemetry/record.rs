@@ -137,7 +137,7 @@ impl Record {
     }
 
     /// How the request with this id failed or, with none, how the whole HTTP request did.
-    pub fn refused(&self, id: Option<&Id>, failure: &Failure) {
+    pub fn failed(&self, id: Option<&Id>, failure: &Failure) {
         self.end(id, |duration| End::failed(failure, duration));
     }
 
@@ -168,7 +168,10 @@ impl Record {
 impl Drop for Facts {
     fn drop(&mut self) {
         if !self.is_ours {
-            return self.entries.drain(..).filter_map(|entry| entry.span).for_each(|span| span.end_as_hop());
+            for span in self.entries.drain(..).filter_map(|entry| entry.span) {
+                span.end_as_hop();
+            }
+            return;
         }
         if self.entries.is_empty() {
             self.entries.push(Entry::default());

@@ -100,7 +100,9 @@ impl Span {
         let span = Self { inner: builder.start_with_context(tracer, &parent.unwrap_or_default()), began };
         for (field, value) in span.fields() {
             request.meta.remove(field);
-            value.inspect(|value| request.meta.set(field, value.as_str()));
+            if let Some(value) = value {
+                request.meta.set(field, value.as_str());
+            }
         }
         Some(Box::new(span))
     }
@@ -147,7 +149,9 @@ pub fn mirror(message: &Invocation, headers: &mut HeaderMap) {
 fn replace(sent: &mut HeaderMap, fields: [(&'static str, Option<String>); 2]) {
     for (field, value) in fields {
         sent.remove(field);
-        value.map(|value| sent.insert(field, headers::encode(&value)));
+        if let Some(value) = value {
+            sent.insert(field, headers::encode(&value));
+        }
     }
 }
 

@@ -50,7 +50,9 @@ impl Catalog {
         if self.mirrors(&name).is_none() {
             Box::pin(self.refresh(link)).await;
         }
-        self.mirrors(&name).unwrap_or_default().iter().for_each(|mirror| mirror.write(&call.params, headers));
+        for mirror in self.mirrors(&name).unwrap_or_default().iter() {
+            mirror.write(&call.params, headers);
+        }
     }
 
     pub fn mirrors(&self, tool: &str) -> Option<Arc<[Mirror]>> {

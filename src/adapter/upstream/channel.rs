@@ -181,9 +181,14 @@ impl Call {
 
 impl Drop for Call {
     fn drop(&mut self) {
-        if self.board.hang_up(self.number) {
-            self.exchange.take().inspect(AbortHandle::abort);
-            self.cancel_on.take().inspect(|wire| wire.cancel(self.number));
+        if !self.board.hang_up(self.number) {
+            return;
+        }
+        if let Some(exchange) = &self.exchange {
+            exchange.abort();
+        }
+        if let Some(wire) = &self.cancel_on {
+            wire.cancel(self.number);
         }
     }
 }

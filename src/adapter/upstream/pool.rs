@@ -61,7 +61,9 @@ impl Slot {
     }
 
     fn close(&self) {
-        self.link.get().inspect(|link| link.channel.board.close(Fault::Stopped));
+        if let Some(link) = self.link.get() {
+            link.channel.board.close(Fault::Stopped);
+        }
     }
 }
 
@@ -157,7 +159,9 @@ impl Pool {
     }
 
     pub fn close(&self, key: &Key) {
-        self.slots.lock().remove(key).inspect(|slot| slot.close());
+        if let Some(slot) = self.slots.lock().remove(key) {
+            slot.close();
+        }
     }
 
     fn hold(&self, key: Key) -> Result<Hold, Failure> {
@@ -176,12 +180,12 @@ impl Pool {
         }
         slots.retain(|_, slot| !slot.is_spent());
         if slots.len() >= self.capacity {
-            let idle = slots.iter().filter_map(|(key, slot)| Some((slot.idle_since()?, key)));
+            let idle = slots.values().filter_map(|slot| Some((slot.idle_since()?, slot)));
             let (_, oldest) = idle.min_by_key(|(since, _)| *since).ok_or(Failure::Busy(
                 "busy processes or sessions (for stdio, raise spec.stdio.maxProcesses)",
             ))?;
-            let oldest = oldest.clone();
-            slots.remove(&oldest).inspect(|slot| slot.close());
+            oldest.close();
+            slots.retain(|_, slot| !slot.is_spent());
         }
         let slot = Arc::new(Slot {
             link: OnceCell::new(),
@@ -228,7 +232,9 @@ impl Pool {
     }
 
     pub fn close_all(&self) {
-        self.slots.lock().drain().for_each(|(_, slot)| slot.close());
+        for (_, slot) in self.slots.lock().drain() {
+            slot.close();
+        }
     }
 }
 

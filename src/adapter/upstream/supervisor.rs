@@ -36,12 +36,10 @@ impl Upstream {
                 Err(fault) => fault,
             };
             let not_listening = fault == Fault::Unreachable;
-            let starting = matches!(*self.state.borrow(), State::Starting)
+            let is_starting = matches!(*self.state.borrow(), State::Starting)
                 && started.elapsed() < self.connector.startup_timeout;
-            let still_hangs = fault == Fault::Silent
-                && self.connector.http().is_some()
-                && self.fault() == Some(Fault::Hung);
-            if !(not_listening && starting || still_hangs) {
+            let was_hung = self.connector.http().is_some() && self.fault() == Some(Fault::Hung);
+            if is_news(&fault, is_starting, was_hung) {
                 self.mark_down(fault);
             }
             sleep(if not_listening { backoff.min(LONGEST_HTTP_BACKOFF) } else { backoff }).await;
@@ -70,5 +68,31 @@ impl Upstream {
         {
             tracing::warn!("the server {fault}");
         }
+    }
+}
+
+/// An HTTP server does not listen while it starts. One that hangs is silent to each new attempt, and
+/// must go on counting as hung, or the kubelet would never restart it.
+fn is_news(fault: &Fault, is_starting: bool, was_hung: bool) -> bool {
+    match fault {
+        Fault::Unreachable => !is_starting,
+        Fault::Silent => !was_hung,
+        _ => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hung_server_stays_hung_until_it_does_something_else() {
+        assert!(!is_news(&Fault::Silent, false, true));
+        assert!(is_news(&Fault::Unreachable, false, true) && is_news(&Fault::Silent, false, false));
+    }
+
+    #[test]
+    fn a_starting_server_is_excused_only_for_not_listening() {
+        assert!(!is_news(&Fault::Unreachable, true, false) && is_news(&Fault::HttpStatus(401), true, false));
     }
 }

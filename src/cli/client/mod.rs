@@ -86,12 +86,9 @@ impl Client {
         );
         headers::mirror(message, &mut sent);
         if let Some(tool) = message.name().filter(|_| message.method == method::CALL_TOOL) {
-            self.mirrors
-                .lock()
-                .get(&*tool)
-                .into_iter()
-                .flatten()
-                .for_each(|it| it.write(&message.params, &mut sent));
+            for mirror in self.mirrors.lock().get(&*tool).into_iter().flatten() {
+                mirror.write(&message.params, &mut sent);
+            }
         }
         sent
     }

@@ -100,7 +100,9 @@ impl Bridge {
         if notification.method == method::CANCELLED {
             // For a modern client, closing the stream is the cancellation.
             let id = notification.params.get("requestId").and_then(Id::parse);
-            id.and_then(|id| self.running.lock().remove(&id)).inspect(AbortHandle::abort);
+            if let Some(call) = id.and_then(|id| self.running.lock().remove(&id)) {
+                call.abort();
+            }
             if !is_legacy {
                 return Ok(());
             }

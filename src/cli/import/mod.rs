@@ -84,12 +84,9 @@ pub fn run(namespace: Option<&str>, options: Options) -> Result<Verdict> {
             }
         }
         is_whole &= entry.notes.losses.is_empty();
-        entry
-            .notes
-            .losses
-            .iter()
-            .chain(&entry.notes.remarks)
-            .for_each(|text| note(&format!("{}: {text}", entry.name)));
+        for text in entry.notes.losses.iter().chain(&entry.notes.remarks) {
+            note(&format!("{}: {text}", entry.name));
+        }
     }
     match options.output.format {
         Some(Format::Json) => options.output.print(

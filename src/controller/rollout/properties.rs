@@ -139,7 +139,7 @@ proptest! {
         }
 
         (world.paused, world.throttled) = (false, false);
-        verdicts.into_iter().for_each(|verdict| _ = world.pass(Some(verdict)));
+        for verdict in verdicts { world.pass(Some(verdict)); }
         let wishes = world.pass(None);
         let rest = world.ledger.clone();
         if let Some(good) = &rest.good {

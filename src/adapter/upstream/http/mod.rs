@@ -61,9 +61,10 @@ impl HttpServer {
                 || TRACE_CONTEXT.contains(&name.as_str())
                 || self.forwarded.contains(name)
         };
-        let passed = client.iter().filter(|(name, _)| allowed(name));
         let mut headers = HeaderMap::with_capacity(USUAL_HEADERS);
-        passed.for_each(|(name, value)| _ = headers.append(name, value.clone()));
+        for (name, value) in client.iter().filter(|(name, _)| allowed(name)) {
+            headers.append(name, value.clone());
+        }
         headers.extend(self.added.clone());
         headers
     }

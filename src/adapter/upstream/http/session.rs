@@ -156,7 +156,9 @@ impl HttpSession {
             if text.len() > limit {
                 return Err(Failure::ResponseTooLarge(limit));
             }
-            memory::takes_response(text.len()).then_some(()).ok_or(Failure::NoMemory)?;
+            if !memory::takes_response(text.len()) {
+                return Err(Failure::NoMemory);
+            }
         }
         match Message::parse(&text.into()) {
             // A refusal of the adapter's credential is not the client's error, whatever its body.
@@ -180,7 +182,9 @@ impl HttpSession {
         while let Some(Ok(frame)) = body.frame().await {
             let limit = self.settings.now().policy.response_size;
             let chunk = frame.into_data().unwrap_or_default();
-            memory::takes_response(events.held()).then_some(()).ok_or(Failure::NoMemory)?;
+            if !memory::takes_response(events.held()) {
+                return Err(Failure::NoMemory);
+            }
             for text in events.feed(&chunk, limit).map_err(|_| Failure::ResponseTooLarge(limit))? {
                 let message = Message::parse(&text).map_err(|_| Failure::InvalidResponse)?;
                 let last = via.is_some() && matches!(message, Message::Response(..));
@@ -200,7 +204,11 @@ impl HttpSession {
     async fn hold_stream(&self, mut first: Option<Result<Response<Incoming>, Fault>>) {
         loop {
             let reopened = first.is_none();
-            match if let Some(first) = first.take() { first } else { self.get(None).await } {
+            let opened = match first.take() {
+                Some(first) => first,
+                None => self.get(None).await,
+            };
+            match opened {
                 Ok(response) => _ = self.read_events(response, &mut sse::Reader::default(), None).await,
                 // Servers built on the TypeScript SDK's example say 400 for a session that they lost.
                 Err(Fault::SessionEnded | Fault::HttpStatus(400)) if reopened => {

@@ -1,14 +1,17 @@
 //! The port for holders of the server's keys: the operator, and sibling replicas.
 
+mod examine;
+mod listeners;
+
 use std::sync::Arc;
 
 use http::StatusCode;
 use http_body_util::{BodyExt, Limited};
 use serde_json::json;
 
+use self::examine::examine;
+use self::listeners::listeners;
 use super::Request;
-use super::examine::examine;
-use super::listeners::listeners;
 use crate::adapter::arrival::Sender;
 use crate::adapter::legacy::Sessions;
 use crate::adapter::reply::{self, Response};

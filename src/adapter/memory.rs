@@ -32,6 +32,11 @@ pub fn takes_request(size: usize) -> bool {
     fits(size, if size > SMALL_MESSAGE { 2 } else { 6 })
 }
 
+/// Whether even the smallest request is refused.
+pub fn is_short() -> bool {
+    !takes_request(0)
+}
+
 /// Whether a message from the server, of which this much is held, may grow and be copied.
 pub fn takes_response(held: usize) -> bool {
     held <= SMALL_MESSAGE || fits(held, 5)

@@ -2,9 +2,12 @@
 
 use http::Method;
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use crate::harness::{EVERY_KIND, Setup};
-use crate::support::{MODERN, Request};
+use crate::support::{DEADLINE, MODERN, Request, eventually, require};
 
 fn echo() -> Request {
     Request::tool("echo", json!({}))
@@ -136,4 +139,29 @@ async fn with_no_manifest_only_this_machine_is_served() {
         .output()
         .unwrap();
     assert!(!refused.status.success() && String::from_utf8_lossy(&refused.stderr).contains("--file"));
+}
+
+#[tokio::test]
+async fn connections_whose_headers_never_end_are_closed_when_memory_is_short() {
+    let adapter = Setup::new("").flag("--memory=32").ready().await;
+    let address = adapter.url.trim_start_matches("http://").trim_end_matches("/mcp");
+    let mut crowd = Vec::new();
+    for _ in 0..600 {
+        crowd.push(TcpStream::connect(address).await.unwrap());
+    }
+    // Once this is answered, all of them have been accepted.
+    adapter.send(echo()).await.value().await;
+
+    let unfinished = format!("POST /mcp HTTP/1.1\r\nx-padding: {}", "x".repeat(60_000));
+    for connection in crowd.iter_mut().rev() {
+        _ = connection.write_all(unfinished.as_bytes()).await;
+    }
+    let oldest = timeout(DEADLINE, crowd[0].read(&mut [0])).await.expect("it is still open");
+    assert_eq!(oldest.unwrap_or_default(), 0);
+    eventually(async || {
+        let heap = adapter.counter("mcp_adapter_heap_bytes").await;
+        require(heap < 16 << 20, heap)
+    })
+    .await;
+    adapter.send(echo()).await.value().await;
 }

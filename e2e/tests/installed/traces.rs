@@ -1,11 +1,14 @@
-//! One trace from the official Python client, through an adapter that the chart set up.
+//! One trace from the official Python client, through an adapter that the chart set up, and then through two.
 
 use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::Release;
-use crate::cluster::{HTTP, NODE, OPEN, run, tool};
+use crate::cluster::{HTTP, NODE, OPEN, STDIO, run, tool};
+use crate::support::clients::{Balancer, Session};
 use crate::support::otlp::Receiver;
+
+const PINNED: &str = "replicas: 2, stdio: {mode: PerCaller}";
 
 #[tokio::test]
 async fn the_adapters_span_lies_between_the_clients_and_the_server() {
@@ -36,4 +39,18 @@ async fn the_adapters_span_lies_between_the_clients_and_the_server() {
     );
     let clients = receiver.span(|span| span.id == adapters.parent).await;
     assert_eq!((&clients.trace, clients.attributes["service.name"].as_str()), (&adapters.trace, "client"));
+
+    let pinned = release.watched.server("pinned", &format!("{STDIO} {OPEN} {PINNED}")).await;
+    pinned.serving().await;
+    let pods = pinned.pods().await;
+    let session = Session::open(&Balancer::one(&pods[0].url())).await;
+    let call = session.tool("inspect", json!({})).header("traceparent", &clients.traceparent());
+    let seen = call.send(&pods[1].url()).await.value().await;
+    let served = receiver.span(|span| seen["meta"]["traceparent"] == span.traceparent()).await;
+    let hop = receiver.span(|span| span.id == served.parent).await;
+    assert_eq!((hop.name.as_str(), &hop.parent), ("forward", &clients.id));
+    assert_eq!(
+        [&served, &hop].map(|span| &span.attributes["k8s.pod.name"]),
+        [pods[0].name(), pods[1].name()]
+    );
 }

@@ -18,8 +18,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::crowd::{Crowd, Seat};
+use crate::adapter::limits;
 use crate::adapter::reply::{self, Response};
-use crate::adapter::{limits, memory};
 
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
@@ -42,9 +42,6 @@ where
                 continue;
             }
         };
-        if !memory::takes_request(0) {
-            crowd.evict_one();
-        }
         if room.available_permits() == 0 && !crowd.evict_one() {
             continue;
         }

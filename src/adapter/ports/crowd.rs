@@ -1,11 +1,15 @@
 //! Keeping slow and idle connections from shutting others out.
 
 use std::collections::BTreeMap;
+use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
+
+use crate::adapter::{limits, memory};
 
 static TURN: AtomicU64 = AtomicU64::new(0);
 
@@ -29,6 +33,12 @@ impl Crowd {
         let Some((_, connection)) = self.0.lock().pop_first() else { return false };
         connection.cancel();
         true
+    }
+
+    fn thin_out(&self) {
+        while self.0.lock().len() > limits::SPARED_CONNECTIONS {
+            self.evict_one();
+        }
     }
 }
 
@@ -73,8 +83,16 @@ impl Seat {
         IdleAfter(self.clone())
     }
 
-    pub async fn until_evicted(&self, connection: impl Future<Output = ()>) {
-        self.0.evicted.run_until_cancelled(connection).await;
+    /// Memory is checked whenever a connection has read more, since headers that never end need no credentials.
+    pub async fn until_evicted(&self, mut connection: impl Future<Output = ()> + Unpin) {
+        let watched = poll_fn(|context| {
+            let progress = connection.poll_unpin(context);
+            if memory::is_short() {
+                self.0.crowd.thin_out();
+            }
+            progress
+        });
+        self.0.evicted.run_until_cancelled(watched).await;
     }
 }
 

@@ -45,6 +45,8 @@ fn every_way_to_start_a_package_gives_the_same_manifest() {
         "npx -y @a/b@1.2.3|stdio",
         "bash|-lc|exec npx -y '@a/b@1.2.3' stdio",
         "wsl|npx|@a/b@1.2.3|stdio",
+        "wsl|-d|Ubuntu|npx|@a/b@1.2.3|stdio",
+        "powershell|-ExecutionPolicy|Bypass|-Command|npx @a/b@1.2.3 stdio",
         "pnpm|dlx|@a/b@1.2.3|stdio",
         "npm|exec|--|@a/b@1.2.3|stdio",
     ];
@@ -87,7 +89,7 @@ fn a_file_as_people_keep_it_gives_what_a_clean_one_gives() {
 #[test]
 fn a_credential_becomes_a_reference_and_stderr_says_how_to_make_it() {
     let mut file = running(
-        "docker|run|-i|--rm|-e|TOKEN|-e|LOG_LEVEL=info|--env=DB=hunter2|ghcr.io/a/b:1|--key|hunter2|pg://u:hunter2@db",
+        "docker|run|-t|--rm|-ie|TOKEN|-e|LOG_LEVEL=info|--env=DB=hunter2|ghcr.io/a/b:1|--key|hunter2|pg://u:hunter2@db",
     );
     file["mcpServers"]["a"]["env"] = json!({"TOKEN": SECRET, "UNUSED": SECRET});
     let (code, spec, stderr) = spec(file, &["-n", "shop"]);
@@ -115,6 +117,7 @@ fn what_cannot_be_carried_over_is_named_with_what_to_do() {
         (running("node|/home/a/index.js|hunter2"), false, "local path or program"),
         (running("uvx|--from|git+https://u:hunter2@b.test/c|c"), false, "Publish it"),
         (running("sh|-c|cd /a && KEY=hunter2 npx b@1.0.0"), false, "shell script"),
+        (running("bash|-c|npx b@1.0.0 2>/dev/null"), false, "shell script"),
         (running("npx|mcp-remote|https://b.test/?key=hunter2"), false, "remote URL"),
         (json!({"servers": {"a": {"url": "https://b.test/hunter2"}}}), false, "remote URL"),
         (running("npx|b@1.0.0|/Users/a/Desktop"), true, "argument 1 is a local path"),
@@ -161,7 +164,7 @@ fn a_word_that_kubectl_would_read_as_a_boolean_or_a_number_is_quoted() {
 #[test]
 fn a_registrys_server_json_gives_its_stdio_package() {
     let variables = json!([{"name": "API_KEY", "isRequired": true, "isSecret": true}, {"name": "LOG_LEVEL", "default": "info"}, {"name": "PROXY"}]);
-    let arguments = json!([{"type": "positional", "value": "serve"}, {"type": "named", "name": "--region", "default": "eu"}]);
+    let arguments = json!([{"type": "positional", "value": "serve"}, {"type": "named", "name": "--region", "default": "eu"}, {"type": "named", "name": "--read-only"}]);
     let http = json!({"registryType": "oci", "identifier": "ghcr.io/a/b", "version": "2", "transport": {"type": "streamable-http", "url": "http://localhost:3000/api"}});
     let stdio = json!({"registryType": "npm", "identifier": "b", "version": "1.0.0", "transport": {"type": "stdio"}, "environmentVariables": variables, "packageArguments": arguments});
     let (code, found, stderr) = spec(json!({"name": "io.github.a/b", "packages": [http, stdio]}), &[]);
@@ -172,7 +175,7 @@ fn a_registrys_server_json_gives_its_stdio_package() {
         "secrets": [{"name": "b-credentials", "env": {"API_KEY": "API_KEY"}}],
     });
     assert_eq!((code, found), (0, expected));
-    assert!(stderr.contains("it also reads PROXY"));
+    assert!(stderr.contains("it also reads PROXY") && stderr.contains("it also takes --read-only"));
     let expected = json!({"image": "ghcr.io/a/b:2", "transport": "streamable-http", "http": {"port": 3000, "path": "/api"}});
     assert_eq!(spec(json!({"server": {"name": "a/b", "packages": [http]}}), &[]).1, expected);
 }

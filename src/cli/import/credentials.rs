@@ -67,9 +67,15 @@ pub fn is_plain(text: &str) -> bool {
 }
 
 fn names_a_secret(name: &str) -> bool {
-    // A model's tokens are counted, not kept secret.
-    let lower = name.to_ascii_lowercase().replace("tokens", "");
+    let lower = name.to_ascii_lowercase();
     SECRET_FLAGS.contains(&name) || SECRET_WORDS.iter().any(|word| lower.contains(word))
+}
+
+/// A model's tokens are counted, not kept secret.
+fn announces_a_secret(flag: &str, value: &str) -> bool {
+    let is_count =
+        flag.to_ascii_lowercase().ends_with("tokens") && value.bytes().all(|byte| byte.is_ascii_digit());
+    names_a_secret(flag) && !is_count
 }
 
 pub fn is_secret_variable(name: &str, value: &str) -> bool {
@@ -81,12 +87,16 @@ pub fn is_secret_variable(name: &str, value: &str) -> bool {
 
 /// If the argument may hold a credential, the start of it that does not.
 pub fn in_argument<'a>(previous: Option<&str>, argument: &'a str) -> Option<&'a str> {
-    let follows_secret_flag =
-        previous.is_some_and(|flag| flag.starts_with('-') && !flag.contains('=') && names_a_secret(flag));
+    let follows_secret_flag = previous.is_some_and(|flag| {
+        flag.starts_with('-') && !flag.contains('=') && announces_a_secret(flag, argument)
+    });
     match argument.split_once('=') {
         _ if follows_secret_flag && !argument.starts_with("--") => Some(""),
         Some((name, value)) if is_plain(name) && !value.is_empty() && !value.starts_with('=') => {
-            (names_a_secret(name) || !is_plain(value)).then(|| &argument[..=name.len()])
+            // A connection string, such as `Server=db;Password=x`, is one value.
+            let kept =
+                if name.starts_with('-') || !value.contains(';') { &argument[..=name.len()] } else { "" };
+            (announces_a_secret(name, value) || !is_plain(value)).then_some(kept)
         }
         _ => (!is_plain(argument)).then_some(""),
     }
@@ -112,6 +122,9 @@ mod tests {
         for (previous, argument, kept) in [
             ("--api-key", "plain", ""),
             ("-p", "plain", ""),
+            ("--tokens", "plain", ""),
+            ("", "--api-tokens=plain", "--api-tokens="),
+            ("", "Server=db;Password=plain", ""),
             ("", "--password=plain", "--password="),
             ("", "--url=https://a.test/?k=v", "--url="),
             ("", "postgres://user:plain@db/x", ""),

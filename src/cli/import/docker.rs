@@ -3,7 +3,8 @@
 use super::Entry;
 use super::launch::{Launch, Words, dropped, flag};
 
-/// The long flags that take no value. Of the short ones, those are d, i, t, q and P.
+/// The flags that take no value.
+const SHORT_SWITCHES: [char; 5] = ['d', 'i', 't', 'q', 'P'];
 const SWITCHES: [&str; 10] = [
     "--rm",
     "--init",
@@ -34,13 +35,13 @@ const NEEDLESS: [&str; 13] = [
 ];
 
 pub(super) fn run(mut words: Words, entry: &mut Entry) -> Result<Launch, String> {
-    let is_short_switch = |flag: &str| flag[1..].chars().all(|letter| "ditqP".contains(letter));
+    let is_short_switch = |flag: &str| flag[1..].trim_start_matches(SHORT_SWITCHES).is_empty();
     let takes_value = |flag: &str| {
         !SWITCHES.contains(&flag) && !is_short_switch(flag) && (flag.starts_with("--") || flag.len() == 2)
     };
     // The entry's variables are docker's own, and reach the container only by name.
     let (outer, mut launch) = (std::mem::take(&mut entry.env), Launch::default());
-    while let Some((flag, value)) = flag(&mut words, takes_value) {
+    while let Some((flag, value)) = flag(without_switches(&mut words), takes_value) {
         let (flag, value) = match flag.strip_prefix("-e").filter(|name| !name.is_empty()) {
             Some(name) if value.is_empty() => ("-e", name.into()),
             Some(name) => ("-e", format!("{name}={value}")),
@@ -79,4 +80,15 @@ pub(super) fn run(mut words: Words, entry: &mut Entry) -> Result<Launch, String>
             .push("its image has no fixed tag, so a revision runs what `latest` is when it is made".into());
     }
     Ok(Launch { image: Some(image), args: words.into(), ..launch })
+}
+
+/// Makes `-e` of `-ie`, at the front.
+fn without_switches(words: &mut Words) -> &mut Words {
+    if let Some(word) = words.front_mut()
+        && let Some(rest) = word.strip_prefix('-').map(|letters| letters.trim_start_matches(SHORT_SWITCHES))
+        && !rest.is_empty()
+    {
+        *word = format!("-{rest}");
+    }
+    words
 }

@@ -39,6 +39,12 @@ const PYPI_FLAGS: [&str; 17] = [
     "--exclude-newer",
 ];
 const SHELLS: [&str; 7] = ["cmd", "sh", "bash", "zsh", "powershell", "pwsh", "wsl"];
+/// The shells' flags that take a value, in lower case.
+const SHELL_FLAGS: [(&str, &[&str]); 3] = [
+    ("wsl", &["-d", "--distribution", "-u", "--user"]),
+    ("powershell", &["-executionpolicy", "-ep", "-windowstyle"]),
+    ("pwsh", &["-executionpolicy", "-ep", "-windowstyle"]),
+];
 const RUNNERS: [&str; 12] =
     ["npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "uvx", "uv", "pipx", "docker", "podman", "env"];
 /// They only connect to a URL.
@@ -51,17 +57,21 @@ pub(super) fn find(entry: &mut Entry, pins: &[String]) -> Result<Launch, String>
     // Each turn takes off one wrapper, and so shortens the line.
     while let Some(first) = words.pop_front() {
         let program = program_name(&first);
-        let mut with =
-            |verb: &[&str]| words.iter().take(verb.len()).eq(verb) && words.drain(..verb.len()).count() > 0;
         match program.as_str() {
             "npx" | "bunx" | "pnpx" => return package(Index::Npm, words, entry, pins),
-            "npm" | "pnpm" | "yarn" if with(&["exec"]) || with(&["dlx"]) => {
+            "npm" | "pnpm" | "yarn"
+                if strip_verb(&mut words, &["exec"]) || strip_verb(&mut words, &["dlx"]) =>
+            {
                 return package(Index::Npm, words, entry, pins);
             }
             "uvx" => return package(Index::Pypi, words, entry, pins),
-            "uv" if with(&["tool", "run"]) => return package(Index::Pypi, words, entry, pins),
-            "pipx" if with(&["run"]) => return package(Index::Pypi, words, entry, pins),
-            "docker" | "podman" if with(&["run"]) || with(&["container", "run"]) => {
+            "uv" if strip_verb(&mut words, &["tool", "run"]) => {
+                return package(Index::Pypi, words, entry, pins);
+            }
+            "pipx" if strip_verb(&mut words, &["run"]) => return package(Index::Pypi, words, entry, pins),
+            "docker" | "podman"
+                if strip_verb(&mut words, &["run"]) || strip_verb(&mut words, &["container", "run"]) =>
+            {
                 return docker::run(words, entry);
             }
             "env" => {}
@@ -79,6 +89,15 @@ pub(super) fn find(entry: &mut Entry, pins: &[String]) -> Result<Launch, String>
         }
     }
     Err("it runs a local path or program, not npx, uvx or docker run. Publish it as a package or an image, and name that".into())
+}
+
+/// Takes `verb` off the front, and says whether it was there.
+fn strip_verb(words: &mut Words, verb: &[&str]) -> bool {
+    let is_there = words.iter().take(verb.len()).eq(verb);
+    if is_there {
+        words.drain(..verb.len());
+    }
+    is_there
 }
 
 /// `C:\Program Files\nodejs\npx.cmd` is `npx`.
@@ -99,12 +118,23 @@ fn split(line: &str) -> Vec<String> {
 fn inside_shell(shell: &str, mut words: Words) -> Result<Words, String> {
     let is_switch =
         |word: &String| word.starts_with('-') || (shell == "cmd" && word.len() == 2 && word.starts_with('/'));
-    while words.pop_front_if(|word| is_switch(word)).is_some() {}
+    while let Some(switch) = words.pop_front_if(|word| is_switch(word)) {
+        if SHELL_FLAGS
+            .iter()
+            .any(|(name, flags)| *name == shell && flags.contains(&&*switch.to_ascii_lowercase()))
+        {
+            words.pop_front();
+        }
+    }
     if words.len() == 1 {
         words = split(&words[0]).into();
     }
     words.pop_front_if(|word| word == "exec");
-    if words.iter().any(|word| ["&&", "||", "|", "&"].contains(&word.as_str()) || word.ends_with(';')) {
+    // Such as `&&`, `|` and `2>/dev/null`.
+    let is_syntax = |word: &String| {
+        word.trim_start_matches(['1', '2']).starts_with(['&', '|', '<', '>']) || word.ends_with(';')
+    };
+    if words.iter().any(is_syntax) {
         return Err("it is a shell script. Reduce it to the one command that starts the server".into());
     }
     Ok(words)

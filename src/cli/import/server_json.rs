@@ -76,6 +76,8 @@ fn add_arguments(arguments: &Value, entry: &mut Entry) {
             (text(&argument["name"]).filter(|_| argument["type"] == "named"), value(argument));
         if value.is_some() {
             entry.words.extend(flag.into_iter().chain(value));
+        } else if let Some(flag) = flag {
+            entry.notes.remarks.push(format!("it also takes {flag}. Add that to spec.args if you need it"));
         }
     }
 }

@@ -59,6 +59,8 @@ async fn tls_changes_the_url_and_a_renewed_certificate_needs_no_restart() {
     server.serving().await;
     server.patch(json!({"tls": {"secretName": "tls"}})).await;
     server.until("SecretMissing").await;
+    namespace.kubectl("create secret generic tls --from-literal cert.pem=x").await;
+    server.until("SecretKeyMissing").await;
     renew().await;
     until_trusted().await;
     let status = server.until("Serving").await;

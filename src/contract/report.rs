@@ -71,12 +71,12 @@ impl Add for Tally {
 }
 
 /// What came of running a rollout's checks and listing the tools.
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Examination {
     /// The index of the first check that failed, and the end of a sentence that says how.
     pub failed_check: Option<(usize, String)>,
-    /// None if the server would not list them.
+    /// None if the server would not list them, or they are too many.
     pub tools: Option<Toolset>,
 }
 

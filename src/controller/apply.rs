@@ -9,9 +9,8 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use super::children::{Child, Kind, MANAGED_BY_LABEL, MANAGER};
+use super::pass::Pass;
 use super::problem::{Problem, Setback};
-use super::{Context, Memory};
-use crate::api::MCPServer;
 use crate::api::names::SERVER_LABEL;
 use crate::contract::digest;
 use crate::merge::merged;
@@ -28,14 +27,7 @@ pub struct Applied {
     pub replicas: i64,
 }
 
-/// One pass's means of reading and writing the children of one server.
-pub struct Applier<'a> {
-    pub context: &'a Context,
-    pub server: &'a MCPServer,
-    pub memory: &'a mut Memory,
-}
-
-impl Applier<'_> {
+impl Pass<'_> {
     /// Makes no request while neither the wish nor the object has changed since the last time.
     pub async fn apply(&mut self, child: &Child) -> Result<(), Setback> {
         match self.write(child).await {

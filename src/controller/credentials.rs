@@ -7,8 +7,8 @@ use kube::{Api, ResourceExt};
 use serde_json::Value;
 
 use super::Context;
-use super::apply::Applier;
 use super::children::Kind;
+use super::pass::Pass;
 use super::problem::Problem;
 use crate::api::names;
 use crate::contract::{ApiKey, Credentials, KeyPurpose, Keys};
@@ -21,7 +21,7 @@ const MOST_KEYS: usize = 2048;
 /// The issuer of service account tokens and its keys, with when they were read.
 pub type ClusterKeys = Option<(String, Value, Instant)>;
 
-impl Applier<'_> {
+impl Pass<'_> {
     /// Never fails, or it would hold back a policy that revokes someone. What cannot be had is returned
     /// as a problem, and admits nobody but those whose keys the last pass saw.
     pub async fn credentials(&mut self, keys: &Keys) -> (Credentials, Option<Problem>) {
@@ -101,7 +101,7 @@ async fn cluster_keys(context: &Context) -> kube::Result<(String, Value)> {
             .await
     };
     let read = async {
-        Ok((
+        Ok::<_, kube::Error>((
             get("/.well-known/openid-configuration").await?["issuer"].as_str().unwrap_or_default().to_owned(),
             get("/openid/v1/jwks").await?,
         ))
@@ -109,7 +109,7 @@ async fn cluster_keys(context: &Context) -> kube::Result<(String, Value)> {
     let (issuer, keys) = match known.clone() {
         Some((issuer, keys, when)) if when.elapsed() < CLUSTER_KEYS_FRESH => return Ok((issuer, keys)),
         Some((issuer, keys, _)) => read.await.unwrap_or((issuer, keys)),
-        None => read.await.map_err(|error: kube::Error| error)?,
+        None => read.await?,
     };
     *known = Some((issuer.clone(), keys.clone(), Instant::now()));
     Ok((issuer, keys))

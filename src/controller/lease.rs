@@ -34,6 +34,14 @@ impl Mandate {
     }
 }
 
+/// Whose the Lease is after an attempt to have it.
+#[derive(PartialEq)]
+enum Claim {
+    Ours,
+    Theirs,
+    Unknown,
+}
+
 pub struct Election {
     api: Api<Lease>,
     name: String,
@@ -58,7 +66,7 @@ impl Election {
                 }
                 holder(lease).is_none() || seen.1.elapsed() >= DURATION
             };
-            if timeout(MANDATE, self.claim(has_expired)).await == Ok(Some(true)) {
+            if timeout(MANDATE, self.claim(has_expired)).await == Ok(Claim::Ours) {
                 return;
             }
             sleep(INTERVAL).await;
@@ -72,7 +80,7 @@ impl Election {
             if !self.mandate.holds()
                 || !matches!(
                     timeout_at(self.mandate.end(), self.claim(|_| false)).await,
-                    Ok(None | Some(true))
+                    Ok(Claim::Ours | Claim::Unknown)
                 )
             {
                 *self.mandate.0.lock() = None;
@@ -93,13 +101,13 @@ impl Election {
         _ = timeout(INTERVAL, release).await;
     }
 
-    /// Says whether the Lease is now ours, if that could be found out. Of two claims, the API server refuses one.
-    async fn claim(&self, may_take: impl FnOnce(&Lease) -> bool) -> Option<bool> {
+    /// Of two claims, the API server refuses one.
+    async fn claim(&self, may_take: impl FnOnce(&Lease) -> bool) -> Claim {
         let (began, options) = (Instant::now(), PostParams::default());
         let attempt = async {
             match self.api.get_opt(&self.name).await? {
                 Some(lease) if holder(&lease) != Some(&self.identity) && !may_take(&lease) => {
-                    return Ok(false);
+                    return Ok(Claim::Theirs);
                 }
                 Some(lease) => self.api.replace(&self.name, &options, &self.claimed(lease)).await?,
                 None => {
@@ -108,12 +116,14 @@ impl Election {
                 }
             };
             *self.mandate.0.lock() = Some(began + MANDATE);
-            Ok(true)
+            Ok(Claim::Ours)
         };
         match attempt.await {
-            Err(kube::Error::Api(status)) if status.code == 409 => None,
-            claimed => {
-                claimed.inspect_err(|error| tracing::warn!(%error, "cannot read or write the Lease")).ok()
+            Ok(claim) => claim,
+            Err(kube::Error::Api(status)) if status.code == 409 => Claim::Unknown,
+            Err(error) => {
+                tracing::warn!(%error, "cannot read or write the Lease");
+                Claim::Unknown
             }
         }
     }

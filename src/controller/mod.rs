@@ -16,6 +16,7 @@ mod lease;
 mod metrics;
 mod observe;
 mod owned;
+mod pass;
 mod problem;
 mod reconcile;
 mod references;
@@ -35,8 +36,7 @@ use kube::api::{DynamicObject, PartialObjectMeta};
 use kube::runtime::events::Recorder;
 use owned::Owned;
 use parking_lot::Mutex;
-
-use crate::contract::{ApiKey, Report};
+use pass::Memory;
 
 /// The metadata of an object of any kind.
 type Metadata = PartialObjectMeta<DynamicObject>;
@@ -72,20 +72,4 @@ impl Context {
         self.memories.lock().remove(server_uid);
         self.shared.upgrading.lock().remove(server_uid);
     }
-}
-
-/// What one reconcile leaves for the next. Losing it costs a few requests and nothing else.
-#[derive(Clone, Default)]
-struct Memory {
-    applied: HashMap<(children::Kind, String), Arc<apply::Applied>>,
-    /// By the pod's UID.
-    reports: HashMap<String, Arc<Report>>,
-    /// The content of ControllerRevisions, by name.
-    archive: HashMap<String, Arc<str>>,
-    /// The Secrets and ConfigMaps that the last pass read.
-    references: HashSet<(children::Kind, String)>,
-    api_keys: Vec<ApiKey>,
-    watch: Option<rollout::Watch>,
-    /// The version of the server that our last write of its status replaced.
-    superseded: Option<String>,
 }

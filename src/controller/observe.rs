@@ -19,13 +19,12 @@ use super::references::References;
 use crate::api::names::{self, ROLE_LABEL, TRIAL};
 use crate::api::{Check, MCPServer, MCPServerSpec};
 use crate::contract::{
-    CHECKS_TIME, EXAMINE_PATH, Examination, KeyPurpose, Keys, PEER_PORT, PeerTls, REPORT_PATH, Report,
+    CHECKS_TIME, EXAMINE_PATH, Examination, KeyPurpose, Keys, MAX_TOOLSET, PEER_PORT, PeerTls, REPORT_PATH,
+    Report,
 };
 
 const LOG_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_REPORT: usize = 1 << 20;
-/// The tools in it must fit a ControllerRevision, which allows for some 2,000 ordinary ones.
-const MAX_EXAMINATION: usize = 1 << 20;
 const LISTING_TIME: Duration = Duration::from_secs(15);
 const REPORTS_AT_ONCE: usize = 16;
 /// Changing any annotation makes the kubelet refresh a pod's mounts now, not within a minute.
@@ -66,7 +65,7 @@ impl Replica {
             self.adapter_address()?,
             EXAMINE_PATH,
             json!(checks).to_string().into(),
-            MAX_EXAMINATION,
+            2 * MAX_TOOLSET,
         );
         let examined = timeout(CHECKS_TIME + LISTING_TIME, examining).await.ok()?;
         examined
@@ -115,7 +114,10 @@ pub async fn references(
             fields.flatten().collect::<BTreeMap<_, _>>()
         });
         let present = entries.as_ref().map(|entries| entries.keys().map(|key| (*key).clone()).collect());
-        lack = lack.or(needs.unmet(kind, &name, present.as_ref()));
+        let unmet = needs.unmet(kind, &name, present.as_ref());
+        // Adding a key that must be there but does not count as read is a change too.
+        content.extend(unmet.iter().map(|problem| json!(problem.reason)));
+        lack = lack.or(unmet);
         content.push(json!(
             entries.map(|entries| Vec::from_iter(entries.into_iter().filter(|(key, _)| needs.reads(key))))
         ));

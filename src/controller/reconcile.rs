@@ -12,9 +12,9 @@ use kube::runtime::controller::Action;
 use kube::{Api, Resource, ResourceExt};
 use serde_json::json;
 
-use super::apply::Applier;
 use super::children::{self, KEYS_ANNOTATION, MANAGER};
-use super::problem::{Problem, Setback};
+use super::pass::Pass;
+use super::problem::{Problem, REJECTED, Setback};
 use super::rollout::Standing;
 use super::status::{self, Observed};
 use super::{Context, events, observe};
@@ -41,9 +41,9 @@ pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Res
         return Ok(Action::requeue(POLL_UNDERWAY));
     }
     let now = Time(Timestamp::from_second(Timestamp::now().as_second())?);
-    let pass = async {
+    let work = async {
         let observed =
-            converge(Applier { context: &context, server: &server, memory: &mut memory }, unreadable, &now)
+            converge(Pass { context: &context, server: &server, memory: &mut memory }, unreadable, &now)
                 .await?;
         let status = status::decide(&server, &observed, &now);
         if server.status.as_ref() != Some(&status) && publish(&context, &server, &status).await? {
@@ -57,64 +57,76 @@ pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Res
             _ => POLL_STALLED,
         }))
     };
-    let action = pass.await;
+    let action = work.await;
     context.memories.lock().insert(uid, memory);
     action
 }
 
 /// Applies the children and looks at the result.
-async fn converge(mut applier: Applier<'_>, unreadable: Option<Problem>, now: &Time) -> Result<Observed> {
-    let (context, server) = (applier.context, applier.server);
+async fn converge(mut pass: Pass<'_>, unreadable: Option<Problem>, now: &Time) -> Result<Observed> {
+    let (context, server) = (pass.context, pass.server);
     let recorded = server.status.as_ref().map(|status| status.ledger.clone()).unwrap_or_default();
-    let mut policy = String::new();
-    applier.memory.references.clear();
-    let mut pods = None;
-    let steps = async {
-        // The policy comes first, so that a revoked caller stays revoked whatever else is wrong.
-        let keys = ensure_keys(&mut applier).await;
-        let (credentials, lack) = match &keys {
-            Ok(keys) => applier.credentials(keys).await,
-            Err(Setback::Problem(_)) => Default::default(),
-            Err(Setback::Transient(_)) => return keys.map(|_| Standing::default()),
-        };
-        let wanted = Policy::of(server, credentials);
-        policy = digest(wanted.text().as_bytes());
-        applier.apply(&children::policy(server, &wanted)).await?;
-        let keys = keys?;
-        let tls = keys.tls()?;
-        let pods = pods.insert(observe::pods(context, server, Some(&tls), &mut applier.memory.reports).await);
-        observe::refresh_mounts(context, &pods.serving, &policy, &keys.digest()).await;
-        unreadable.map_or(Ok(()), Err)?;
-        let standing = applier.roll(recorded.clone(), pods, &keys, &tls, now).await?;
-        Ok(Standing { problem: lack.or(standing.problem), ..standing })
+    pass.memory.references.clear();
+
+    // The policy comes first, so that a revoked caller stays revoked whatever else is wrong.
+    let keys = lasting(ensure_keys(&mut pass).await)?;
+    let (credentials, lack) = match &keys {
+        Ok((keys, _)) => pass.credentials(keys).await,
+        Err(_) => Default::default(),
     };
-    let standing = match steps.await {
-        Ok(standing) => standing,
-        Err(Setback::Problem(problem)) => {
-            Standing { ledger: recorded, problem: Some(problem), ..Standing::default() }
+    let wanted = Policy::of(server, credentials);
+    let policy = digest(wanted.text().as_bytes());
+    let keys = lasting(pass.apply(&children::policy(server, &wanted)).await)?.and(keys);
+
+    let (pods, standing) = match keys {
+        Ok((keys, unwritten)) => {
+            let tls = keys.tls()?;
+            let pods = observe::pods(context, server, Some(&tls), &mut pass.memory.reports).await;
+            observe::refresh_mounts(context, &pods.serving, &policy, &keys.digest()).await;
+            let rolled = match unreadable {
+                Some(problem) => Err(problem),
+                None => lasting(pass.roll(recorded.clone(), &pods, &keys, &tls, now).await)?,
+            };
+            (pods, rolled.map(|it| Standing { problem: lack.or(unwritten).or(it.problem), ..it }))
         }
-        Err(Setback::Transient(error)) => return Err(error),
+        Err(problem) => (observe::pods(context, server, None, &mut pass.memory.reports).await, Err(problem)),
     };
-    let pods = match pods {
-        Some(pods) => pods,
-        None => observe::pods(context, server, None, &mut applier.memory.reports).await,
-    };
-    Ok(Observed { replicas: pods.serving, desired: applier.desired_replicas(), policy, standing })
+    let standing = standing.unwrap_or_else(|problem| {
+        pass.give_up_upgrade_slot();
+        Standing { ledger: recorded, problem: Some(problem), ..Standing::default() }
+    });
+    Ok(Observed { replicas: pods.serving, desired: pass.desired_replicas(), policy, standing })
 }
 
-/// The server's keys: those in its Secret, or new ones if that is gone or was edited.
-async fn ensure_keys(applier: &mut Applier<'_>) -> Result<Keys, Setback> {
-    let server = applier.server;
+/// Parts a problem, which goes into status, from a failure that ends the pass.
+fn lasting<T>(step: Result<T, Setback>) -> Result<Result<T, Problem>> {
+    match step {
+        Ok(done) => Ok(Ok(done)),
+        Err(Setback::Problem(problem)) => Ok(Err(problem)),
+        Err(Setback::Transient(error)) => Err(error),
+    }
+}
+
+/// The server's keys: those in its Secret, or new ones if that is gone or was edited. Keys that the
+/// pods already have stay good if the API server refuses to write them again, and come with that refusal.
+async fn ensure_keys(pass: &mut Pass<'_>) -> Result<(Keys, Option<Problem>), Setback> {
+    let server = pass.server;
     let secrets =
-        Api::<Secret>::namespaced(applier.context.client.clone(), &server.namespace().unwrap_or_default());
+        Api::<Secret>::namespaced(pass.context.client.clone(), &server.namespace().unwrap_or_default());
     let existing = secrets.get_opt(&names::keys(server)).await?.and_then(|secret| {
         let keys = Keys::from_entries(|name| Some(secret.data.as_ref()?.get(name)?.0.clone()))?;
         (secret.annotations().get(KEYS_ANNOTATION) == Some(&keys.digest()) && keys.tls().is_ok())
             .then_some(keys)
     });
+    let is_stored = existing.is_some();
     let keys = existing.map_or_else(Keys::generate, Ok)?;
-    applier.apply(&children::keys(server, &keys)).await?;
-    Ok(keys)
+    match pass.apply(&children::keys(server, &keys)).await {
+        Ok(()) => Ok((keys, None)),
+        Err(Setback::Problem(refusal)) if is_stored && refusal.reason == REJECTED => {
+            Ok((keys, Some(refusal)))
+        }
+        Err(setback) => Err(setback),
+    }
 }
 
 /// Writes a new status, with an Event for what is news in it. Says whether it was written.

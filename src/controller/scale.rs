@@ -4,15 +4,15 @@ use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use super::apply::Applier;
 use super::children::Kind;
+use super::pass::Pass;
 use super::problem::Setback;
 
 /// Holds `replicas` from when we let go of it until the autoscaler first writes it. A field that
 /// nobody holds is reset to 1.
 const CARETAKER: &str = "mcp-operator-handover";
 
-impl Applier<'_> {
+impl Pass<'_> {
     /// None once the field is the autoscaler's.
     pub async fn replicas_to_apply(&mut self) -> Result<Option<i32>, Setback> {
         let name = self.server.name_any();

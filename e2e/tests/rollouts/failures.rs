@@ -155,3 +155,27 @@ async fn a_first_revision_that_fails_its_check_is_stalled_until_it_passes() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_check_that_hangs_holds_back_no_policy() {
+    let namespace = crate::cluster::Namespace::new("hanging").await;
+    let server = Transport::Stdio.serving(&namespace, "").await;
+    let mut update = version("2");
+    update["rollout"] = json!({"checks": [{"tool": "wait", "arguments": {"for": "/never"}}]});
+    server.patch(update).await;
+    eventually(async || {
+        let log = namespace.try_kubectl("logs deployment/server-mcp-trial -c server", "").await?;
+        require(log.contains("/never"), log)
+    })
+    .await;
+
+    server.patch(json!({"disabled": true})).await;
+    eventually(async || {
+        let status = Request::tool("echo", json!({})).send(&server.url).await.status;
+        require(status == 503, status)
+    })
+    .await;
+    assert_eq!(server.status().await.0["candidate"]["phase"], "Trial", "the policy waited for the verdict");
+    assert!(server.until("CheckFailed").await.message().contains("got no answer"));
+    assert!(namespace.get("deployment server-mcp-trial").await.is_object(), "its log is gone");
+}

@@ -1,5 +1,6 @@
 //! Updates, good and bad, under steady calls.
 
+mod admission;
 mod failures;
 mod interruptions;
 mod rotation;

@@ -10,11 +10,11 @@ use serde_json::json;
 
 use crate::api::names::{self, Shelf};
 use crate::contract::digest;
-use crate::controller::apply::Applier;
 use crate::controller::children::{self, Kind};
+use crate::controller::pass::Pass;
 use crate::controller::problem::Setback;
 
-impl Applier<'_> {
+impl Pass<'_> {
     /// A digest has one content, so what is there already stays.
     pub async fn store(
         &mut self,

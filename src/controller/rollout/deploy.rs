@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::machine::Wishes;
 use crate::api::names::{self, Shelf};
 use crate::api::{Candidate, Ledger, Phase, Release, Strategy};
-use crate::controller::apply::Applier;
 use crate::controller::children::{self, Kind};
+use crate::controller::observe::Replica;
+use crate::controller::pass::Pass;
 use crate::controller::problem::{Problem, REJECTED, Setback};
 
 /// What kept the children from being applied.
@@ -18,7 +19,7 @@ pub enum Refusal {
     OfCandidate(Problem),
     /// The pods cannot be touched.
     Other(Problem),
-    /// Something beside the pods, such as a route. The rollout goes on.
+    /// Something beside the candidate's pods, such as a route. The rollout goes on.
     Aside(Problem),
 }
 
@@ -27,7 +28,7 @@ pub fn attempt(candidate: &Candidate) -> String {
     candidate.since.0.to_string()
 }
 
-impl Applier<'_> {
+impl Pass<'_> {
     pub(super) fn in_place(&self, ledger: &Ledger) -> bool {
         ledger.good.is_none() || self.server.spec.rollout.strategy == Strategy::Recreate
     }
@@ -40,6 +41,7 @@ impl Applier<'_> {
         &mut self,
         ledger: &Ledger,
         wishes: &Wishes,
+        trial_pods: &[Replica],
     ) -> Result<Option<Refusal>, Setback> {
         let (server, in_place) = (self.server, self.in_place(ledger));
         let deployed = ledger.deployed(in_place).unwrap_or(&wishes.spec.release);
@@ -58,19 +60,25 @@ impl Applier<'_> {
             )),
             None => None,
         };
+        let has_trial = trial.is_some();
         let carrier = ledger
             .candidate
-            .as_ref()
-            .map(|_| if trial.is_some() { names::trial(server) } else { server.name_any() });
+            .is_some()
+            .then(|| if has_trial { names::trial(server) } else { server.name_any() });
         let wanted = children::all(server, &template, self.replicas_to_apply().await?, trial);
 
         let mut keep = self.archived(ledger, wishes);
         keep.extend(wanted.iter().map(|child| (child.kind, child.name.clone())));
         keep.extend([(Kind::ConfigMap, names::policy(server)), (Kind::Secret, names::keys(server))]);
         // The old pods' tokens end with their account.
-        keep.extend(ledger.candidate.iter().map(|_| (Kind::ServiceAccount, names::account(server))));
+        if ledger.candidate.is_some() {
+            keep.insert((Kind::ServiceAccount, names::account(server)));
+        }
         // A pod that failed its trial stays, so that its log can be read.
-        if !wishes.paused && ledger.rejected.iter().any(|rejection| rejection.phase == Phase::Trial) {
+        let has_failed = |pod: &Replica| {
+            ledger.rejected.iter().any(|it| it.phase == Phase::Trial && pod.is_from(&it.release.template))
+        };
+        if !wishes.paused && trial_pods.iter().any(has_failed) {
             keep.insert((Kind::Deployment, names::trial(server)));
         }
         // First, so that an autoscaler is gone before `replicas` is set again.
@@ -83,6 +91,12 @@ impl Applier<'_> {
                     return Ok(Some(Refusal::OfCandidate(problem)));
                 }
                 Err(Setback::Problem(problem)) if child.kind.is_beside_the_pods() => {
+                    aside = Some(Refusal::Aside(problem))
+                }
+                // The release on trial may be the cure for what is refused in the good one.
+                Err(Setback::Problem(problem))
+                    if child.kind == Kind::Deployment && has_trial && problem.reason == REJECTED =>
+                {
                     aside = Some(Refusal::Aside(problem))
                 }
                 Err(Setback::Problem(problem)) => return Ok(Some(Refusal::Other(problem))),

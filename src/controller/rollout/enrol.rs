@@ -6,8 +6,8 @@ use kube::{Api, ResourceExt};
 use crate::api::names::{self, Shelf};
 use crate::api::{Ledger, MCPServerSpec, PullPolicy, Revision};
 use crate::contract::digest;
-use crate::controller::apply::Applier;
 use crate::controller::children::{Kind, literal};
+use crate::controller::pass::Pass;
 use crate::controller::problem::{Problem, Setback};
 use crate::controller::registry::{Image, Question};
 
@@ -15,7 +15,7 @@ pub fn workload_digest(spec: &MCPServerSpec) -> String {
     digest(spec.workload().to_string().as_bytes())
 }
 
-impl Applier<'_> {
+impl Pass<'_> {
     pub(super) fn written(&self) -> MCPServerSpec {
         self.context.shared.installation.with_runtime(&self.server.spec)
     }

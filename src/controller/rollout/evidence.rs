@@ -9,9 +9,9 @@ use super::judge::{self, Evidence};
 use super::machine::Finding;
 use crate::api::names::Shelf;
 use crate::api::{Candidate, Ledger, Phase, Rollout, ToolChanges};
-use crate::contract::{Examination, PeerTls, Tally, Toolset};
-use crate::controller::apply::Applier;
+use crate::contract::{PeerTls, Tally, Toolset};
 use crate::controller::observe::Replica;
+use crate::controller::pass::Pass;
 use crate::controller::problem::{Problem, Setback};
 
 /// How the warning begins.
@@ -21,7 +21,7 @@ const UNWATCHED: Duration = Duration::from_secs(75);
 
 /// How long this operator has been looking at one phase of one attempt.
 #[derive(Clone)]
-pub struct Watch {
+pub struct PhaseClock {
     phase: (String, Phase, Timestamp),
     began: Instant,
     last_seen: Instant,
@@ -38,7 +38,7 @@ pub struct Sighting<'a> {
     pub tls: &'a PeerTls,
 }
 
-impl Applier<'_> {
+impl Pass<'_> {
     pub(super) async fn finding(
         &mut self,
         ledger: &Ledger,
@@ -53,17 +53,20 @@ impl Applier<'_> {
         let baseline_error_percent = judge::baseline(recent.fold(Tally::default(), |sum, tally| sum + tally));
         let mut finding = Finding { baseline_error_percent, ..Finding::default() };
 
-        let examined =
-            match seen.own.iter().find(|replica| replica.is_ready() && candidate.phase == Phase::Trial) {
-                Some(replica) => self.examine(ledger, candidate, replica, seen.tls, &mut finding).await?,
-                None => None,
-            };
+        let examinee = seen.own.iter().find(|replica| replica.is_ready() && candidate.phase == Phase::Trial);
+        let examined = match examinee {
+            Some(replica) => self.examine(ledger, candidate, replica, seen.tls, &mut finding).await?,
+            None => None,
+        };
         let ready = seen.own.iter().filter(|replica| replica.is_ready() && replica.has_just_reported).count();
-        let (watched, troubled) = self.keep_watch(candidate, seen.trouble.is_some());
+        let (watched, troubled) = self.read_clock(candidate, seen.trouble.is_some());
+        let examination_is_pending = examinee.is_some() && self.memory.examiner.is_pending();
+        let unexamined = (examinee.is_some() && examined.is_none()).then(judge::unexamined);
         let evidence = Evidence {
             age: Timestamp::now().duration_since(candidate.since.0).try_into().unwrap_or_default(),
-            watched,
-            trouble: seen.trouble.map(|problem| (problem, troubled)),
+            // No deadline cuts the first examination short.
+            watched: if examination_is_pending { Duration::ZERO } else { watched },
+            trouble: seen.trouble.or(unexamined).map(|problem| (problem, troubled)),
             vitals: seen
                 .own
                 .iter()
@@ -103,7 +106,7 @@ impl Applier<'_> {
                 rollout.checks.clear();
             }
         }
-        let Some(found): Option<Examination> = replica.examine(tls, &rollout.checks).await else {
+        let Some(found) = self.memory.examiner.examine(replica, tls, &rollout.checks).await else {
             return Ok(None);
         };
         let before = self.good_tools(ledger).await?;
@@ -114,7 +117,7 @@ impl Applier<'_> {
                 before.as_ref().and_then(|before| judge::describe(&before.changes(tools))),
             ));
         }
-        Ok(judge::examination(&rollout, &rollout.checks, &found, before.as_ref()))
+        Ok(judge::examination(&rollout, &found, before.as_ref()))
     }
 
     async fn good_tools(&mut self, ledger: &Ledger) -> Result<Option<Toolset>, Setback> {
@@ -162,20 +165,19 @@ impl Applier<'_> {
         tls: &PeerTls,
     ) -> Result<Option<String>, Setback> {
         let Some(good) = &ledger.good else { return Ok(None) };
-        let before = self.good_tools(ledger).await?;
-        let expected = [
-            ledger.revision(good.revision).and_then(|revision| revision.tools.as_ref()),
-            self.server.spec.rollout.approved_tools.as_ref(),
-        ];
+        let Some(passed) = ledger.revision(good.revision).and_then(|revision| revision.tools.as_ref()) else {
+            return Ok(None);
+        };
+        let approved = self.server.spec.rollout.approved_tools.as_ref();
         let mut listed = serving
             .iter()
             .filter(|replica| replica.is_from(&good.template))
             .filter_map(|replica| Some((replica, replica.report.as_ref()?.tools.as_ref()?.digest.clone())));
-        let Some((replica, digest)) =
-            listed.find(|(_, digest)| expected[0].is_some() && !expected.contains(&Some(digest)))
+        let Some((replica, digest)) = listed.find(|(_, digest)| digest != passed && Some(digest) != approved)
         else {
             return Ok(None);
         };
+        let before = self.good_tools(ledger).await?;
         let now = replica.examine(tls, &[]).await.and_then(|found| found.tools);
         let changes = before
             .zip(now)
@@ -185,18 +187,18 @@ impl Applier<'_> {
     }
 
     /// For how long the phase has been watched, and for how long it has been in trouble.
-    fn keep_watch(&mut self, candidate: &Candidate, is_troubled: bool) -> (Duration, Duration) {
+    fn read_clock(&mut self, candidate: &Candidate, is_troubled: bool) -> (Duration, Duration) {
         let (now, phase) =
             (Instant::now(), (candidate.release.template.clone(), candidate.phase, candidate.since.0));
         let unbroken = self
             .memory
-            .watch
+            .clock
             .take()
-            .filter(|watch| watch.phase == phase && now - watch.last_seen < UNWATCHED);
+            .filter(|clock| clock.phase == phase && now - clock.last_seen < UNWATCHED);
         let (began, troubled_since) =
-            unbroken.map_or((now, None), |watch| (watch.began, watch.troubled_since));
+            unbroken.map_or((now, None), |clock| (clock.began, clock.troubled_since));
         let troubled_since = is_troubled.then(|| troubled_since.unwrap_or(now));
-        self.memory.watch = Some(Watch { phase, began, last_seen: now, troubled_since });
+        self.memory.clock = Some(PhaseClock { phase, began, last_seen: now, troubled_since });
         (now - began, now - troubled_since.unwrap_or(now))
     }
 }

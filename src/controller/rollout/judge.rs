@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::api::{Check, Phase, Rollout, ToolChanges};
-use crate::contract::{Change, Examination, Tally, Toolset, Vitals};
+use crate::api::{Phase, Rollout, ToolChanges};
+use crate::contract::{Change, Examination, PEER_PORT, Tally, Toolset, Vitals};
 use crate::controller::problem::Problem;
 
 /// How long a pod may be in trouble before that is a verdict. A first start often fails once.
@@ -88,15 +88,22 @@ fn ill_health(rollout: &Rollout, seen: &Evidence) -> Option<Problem> {
     })
 }
 
+/// The trouble with a trial pod that is ready, and whose examination gives no outcome.
+pub fn unexamined() -> Problem {
+    let message = format!(
+        "A pod is ready but cannot be examined: the operator must reach its port {PEER_PORT} and, for toolChanges, the server must list its tools, of which some 2,000 fit"
+    );
+    Problem::new("NoProgress", message)
+}
+
 /// The outcome of an examination. There is none while the tools are needed and cannot be listed.
 pub fn examination(
     rollout: &Rollout,
-    checks: &[Check],
     found: &Examination,
     before: Option<&Toolset>,
 ) -> Option<Result<(), Problem>> {
     if let Some((index, cause)) = &found.failed_check {
-        let tool = checks.get(*index).map_or("", |check| &check.tool);
+        let tool = rollout.checks.get(*index).map_or("", |check| &check.tool);
         return Some(Err(Problem::new(
             "CheckFailed",
             format!("The call of {tool} in spec.rollout.checks[{index}] {cause}"),
@@ -181,12 +188,7 @@ mod tests {
         };
         let judge = |tool_changes, new: Option<Toolset>, approved_tools| {
             let rollout = Rollout { tool_changes, approved_tools, ..Rollout::default() };
-            word(examination(
-                &rollout,
-                &[],
-                &Examination { failed_check: None, tools: new },
-                Some(&tools("old")),
-            ))
+            word(examination(&rollout, &Examination { failed_check: None, tools: new }, Some(&tools("old"))))
         };
         let each = |new: Option<Toolset>| {
             [ToolChanges::Report, ToolChanges::Compatible, ToolChanges::Frozen]

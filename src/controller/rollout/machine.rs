@@ -92,6 +92,10 @@ impl Ledger {
             .is_some_and(|good| (good.revision, &good.content) == (release.revision, &release.content))
     }
 
+    pub fn wants_upgrade(&self, wishes: &Wishes) -> bool {
+        self.target(wishes).is_some_and(|wish| self.is_upgrade(&wish.release))
+    }
+
     pub fn step(&mut self, wishes: &Wishes, finding: Finding, now: &Time) {
         self.rejected.retain(|it| {
             it.gates == wishes.gates && wishes.in_order().any(|wish| wish.release == it.release)

@@ -8,6 +8,7 @@ mod archive;
 mod deploy;
 mod enrol;
 mod evidence;
+mod examiner;
 mod judge;
 mod machine;
 #[cfg(test)]
@@ -16,18 +17,19 @@ mod wishes;
 
 use deploy::Refusal;
 use evidence::Sighting;
-pub use evidence::{TOOL_DRIFT, Watch};
+pub use evidence::{PhaseClock, TOOL_DRIFT};
+pub use examiner::Examiner;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use machine::Finding;
 
-use super::apply::Applier;
 use super::children::{self, Kind};
 use super::diagnose;
 use super::observe::{self, Pods, Replica};
+use super::pass::Pass;
 use super::problem::{Problem, Setback};
 use crate::api::names;
-use crate::api::{Ledger, Phase, Release};
+use crate::api::{Candidate, Ledger, Phase, Release};
 use crate::contract::{Keys, PeerTls};
 
 /// Servers that may move to a new adapter at once.
@@ -48,7 +50,7 @@ pub struct Standing {
     pub warnings: Vec<String>,
 }
 
-impl Applier<'_> {
+impl Pass<'_> {
     pub async fn roll(
         &mut self,
         mut ledger: Ledger,
@@ -59,61 +61,33 @@ impl Applier<'_> {
     ) -> Result<Standing, Setback> {
         let (mut wishes, unmet) = self.wishes(&mut ledger, keys).await?;
         self.forget_lost(&mut ledger).await?;
-        let (mut problem, mut trouble, mut finding) = (unmet, None, Finding::default());
-        let refusal = self.deploy(&ledger, &wishes).await?;
-        if let Some(Refusal::Aside(aside)) = &refusal {
-            problem = problem.or(Some(aside.clone()));
-        }
-        match (refusal, &ledger.candidate) {
-            (Some(Refusal::Other(refusal)), _) => problem = Some(refusal),
-            (Some(Refusal::OfCandidate(refusal)), _) => finding.verdict = Some(Err(refusal)),
-            (_, Some(candidate)) => {
-                let on_trial = candidate.phase == Phase::Trial && !self.in_place(&ledger);
-                let (deployment, among) = if on_trial {
-                    (names::trial(self.server), &pods.trial)
-                } else {
-                    (self.server.name_any(), &pods.serving)
-                };
-                let is_own = |replica: &&Replica| {
-                    replica.is_from(&candidate.release.template)
-                        && (!on_trial || replica.is_attempt(&deploy::attempt(candidate)))
-                };
-                let own: Vec<_> = among.iter().filter(is_own).collect();
-                trouble = self.trouble(&ledger, &candidate.release, &own, deployment).await?;
-                let seen = Sighting {
-                    own,
-                    serving: &pods.serving,
-                    desired: self.desired_replicas(),
-                    trouble: trouble.clone(),
-                    tls,
-                };
-                finding = self.finding(&ledger, candidate, seen).await?;
-            }
-            (_, None) => {}
-        }
+        let refusal = self.deploy(&ledger, &wishes, &pods.trial).await?;
 
-        let failure = finding.verdict.clone().and_then(Result::err);
-        let waits_for_slot = |ledger: &Ledger, wishes: &machine::Wishes| {
-            ledger.target(wishes).is_some_and(|wish| ledger.is_upgrade(&wish.release))
+        let (finding, mut trouble) = match (&refusal, &ledger.candidate) {
+            (Some(Refusal::OfCandidate(problem)), _) => {
+                (Finding { verdict: Some(Err(problem.clone())), ..Finding::default() }, None)
+            }
+            (Some(Refusal::Other(_)), _) | (_, None) => (Finding::default(), None),
+            (_, Some(candidate)) => self.look_at(&ledger, candidate, pods, tls).await?,
         };
-        wishes.may_upgrade =
-            self.hold_upgrade_slot(waits_for_slot(&ledger, &wishes), ledger.candidate.is_some());
+        let failure = finding.verdict.clone().and_then(Result::err);
+
+        // An upgrade that cannot move must not keep the rest of the fleet waiting.
+        let is_stuck = ledger.candidate.is_some() && matches!(refusal, Some(Refusal::Other(_)));
+        if ledger.wants_upgrade(&wishes) && !is_stuck {
+            wishes.may_upgrade = self.take_upgrade_slot(ledger.candidate.is_some());
+        } else {
+            self.give_up_upgrade_slot();
+        }
         ledger.step(&wishes, finding, now);
         self.record_missing_tools(&mut ledger, &pods.serving, tls).await?;
 
-        let (mut warnings, stands) = (Vec::new(), ledger.deployed(self.in_place(&ledger)).cloned());
-        if let Some(spec) =
-            self.workload(&ledger, stands.as_ref().unwrap_or(&wishes.spec.release).revision).await?
-        {
-            let reports = pods.serving.iter().filter(|it| {
-                it.is_ready() && stands.as_ref().is_some_and(|release| it.is_from(&release.template))
-            });
-            warnings.extend(
-                reports
-                    .filter_map(|replica| replica.report.as_ref())
-                    .flat_map(|report| diagnose::warnings(&spec, report)),
-            );
-        }
+        let mut warnings = self.warnings(&ledger, &pods.serving).await?;
+        let mut problem = match refusal {
+            Some(Refusal::Other(problem)) => Some(problem),
+            Some(Refusal::Aside(problem)) => unmet.or(Some(problem)),
+            Some(Refusal::OfCandidate(_)) | None => unmet,
+        };
         match (&ledger.good, &ledger.candidate) {
             // With nothing to go back to, whatever is wrong is for a person to mend.
             (None, _) => problem = problem.or(wishes.spec.obstacle.clone()).or(trouble.take()).or(failure),
@@ -125,8 +99,47 @@ impl Applier<'_> {
             }
             (Some(_), Some(_)) => {}
         }
-        let queued = ledger.candidate.is_none() && waits_for_slot(&ledger, &wishes);
+        let queued = ledger.candidate.is_none() && ledger.wants_upgrade(&wishes);
         Ok(Standing { wanted: Some(wishes.spec.release), ledger, problem, trouble, queued, warnings })
+    }
+
+    /// What the candidate's pods show, and what is wrong with one of them.
+    async fn look_at(
+        &mut self,
+        ledger: &Ledger,
+        candidate: &Candidate,
+        pods: &Pods,
+        tls: &PeerTls,
+    ) -> Result<(Finding, Option<Problem>), Setback> {
+        let on_trial = candidate.phase == Phase::Trial && !self.in_place(ledger);
+        let (deployment, among) = if on_trial {
+            (names::trial(self.server), &pods.trial)
+        } else {
+            (self.server.name_any(), &pods.serving)
+        };
+        let is_own = |replica: &&Replica| {
+            replica.is_from(&candidate.release.template)
+                && (!on_trial || replica.is_attempt(&deploy::attempt(candidate)))
+        };
+        let own: Vec<_> = among.iter().filter(is_own).collect();
+        let trouble = self.trouble(ledger, &candidate.release, &own, deployment).await?;
+        let seen = Sighting {
+            own,
+            serving: &pods.serving,
+            desired: self.desired_replicas(),
+            trouble: trouble.clone(),
+            tls,
+        };
+        Ok((self.finding(ledger, candidate, seen).await?, trouble))
+    }
+
+    /// What the ready pods of the deployed release report that should be fixed.
+    async fn warnings(&mut self, ledger: &Ledger, serving: &[Replica]) -> Result<Vec<String>, Setback> {
+        let Some(release) = ledger.deployed(self.in_place(ledger)) else { return Ok(Vec::new()) };
+        let Some(spec) = self.workload(ledger, release.revision).await? else { return Ok(Vec::new()) };
+        let ready = serving.iter().filter(|replica| replica.is_ready() && replica.is_from(&release.template));
+        let reports = ready.filter_map(|replica| replica.report.as_ref());
+        Ok(reports.flat_map(|report| diagnose::warnings(&spec, report)).collect())
     }
 
     /// A release whose template was deleted cannot be gone back to, or on with.
@@ -167,14 +180,16 @@ impl Applier<'_> {
         })
     }
 
-    /// Takes, keeps or gives up one of the fleet's slots. An upgrade that is underway keeps going.
-    fn hold_upgrade_slot(&self, wanted: bool, underway: bool) -> bool {
+    /// Says whether the server has one of the fleet's slots. An upgrade that is underway keeps going.
+    fn take_upgrade_slot(&self, is_underway: bool) -> bool {
         let (mut slots, uid) = (self.context.shared.upgrading.lock(), self.server.uid().unwrap_or_default());
-        if !wanted {
-            slots.remove(&uid);
-        } else if underway || slots.len() < UPGRADES_AT_ONCE {
+        if is_underway || slots.len() < UPGRADES_AT_ONCE {
             slots.insert(uid.clone());
         }
         slots.contains(&uid)
+    }
+
+    pub fn give_up_upgrade_slot(&self) {
+        self.context.shared.upgrading.lock().remove(&self.server.uid().unwrap_or_default());
     }
 }

@@ -6,11 +6,11 @@ use super::machine::{Wish, Wishes};
 use crate::api::names::Shelf;
 use crate::api::{Ledger, MCPServer, MCPServerSpec, Release};
 use crate::contract::{Keys, digest};
-use crate::controller::apply::Applier;
+use crate::controller::pass::Pass;
 use crate::controller::problem::{Problem, Setback};
 use crate::controller::{children, observe};
 
-impl Applier<'_> {
+impl Pass<'_> {
     /// Enrols the spec's workload, and stores whatever the ledger may come to name. A pin that cannot be
     /// followed, or an image that cannot be read, leaves the good revision wanted and is returned as a problem.
     pub(super) async fn wishes(

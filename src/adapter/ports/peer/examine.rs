@@ -10,7 +10,7 @@ use crate::adapter::failure::Failure;
 use crate::adapter::limits;
 use crate::adapter::upstream::{Link, Purpose, Upstream};
 use crate::api::Check;
-use crate::contract::{CHECKS_TIME, Examination};
+use crate::contract::{CHECKS_TIME, Examination, MAX_TOOLSET};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::names::method;
 use crate::protocol::profile::own_request;
@@ -34,7 +34,7 @@ pub async fn examine(upstream: &Upstream, checks: &[Check]) -> Result<Examinatio
         .unwrap_or_else(|_| Err(format!("did not finish within the {CHECKS_TIME:?} that all checks have")));
     Ok(Examination {
         failed_check: verdict.err().map(|cause| (running, cause)),
-        tools: upstream.toolset(&link).await,
+        tools: upstream.toolset(&link).await.filter(|tools| json!(tools).to_string().len() <= MAX_TOOLSET),
     })
 }
 

@@ -1,7 +1,7 @@
 //! The port for holders of the server's keys: the operator, and sibling replicas.
 
 mod examine;
-mod listeners;
+mod sockets;
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use http_body_util::{BodyExt, Limited};
 use serde_json::json;
 
 use self::examine::examine;
-use self::listeners::listeners;
+use self::sockets::listeners;
 use super::Request;
 use crate::adapter::arrival::Sender;
 use crate::adapter::legacy::Sessions;

@@ -1,0 +1,66 @@
+//! A rule of the cluster that comes after a server, and refuses what the server already has.
+
+use serde_json::json;
+
+use super::Transport;
+use crate::cluster::{Namespace, STDIO};
+use crate::support::{Request, eventually, require};
+
+/// Refuses updates of this namespace's `resource` unless `expression` holds, and waits until `probe` is refused.
+async fn demand(namespace: &Namespace, resource: &str, expression: &str, probe: &str) {
+    let (api, metadata) = ("admissionregistration.k8s.io/v1", json!({"name": namespace.0}));
+    let rule =
+        json!({"apiGroups": ["*"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": [resource]});
+    let here = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace.0}});
+    let policy = json!({
+        "matchConstraints": {"resourceRules": [rule], "namespaceSelector": here},
+        "validations": [{"expression": expression, "message": "against the house rules"}],
+    });
+    let binding = json!({"policyName": namespace.0, "validationActions": ["Deny"]});
+    for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)]
+    {
+        namespace
+            .apply(&json!({"apiVersion": api, "kind": kind, "metadata": metadata, "spec": spec}).to_string())
+            .await;
+    }
+    eventually(async || {
+        let tried = namespace.try_kubectl(&format!("annotate --dry-run=server {probe} a=b"), "").await;
+        require(tried.as_ref().is_err_and(|error| error.contains("house rules")), tried)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_revision_that_meets_a_new_rule_replaces_one_that_does_not() {
+    let namespace = Namespace::new("new-rule").await;
+    let server = Transport::Stdio.serving(&namespace, "").await;
+    demand(&namespace, "deployments", "'team' in object.spec.template.metadata.labels", "deployment server")
+        .await;
+    server.patch(json!({"replicas": 2})).await;
+    assert!(server.until("Rejected").await.message().contains("house rules"));
+
+    server.patch(json!({"pod": {"labels": {"team": "sales"}}})).await;
+    assert_eq!(server.until("Serving").await.history(), ["1 Passed", "2 Passed"]);
+}
+
+#[tokio::test]
+async fn callers_stay_admitted_while_the_key_secret_cannot_be_written() {
+    let namespace = Namespace::new("frozen-keys").await;
+    let key = "a-key-of-enough-length";
+    namespace.kubectl(&format!("create secret generic callers --from-literal app={key}")).await;
+    let server =
+        namespace.server("server", &format!("{STDIO} auth: {{apiKeys: [{{secretName: callers}}]}}")).await;
+    server.serving().await;
+    demand(
+        &namespace,
+        "secrets",
+        "'team' in object.metadata.labels && !request.userInfo.username.contains('mcp-operator')",
+        "secret server-mcp-keys",
+    )
+    .await;
+    namespace.kubectl("label secret server-mcp-keys team=sales").await;
+
+    assert!(server.until("Rejected").await.message().contains("house rules"));
+    assert!(namespace.get("configmap server-mcp-policy").await["data"].to_string().contains("digest"));
+    Request::tool("echo", json!({})).bearer(key).send(&server.url).await.value().await;
+}

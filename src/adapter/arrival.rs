@@ -45,7 +45,8 @@ pub struct Arrival {
 /// Leave to serve one message, which holds for as long as the policy would give it again.
 pub struct Pass {
     era: Era,
-    method: String,
+    /// None for a legacy session's stream.
+    method: Option<String>,
     need: Need,
 }
 
@@ -65,15 +66,15 @@ impl Arrival {
         if let Some(described) = &self.known.described {
             message.meta.set(meta::CALLER, described.clone());
         }
-        self.pass(era, message.method.clone(), Need::of(message))
+        self.pass(era, Some(message.method.clone()), Need::of(message))
     }
 
     /// The same for a legacy session's stream, which asks for nothing by itself.
     pub fn admit_stream(&self) -> Result<Pass, Failure> {
-        self.pass(Era::Legacy, String::new(), Need::NOTHING)
+        self.pass(Era::Legacy, None, Need::NOTHING)
     }
 
-    fn pass(&self, era: Era, method: String, need: Need) -> Result<Pass, Failure> {
+    fn pass(&self, era: Era, method: Option<String>, need: Need) -> Result<Pass, Failure> {
         access::check(&self.settings.policy, &self.known.identity, &need)?;
         self.settings
             .rates
@@ -105,7 +106,9 @@ impl Arrival {
         if matches!(outcome, Err(Failure::Timeout(_) | Failure::NotSent(_))) {
             vitals::count_call(&outcome);
         }
-        outcome.map(|result| access::filter(policy, &self.known.identity, &pass.method, result))
+        outcome.map(|result| {
+            access::filter(policy, &self.known.identity, pass.method.as_deref().unwrap_or_default(), result)
+        })
     }
 
     /// Counts a stream that has no end of its own, for as long as the result is held.
@@ -158,7 +161,7 @@ impl Arrival {
         };
         access::check(&settings.policy, &known.identity, &pass.need)?;
         // What such a stream passes on is filtered by who the caller was when it opened.
-        let is_stale = pass.method.is_empty()
+        let is_stale = pass.method.is_none()
             && (known.identity != self.known.identity
                 || settings.policy.access != self.settings.policy.access);
         if is_stale {

@@ -21,7 +21,9 @@ use crate::protocol::{Era, headers, json};
 /// A request that a sibling forwarded passes every check again.
 pub async fn handle(adapter: Arc<Adapter>, request: Request, sender: Sender) -> Response {
     let (settings, record) = (adapter.settings.now(), Record::begin(request.method(), adapter.revision));
-    record.hand_over(sender == Sender::Offer);
+    if sender == Sender::Offer {
+        record.hand_over();
+    }
     let origin = guard::check_origin(&settings, request.headers()).map(|origin| origin.cloned());
     let served = match &origin {
         Ok(_) => dispatch(adapter, settings, request, sender, record.clone()).await,

@@ -66,6 +66,10 @@ pub fn require(headers: &HeaderMap, name: &HeaderName, expected: &str) -> Result
 /// Checks `Mcp-Method` and `Mcp-Name` against the body.
 pub fn check_mirrors(headers: &HeaderMap, request: &Invocation) -> Result<(), RpcError> {
     require(headers, &METHOD, &request.method)?;
+    check_name(headers, request)
+}
+
+pub fn check_name(headers: &HeaderMap, request: &Invocation) -> Result<(), RpcError> {
     match method::name_parameter(&request.method) {
         Some(_) => compare(&NAME, decoded(headers, &NAME)?.as_deref(), request.name().as_deref()),
         None => Ok(()),

@@ -165,3 +165,26 @@ async fn connections_whose_headers_never_end_are_closed_when_memory_is_short() {
     .await;
     adapter.send(echo()).await.value().await;
 }
+
+#[tokio::test]
+async fn a_task_id_in_a_form_that_cannot_be_unsealed_is_refused() {
+    let adapter = Setup::new("").ready().await;
+    let listen = |filter| Request::modern("subscriptions/listen", json!({"notifications": filter}));
+    for request in [
+        Request::modern("tasks/get", json!({"taskId": ["raw"]})),
+        Request::modern("tasks/get", json!({"taskId": 7})),
+        listen(json!({"taskIds": ["raw", null]})),
+        listen(json!({"taskIds": "raw"})),
+        listen(json!({"TaskIds": ["raw"]})),
+    ] {
+        let (_, code, message) = adapter.send(request).await.error().await;
+        assert!(code == -32602 && message.contains("each task id"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_list_of_tools_ends_at_a_cursor_that_repeats() {
+    let adapter = Setup::new("--tools endless").ready().await;
+    let call = Request::tool("locate", json!({"zone": "eu"})).header("mcp-param-zone", "us");
+    assert_eq!(adapter.send(call).await.error().await.1, -32020);
+}

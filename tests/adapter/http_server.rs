@@ -66,9 +66,11 @@ async fn tenants_do_not_share_a_legacy_session() {
 
 #[tokio::test]
 async fn a_session_that_the_server_forgot_is_replaced_unnoticed() {
-    let adapter = Setup::new(LEGACY).ready().await;
-    adapter.send(Request::tool("forget-sessions", json!({}))).await.result().await;
-    assert_eq!(adapter.tool("echo", json!({"a": 1})).await, json!({"a": 1}));
+    for manner in ["", "--like-the-example"] {
+        let adapter = Setup::new(&format!("{LEGACY} {manner}")).ready().await;
+        adapter.send(Request::tool("forget-sessions", json!({}))).await.result().await;
+        assert_eq!(adapter.tool("echo", json!({"a": 1})).await, json!({"a": 1}), "{manner}");
+    }
 }
 
 #[tokio::test]

@@ -247,3 +247,42 @@ async fn a_closed_lane_names_the_supported_versions() {
         assert_eq!(adapter.tool("echo", json!({"a": 1})).await["a"], 1);
     }
 }
+
+#[tokio::test]
+async fn a_shared_server_that_dies_of_the_unknown_is_sent_nothing_that_it_did_not_declare() {
+    let (adapter, session) = start(Setup::new("--eras legacy --unknown die --no-resources")).await;
+    assert_eq!(adapter.send(session.notification("notifications/example", json!({}))).await.status, 202);
+    adapter.send(session.request("resources/subscribe", json!({"uri": "a:"}))).await.error().await;
+
+    adapter.send(session.tool("echo", json!({}))).await.value().await;
+    adapter.log.line(|line| line["detail"]["method"] == "tools/call").await;
+    assert_eq!(
+        [adapter.received("notifications/example"), adapter.received("resources/subscribe")].concat().len(),
+        0
+    );
+}
+
+#[tokio::test]
+async fn each_mirrored_header_may_be_sent_without_the_other() {
+    let (adapter, session) = start(Setup::new("--eras legacy")).await;
+    for (name, value, status) in [
+        ("mcp-method", "tools/call", 200),
+        ("mcp-name", "echo", 200),
+        ("mcp-method", "ping", 400),
+        ("mcp-name", "other", 400),
+    ] {
+        assert_eq!(
+            adapter.send(session.tool("echo", json!({})).header(name, value)).await.status,
+            status,
+            "{name}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_item_of_a_batch_that_is_no_message_is_audited_as_malformed() {
+    let adapter = Setup::new("").ready().await;
+    let session = Session::open_as(&Balancer::one(&adapter.url), "2025-03-26").await;
+    adapter.send(session.within(Request::post(json!([1])))).await.all().await;
+    adapter.log.line(|line| line["outcome"] == "malformed" && line["decision"] == "deny").await;
+}

@@ -95,3 +95,9 @@ async fn nothing_outlives_the_adapter_however_it_ends() {
         until_gone(&daemon).await;
     }
 }
+
+#[tokio::test]
+async fn a_response_that_a_log_line_quotes_answers_no_call() {
+    let adapter = Setup::new("").ready().await;
+    assert_eq!(adapter.tool("log-a-response", json!({})).await, "own");
+}

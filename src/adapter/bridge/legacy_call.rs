@@ -28,12 +28,12 @@ pub async fn legacy_call(legacy: LegacyClient<'_>, link: &Link, request: Invocat
     // These would start the other era, or start over, on a process that may be shared.
     let unknown = matches!(request.method.as_str(), method::INITIALIZE | method::DISCOVER | method::LISTEN);
     match link.server.era {
-        Era::Legacy if !unknown && legacy.session.pinned => legacy.pass(link, request).await,
+        Era::Legacy if !unknown && legacy.session.pinned => legacy.as_it_is(link, request).await,
         _ if unknown || method::is_about_tasks(&request.method) => {
             Err(RpcError::method_not_found(&request.method).into())
         }
         Era::Legacy if link.understands(&request.method) => {
-            legacy.pass(link, request_to_legacy(request)).await
+            legacy.as_it_is(link, request_to_legacy(request)).await
         }
         Era::Legacy => Err(RpcError::method_not_found(&request.method).into()),
         Era::Modern => Box::pin(legacy.translate(link, request)).await,
@@ -41,7 +41,7 @@ pub async fn legacy_call(legacy: LegacyClient<'_>, link: &Link, request: Invocat
 }
 
 impl LegacyClient<'_> {
-    async fn pass(&self, link: &Link, request: Invocation) -> Outcome {
+    async fn as_it_is(&self, link: &Link, request: Invocation) -> Outcome {
         let Client { arrival, outbox } = self.client;
         let purpose = if outbox.streams() { Purpose::Asking } else { Purpose::Call };
         let mut call = link.channel.call(request, purpose, &arrival.headers).await?;

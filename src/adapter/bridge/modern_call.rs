@@ -123,7 +123,7 @@ pub async fn modern_notification(arrival: &Arrival, notification: Invocation) ->
         arrival.adapter.upstream.for_modern(&arrival.known.caller, &arrival.headers, &notification).await?;
     if link.server.era == Era::Modern {
         link.channel.notify(notification).await.map_err(Failure::NotSent)?;
-    } else if link.takes_any_method {
+    } else if link.survives_the_unknown() {
         link.channel.notify(request_to_legacy(notification)).await.map_err(Failure::NotSent)?;
     }
     Ok(())

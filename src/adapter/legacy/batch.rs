@@ -59,7 +59,7 @@ pub async fn batch(arrival: Arc<Arrival>, body: Bytes, items: Vec<Bytes>) -> Res
 
 /// Holds one message of a batch to the checks that it would meet alone.
 fn batch_item(arrival: &Arrival, text: &Bytes) -> Result<Message, Malformed> {
-    let mut message = Message::parse(text)?;
+    let mut message = Message::parse(text).inspect_err(|item| arrival.record.malformed(item))?;
     arrival.record.message(arrival, &mut message);
     let checked = guard::check_shape(&message).and_then(|()| match &message {
         Message::Request(_, it) | Message::Notification(it) if it.meta.has(meta::VERSION) => {

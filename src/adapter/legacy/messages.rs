@@ -47,7 +47,11 @@ impl Visit {
         let headers = &self.arrival.headers;
         if headers.keys().any(|name| name.as_str().starts_with(PARAM_PREFIX)) {
             let checked = self.arrival.adapter.upstream.check_param_headers(headers, &request).await;
-            Failure::split(checked.map(|()| Object::default()))?.map_err(Failure::BadRequest)?;
+            // A legacy client would get any other error of the protocol with the status 200.
+            checked.map_err(|failure| match failure {
+                Failure::Rpc(mismatch) => Failure::BadRequest(mismatch),
+                other => other,
+            })?;
         }
         let sessions = &self.arrival.adapter.sessions;
         let change = Change::asked_by(&request).transpose()?;
@@ -99,7 +103,10 @@ impl Visit {
         } else if method::is_extension_notification(name) || (name == method::PROGRESS && self.session.pinned)
         {
             self.arrival.admit(Era::Legacy, &mut notification)?;
-            self.link().await?.channel.notify(notification).await.map_err(Failure::NotSent)?;
+            let link = self.link().await?;
+            if self.session.pinned || link.survives_the_unknown() {
+                link.channel.notify(notification).await.map_err(Failure::NotSent)?;
+            }
         }
         Ok(())
     }

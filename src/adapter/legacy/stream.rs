@@ -38,7 +38,7 @@ pub async fn stream(arrival: Arc<Arrival>) -> Result<Response, Failure> {
         let feed = async {
             let _counted = arrival.count_stream()?;
             match (visit.session.pinned, link.server.era) {
-                (true, Era::Legacy) => pass(arrival, &link, &outbox, registration).await,
+                (true, Era::Legacy) => relay(arrival, &link, &outbox, registration).await,
                 _ => follow(&visit, &link, &outbox, registration).await,
             }
         };
@@ -61,7 +61,7 @@ pub async fn stream(arrival: Arc<Arrival>) -> Result<Response, Failure> {
 }
 
 /// Everything that a session's own legacy server says outside a call.
-async fn pass(
+async fn relay(
     arrival: &Arrival,
     link: &Link,
     outbox: &Outbox,

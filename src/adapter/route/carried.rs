@@ -44,17 +44,19 @@ impl Carried {
                     RoundState::Parked(number) => carried.parked = Some(number),
                 }
             }
-        } else if method::is_about_tasks(&request.method)
-            && let Some(token) = request.params.read::<String>("taskId")
-        {
+        } else if method::is_about_tasks(&request.method) && request.params.has("taskId") {
+            let token: String = request.params.read("taskId").ok_or_else(unreadable_task)?;
             let task = open_task(arrival, &token)?;
             request.params.set("taskId", task.id.as_str());
             carried.replica = task.replica;
             carried.tasks.insert(task.id, token);
         } else if request.method == method::LISTEN
             && let Some(filter) = request.params.object("notifications")
-            && let Some(tokens) = filter.read::<Vec<String>>("taskIds")
+            && (filter.has("taskIds") || filter.ambiguous(&["taskIds"]).is_some())
         {
+            let tokens: Option<Vec<String>> =
+                filter.read("taskIds").filter(|_| filter.ambiguous(&["taskIds"]).is_none());
+            let tokens = tokens.ok_or_else(unreadable_task)?;
             // One stream goes to one replica, and its acknowledgement shows which tasks are on it.
             for token in tokens {
                 let task = open_task(arrival, &token)?;
@@ -112,4 +114,9 @@ impl Carried {
 
 fn open_task(arrival: &Arrival, token: &str) -> Result<Task, Failure> {
     arrival.unseal(token, "").map_err(|why| Failure::refused(format!("This task id {}", why.cause())))
+}
+
+/// A lax server might read a task id out of it, and that one would not have been checked.
+fn unreadable_task() -> Failure {
+    Failure::refused("Give each task id as a string, once, in `taskId` or `taskIds`")
 }

@@ -28,7 +28,7 @@ pub struct Peers {
     pub own: Replica,
     names: Vec<String>,
     settings: Live,
-    resolved: tokio::sync::Mutex<Option<(Instant, BTreeSet<SocketAddr>)>>,
+    resolved: tokio::sync::Mutex<(Option<Instant>, BTreeSet<SocketAddr>)>,
     newcomers: parking_lot::Mutex<HashMap<SocketAddr, Instant>>,
 }
 
@@ -49,25 +49,26 @@ impl Peers {
 
     /// Every replica but this one. If DNS fails, the last list stands.
     pub async fn others(&self) -> BTreeSet<SocketAddr> {
-        let mut resolved = self.resolved.lock().await;
-        if resolved.as_ref().is_none_or(|(when, _)| when.elapsed() > limits::PEERS_FRESH) {
-            let lookups = join_all(self.names.iter().map(tokio::net::lookup_host));
-            let found: BTreeSet<_> = timeout(limits::PEERS_FRESH, lookups)
-                .await
-                .into_iter()
-                .flatten()
-                .flatten()
-                .flatten()
-                .collect();
-            let last = resolved.take().filter(|_| found.is_empty());
-            *resolved = Some((Instant::now(), last.map_or(found, |(_, last)| last)));
+        let (when, known) = &mut *self.resolved.lock().await;
+        if when.is_none_or(|when| when.elapsed() > limits::PEERS_FRESH) {
+            let found = self.resolve().await;
+            if !found.is_empty() {
+                *known = found;
+            }
+            *when = Some(Instant::now());
         }
-        let mut all = resolved.as_ref().map(|(_, found)| found.clone()).unwrap_or_default();
+        let mut all = known.clone();
         let mut newcomers = self.newcomers.lock();
         newcomers.retain(|address, since| since.elapsed() < limits::NEWCOMER && !all.contains(address));
         all.extend(newcomers.keys());
         all.retain(|address| Some(*address) != self.own);
         all
+    }
+
+    async fn resolve(&self) -> BTreeSet<SocketAddr> {
+        let lookups = join_all(self.names.iter().map(tokio::net::lookup_host));
+        let answers = timeout(limits::PEERS_FRESH, lookups).await.unwrap_or_default();
+        answers.into_iter().filter_map(Result::ok).flatten().collect()
     }
 
     /// A peer's answer, or none if it is gone. One that is there but says nothing is a failure.
@@ -95,12 +96,14 @@ impl Peers {
             return Ok(None);
         };
         // From here the client may leave at any moment, and the peer records that too.
-        arrival.record.hand_over(true);
+        arrival.record.hand_over();
         let sent = self.send(arrival, peer, MCP_PATH, body).await;
         let result =
             sent.as_ref().map_or("failed", |response| if response.is_some() { "answered" } else { "gone" });
         METRICS.forwards.with_label_values(&[result]).inc();
-        arrival.record.hand_over(matches!(sent, Ok(Some(_))));
+        if !matches!(sent, Ok(Some(_))) {
+            arrival.record.take_back();
+        }
         // The hop lasts as long as its response.
         Ok(sent?.map(|response| reply::holding(response, arrival.record.clone())))
     }

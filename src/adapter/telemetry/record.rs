@@ -12,7 +12,7 @@ use crate::adapter::arrival::{Arrival, Sender};
 use crate::adapter::failure::Failure;
 use crate::adapter::guard::Caller;
 use crate::adapter::reply::Outcome;
-use crate::protocol::message::{Id, Invocation, Message};
+use crate::protocol::message::{Id, Invocation, Malformed, Message};
 use crate::protocol::names::{meta, method};
 use crate::protocol::{Era, input};
 
@@ -114,6 +114,13 @@ impl Record {
         self.0.lock().entries.push(entry);
     }
 
+    /// Notes an item of a batch that is no message.
+    pub fn malformed(&self, item: &Malformed) {
+        let facts = &mut *self.0.lock();
+        let end = End::failed(&Failure::BadRequest(item.error.clone()), facts.began.elapsed());
+        facts.entries.push(Entry { end: Some(end), ..Entry::default() });
+    }
+
     fn introduction(&self, message: &Invocation) {
         let (info, version) = match message.method.as_str() {
             method::INITIALIZE => {
@@ -152,9 +159,13 @@ impl Record {
         self.0.lock().context.status = Some(status.as_u16());
     }
 
-    /// Says whether another replica records this request.
-    pub fn hand_over(&self, is_theirs: bool) {
-        self.0.lock().is_ours = !is_theirs;
+    /// Another replica records this request.
+    pub fn hand_over(&self) {
+        self.0.lock().is_ours = false;
+    }
+
+    pub fn take_back(&self) {
+        self.0.lock().is_ours = true;
     }
 
     /// Makes this replica's span the parent of a sibling's.

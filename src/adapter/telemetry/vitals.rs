@@ -13,16 +13,16 @@ use crate::contract::{Tally, Vitals};
 /// The recent tally covers the current window and the one before.
 const WINDOW: Duration = Duration::from_secs(60);
 
-static RECORD: LazyLock<Mutex<Record>> = LazyLock::new(|| Mutex::new(Record::new()));
+static TALLIES: LazyLock<Mutex<Tallies>> = LazyLock::new(|| Mutex::new(Tallies::new()));
 
-struct Record {
+struct Tallies {
     total: Tally,
     windows: [Tally; 2],
     window_began: Instant,
     crashes: u64,
 }
 
-impl Record {
+impl Tallies {
     fn new() -> Self {
         Self {
             total: Tally::default(),
@@ -45,18 +45,18 @@ impl Record {
 /// Counts a client's call that the server had, or should have had.
 pub fn count_call(outcome: &Outcome) {
     let call = Tally { calls: 1, faults: outcome.as_ref().is_err_and(Failure::is_fault).into() };
-    let mut record = RECORD.lock();
-    record.turn_windows();
-    (record.total, record.windows[0]) = (record.total + call, record.windows[0] + call);
+    let mut tallies = TALLIES.lock();
+    tallies.turn_windows();
+    (tallies.total, tallies.windows[0]) = (tallies.total + call, tallies.windows[0] + call);
 }
 
 /// Counts the failure of a server that had been ready.
 pub fn count_crash() {
-    RECORD.lock().crashes += 1;
+    TALLIES.lock().crashes += 1;
 }
 
 pub fn read() -> Vitals {
-    let mut record = RECORD.lock();
-    record.turn_windows();
-    Vitals { total: record.total, recent: record.windows[0] + record.windows[1], crashes: record.crashes }
+    let mut tallies = TALLIES.lock();
+    tallies.turn_windows();
+    Vitals { total: tallies.total, recent: tallies.windows[0] + tallies.windows[1], crashes: tallies.crashes }
 }

@@ -112,14 +112,16 @@ async fn list(link: &Link) -> Option<Tools> {
     }
     let mut cursor = None;
     for _ in 0..limits::TOOL_PAGES {
-        let page = link.ask(method::LIST_TOOLS, Object::default().with_some("cursor", cursor)).await.ok()?;
+        let page =
+            link.ask(method::LIST_TOOLS, Object::default().with_some("cursor", cursor.clone())).await.ok()?;
         for listed in page.get("tools")?.items()? {
             let listed: Value = listed.read()?;
             let name = listed["name"].as_str()?;
             tools.mirrors.insert(name.to_owned(), params::mirrors(&listed["inputSchema"]).into());
             tools.set.0.insert(name.to_owned(), Tool::of(&listed));
         }
-        if !page.has("nextCursor") {
+        // Some servers end every list with an empty cursor, and ignore it when it comes back.
+        if !page.has("nextCursor") || page.get("nextCursor") == cursor.as_ref() {
             return Some(tools);
         }
         cursor = page.get("nextCursor").cloned();

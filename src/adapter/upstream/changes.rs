@@ -26,7 +26,10 @@ pub struct Changes {
 
 impl Changes {
     pub(super) async fn follow(link: Arc<Link>, mut filter: Filter) -> Self {
-        let wanted = std::mem::take(&mut filter.resource_subscriptions);
+        let mut wanted = std::mem::take(&mut filter.resource_subscriptions);
+        if !link.server.offers("resources", "subscribe") && !link.survives_the_unknown() {
+            wanted.clear();
+        }
         let mut changes = Self { all: link.channel.board.changes(), link, filter };
         for uri in wanted {
             let mut counts = changes.link.subscribers.0.lock().await;

@@ -20,7 +20,7 @@ pub struct Link {
     pub channel: Channel,
     pub server: Profile,
     /// Whether the server refuses an unknown method properly. Some ignore it, and some die of it.
-    pub takes_any_method: bool,
+    pub(super) takes_any_method: bool,
     pub(super) subscribers: Subscribers,
     /// Held by the one call whose client would get a legacy process's questions.
     pub(super) turn: Arc<Mutex<()>>,
@@ -45,6 +45,11 @@ impl Link {
     /// Whether a request may be sent to this legacy server.
     pub fn understands(&self, method: &str) -> bool {
         method::capability(method).map_or(self.takes_any_method, |capability| self.server.serves(capability))
+    }
+
+    /// Whether something that the server has not declared may be tried on it.
+    pub fn survives_the_unknown(&self) -> bool {
+        self.server.era == Era::Modern || self.takes_any_method
     }
 
     /// A request of the adapter's own, in the server's era.

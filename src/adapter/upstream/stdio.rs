@@ -127,11 +127,12 @@ impl Reader {
         }
     }
 
-    /// A banner that ends in no line feed shares its line with the next message.
+    /// A banner that ends in no line feed shares its line with the first answer. A later such line may be
+    /// a log that quotes some other response, whose id could be another caller's.
     fn salvage(&self, text: &Bytes) {
         let rest = text.slice(memchr::memchr(b'{', text).unwrap_or(0)..);
         match Message::parse(&rest) {
-            Ok(message @ Message::Response(..)) => {
+            Ok(message @ Message::Response(..)) if self.board.answers() == 0 => {
                 self.drop_line(Outline::default(), Failure::InvalidResponse);
                 self.deliver(message);
             }

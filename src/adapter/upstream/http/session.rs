@@ -25,6 +25,8 @@ use crate::protocol::{Era, MODERN_VERSION, sse};
 
 /// The pause before a stream is opened again, unless the server names one.
 const RECONNECT: Duration = Duration::from_millis(500);
+/// Servers built on the TypeScript SDK's example say this, with 400, for a session that they lost.
+const NO_SESSION: &str = "No valid session ID";
 
 /// A legacy session, or the stateless way to a modern server.
 pub struct HttpSession {
@@ -161,6 +163,13 @@ impl HttpSession {
             }
         }
         match Message::parse(&text.into()) {
+            Ok(Message::Response(_, Err(error)))
+                if status == StatusCode::BAD_REQUEST
+                    && self.is_stateful()
+                    && error.message.contains(NO_SESSION) =>
+            {
+                Err(Failure::NotSent(Fault::SessionEnded))
+            }
             // A refusal of the adapter's credential is not the client's error, whatever its body.
             Ok(message @ Message::Response(..)) if status != StatusCode::UNAUTHORIZED => {
                 self.board.deliver(message, Some(number));
@@ -202,6 +211,7 @@ impl HttpSession {
     }
 
     async fn hold_stream(&self, mut first: Option<Result<Response<Incoming>, Fault>>) {
+        let mut was_open = false;
         loop {
             let reopened = first.is_none();
             let opened = match first.take() {
@@ -209,12 +219,16 @@ impl HttpSession {
                 None => self.get(None).await,
             };
             match opened {
-                Ok(response) => _ = self.read_events(response, &mut sse::Reader::default(), None).await,
-                // Servers built on the TypeScript SDK's example say 400 for a session that they lost.
+                Ok(response) => {
+                    was_open = true;
+                    _ = self.read_events(response, &mut sse::Reader::default(), None).await;
+                }
+                // As with `NO_SESSION`.
                 Err(Fault::SessionEnded | Fault::HttpStatus(400)) if reopened => {
                     return self.board.close(Fault::SessionEnded);
                 }
                 Err(Fault::Unreachable | Fault::Disconnected | Fault::HttpStatus(409)) => {}
+                Err(Fault::HttpStatus(500..)) if was_open => {}
                 Err(_) => return,
             }
             sleep(RECONNECT).await;

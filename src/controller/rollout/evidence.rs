@@ -168,6 +168,8 @@ impl Pass<'_> {
         let Some(passed) = ledger.revision(good.revision).and_then(|revision| revision.tools.as_ref()) else {
             return Ok(None);
         };
+        // Loaded in every pass, which puts them back if their ControllerRevision was deleted.
+        let before = self.good_tools(ledger).await?;
         let approved = self.server.spec.rollout.approved_tools.as_ref();
         let mut listed = serving
             .iter()
@@ -177,7 +179,6 @@ impl Pass<'_> {
         else {
             return Ok(None);
         };
-        let before = self.good_tools(ledger).await?;
         let now = replica.examine(tls, &[]).await.and_then(|found| found.tools);
         let changes = before
             .zip(now)

@@ -1,17 +1,13 @@
 //! A Streamable HTTP server: where it is, and which headers it gets.
 
+mod connections;
 mod session;
 
 use anyhow::{Context, Result, ensure};
-use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Uri};
-use http_body_util::Full;
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use connections::Connections;
+use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
 pub use session::HttpSession;
 
-use crate::adapter::limits;
 use crate::api::{Header, Http};
 use crate::protocol::headers::PARAM_PREFIX;
 
@@ -22,8 +18,9 @@ const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];
 pub type Forwarded = Vec<(HeaderName, HeaderValue)>;
 
 pub struct HttpServer {
-    client: Client<HttpConnector, Full<Bytes>>,
-    url: Uri,
+    connections: Connections,
+    path: Uri,
+    host: HeaderValue,
     added: HeaderMap,
     forwarded: Vec<HeaderName>,
 }
@@ -34,16 +31,13 @@ impl HttpServer {
             url.scheme_str() == Some("http"),
             "the upstream must be an http:// URL, such as http://localhost:3000/mcp"
         );
-        let mut connector = HttpConnector::new();
-        connector.set_nodelay(true);
-        let client = Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(limits::UPSTREAM_CONNECTION_IDLE)
-            .build(connector);
+        let address = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(80));
+        let (host, path) =
+            (address.parse()?, url.path_and_query().map_or("/", |path| path.as_str()).parse()?);
         let added = settings.headers.iter().map(resolve).collect::<Result<_>>()?;
         let forwarded =
             settings.forward_headers.iter().map(|name| name.0.parse()).collect::<Result<_, _>>()?;
-        Ok(Self { client, url, added, forwarded })
+        Ok(Self { connections: Connections::new(address), path, host, added, forwarded })
     }
 
     pub fn forwarded(&self, client: &HeaderMap) -> Forwarded {
@@ -66,6 +60,7 @@ impl HttpServer {
             headers.append(name, value.clone());
         }
         headers.extend(self.added.clone());
+        headers.insert(header::HOST, self.host.clone());
         headers
     }
 }

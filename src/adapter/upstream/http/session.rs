@@ -255,10 +255,8 @@ impl HttpSession {
         let in_session = headers.contains_key(headers::SESSION);
         let mut request = Request::new(Full::new(Bytes::from(body)));
         (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
-            (method, self.server.url.clone(), headers);
-        let sent = self.server.client.request(request).await;
-        let response =
-            sent.map_err(|error| if error.is_connect() { Fault::Unreachable } else { Fault::Disconnected })?;
+            (method, self.server.path.clone(), headers);
+        let response = self.server.connections.send(request).await?;
         if in_session && response.status() == StatusCode::NOT_FOUND {
             return Err(Fault::SessionEnded);
         }

@@ -47,9 +47,12 @@ pub fn definition() -> Value {
     crd
 }
 
-/// The schema of a whole `MCPServer`.
+/// The schema of a whole `MCPServer`. It comes from the published file, which a test keeps equal to
+/// [`definition`], so that the adapter does not carry the code that generates it.
 pub(super) fn schema() -> Value {
-    definition().pointer_mut(SCHEMA).map(Value::take).unwrap_or_default()
+    let mut crd: Value =
+        serde_yaml::from_str(include_str!("../../crds/mcpservers.yaml")).expect("the CRD is YAML");
+    crd.pointer_mut(SCHEMA).map(Value::take).expect("the CRD has a schema")
 }
 
 fn visit(schema: &mut Value, action: &mut impl FnMut(&mut Value)) {

@@ -1,10 +1,13 @@
 //! The proxies that are compared, each in front of the echo server.
 
+use std::collections::BTreeSet;
+use std::fs::File;
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
+use rustix::fs::{Advice, fadvise};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
@@ -57,7 +60,7 @@ impl Contender {
         );
         std::fs::write(folder.path().join("closed.yaml"), policy).unwrap();
         std::fs::write(folder.path().join("nginx.conf"), filled(NGINX)).unwrap();
-        let log = std::fs::File::create(folder.path().join("log")).unwrap();
+        let log = File::create(folder.path().join("log")).unwrap();
         let spawn = |line: &str| {
             let words = Vec::from_iter(line.split(' ').map(filled));
             let mut command = Command::new(&words[0]);
@@ -96,6 +99,20 @@ impl Running {
 
     pub fn proxy(&self) -> Process {
         Process(self.children[0].id())
+    }
+
+    /// Stops it, and has the kernel forget the files that it mapped. How much of a program counts as resident
+    /// depends on how it came into the page cache, so each contender is to read its own from the disk.
+    pub fn forget_files(self) {
+        let maps = String::from_iter(self.proxy().family().into_iter().map(|process| process.read("maps")));
+        drop(self);
+        let paths = BTreeSet::from_iter(maps.lines().filter_map(|line| Some(&line[line.find('/')?..])));
+        for file in
+            paths.into_iter().filter(|path| Path::new(path).is_file()).map(|path| File::open(path).unwrap())
+        {
+            file.sync_all().unwrap();
+            fadvise(&file, 0, None, Advice::DontNeed).unwrap();
+        }
     }
 
     /// The proportional set size of the proxy and its helpers, without the server.

@@ -104,6 +104,9 @@ fn median_ms(times: Vec<Duration>) -> f64 {
 
 /// Each one's calls a second, latency and memory. They take turns, so that the machine's moods hit all alike.
 async fn compare<const N: usize>(contenders: [Contender; N]) -> [[f64; 3]; N] {
+    for contender in &contenders {
+        contender.start().await.forget_files();
+    }
     let mut rounds = contenders.map(|_| Vec::new());
     for _ in 0..ROUNDS {
         for (contender, rounds) in contenders.iter().zip(&mut rounds) {

@@ -7,6 +7,9 @@ use serde::Serialize;
 
 use crate::adapter::limits::{AUDIT_BACKLOG, AUDIT_PAUSE};
 
+/// What one pause gathers at full speed.
+const USUAL_BATCH: usize = 128 << 10;
+
 static WAITING: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 static NEWS: Condvar = Condvar::new();
 
@@ -16,9 +19,10 @@ pub struct Journal(());
 impl Journal {
     pub fn start() -> Self {
         std::thread::spawn(|| {
+            let mut spare = Vec::new();
             loop {
                 NEWS.wait_while(&mut WAITING.lock(), |lines| lines.is_empty());
-                flush();
+                flush(&mut spare);
                 std::thread::sleep(AUDIT_PAUSE);
             }
         });
@@ -28,7 +32,7 @@ impl Journal {
 
 impl Drop for Journal {
     fn drop(&mut self) {
-        flush();
+        flush(&mut Vec::new());
     }
 }
 
@@ -39,12 +43,14 @@ pub(super) fn append(line: &impl Serialize) {
     lines.push(b'\n');
     let is_full = lines.len() > AUDIT_BACKLOG;
     drop(lines);
-    if is_full { flush() } else { _ = NEWS.notify_one() }
+    if is_full { flush(&mut Vec::new()) } else { _ = NEWS.notify_one() }
 }
 
-/// Takes stdout first, which keeps the batches in order.
-fn flush() {
+/// Takes stdout first, which keeps the batches in order. The two buffers take turns, so neither grows anew.
+fn flush(spare: &mut Vec<u8>) {
     let mut stdout = std::io::stdout().lock();
-    let lines = std::mem::take(&mut *WAITING.lock());
-    _ = stdout.write_all(&lines);
+    std::mem::swap(&mut *WAITING.lock(), spare);
+    _ = stdout.write_all(spare);
+    spare.clear();
+    spare.shrink_to(USUAL_BATCH);
 }

@@ -1,6 +1,6 @@
 //! The connections to an HTTP server, kept open between requests.
 //!
-//! hyper-util's client, which serves any number of hosts, would cost a tenth of each call.
+//! hyper-util's client, which serves any number of hosts, makes a call about 5% slower.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -76,5 +76,49 @@ impl Connections {
                 idle.lock().push_back((Instant::now(), connection));
             }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+    use tokio::task::yield_now;
+
+    use super::*;
+
+    /// One request, which `server` gives the stream for. Returns once its connection is idle.
+    async fn exchange(pool: &Connections, server: impl Future<Output = TcpStream>) -> TcpStream {
+        let answer = async {
+            let mut stream = server.await;
+            assert!(stream.read(&mut [0; 256]).await.unwrap() > 0);
+            stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+            stream
+        };
+        let (response, stream) = tokio::join!(pool.send(Request::default()), answer);
+        assert_eq!(response.unwrap().status(), 204);
+        while pool.idle.lock().is_empty() {
+            yield_now().await;
+        }
+        stream
+    }
+
+    #[tokio::test]
+    async fn a_connection_is_used_again_until_it_is_closed_or_old() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let pool = Connections::new(listener.local_addr().unwrap().to_string());
+        let accept = async || listener.accept().await.unwrap().0;
+        let first = exchange(&pool, accept()).await;
+        pool.idle.lock()[0].0 += 100 * UPSTREAM_CONNECTION_IDLE;
+        drop(exchange(&pool, async { first }).await);
+
+        while !pool.idle.lock()[0].1.is_closed() {
+            yield_now().await;
+        }
+        let mut second = exchange(&pool, accept()).await;
+
+        pool.idle.lock()[0].0 -= 2 * UPSTREAM_CONNECTION_IDLE;
+        exchange(&pool, accept()).await;
+        assert_eq!(second.read(&mut [0]).await.unwrap(), 0);
     }
 }

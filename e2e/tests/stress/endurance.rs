@@ -11,8 +11,8 @@ use crate::support::clients::{Balancer, Session};
 use crate::support::{Request, connections, eventually, metrics, require};
 
 const CLIENTS: usize = 16;
-/// Room for tables that keep their capacity.
-const SLACK: f64 = 256.0 * 1024.0;
+/// Room for tables that keep their capacity, and for the 256 KiB of the audit lines' buffers.
+const SLACK: f64 = 512.0 * 1024.0;
 
 /// One call in fifty is left: before any answer, or in the middle of its stream.
 async fn calls(pod: &Pod, session: &Session, count: usize) {

@@ -5,7 +5,7 @@ use futures::{StreamExt, stream};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
-use hyper::body::Frame;
+use hyper::body::{Body, Frame};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
@@ -39,12 +39,15 @@ pub fn failure(id: Option<&Id>, failure: Failure) -> Response {
 }
 
 /// The same response, which drops `guard` when its body has been sent or given up.
-pub fn holding(response: Response, guard: impl Send + 'static) -> Response {
+pub fn holding(
+    response: Response,
+    guard: impl Send + 'static,
+) -> http::Response<impl Body<Data = Bytes, Error = hyper::Error>> {
     let hold = move |error| {
         let _ = &guard;
         error
     };
-    response.map(|body| body.map_err(hold).boxed_unsync())
+    response.map(|body| body.map_err(hold))
 }
 
 /// The last thing that a client is sent, and the status that it calls for.

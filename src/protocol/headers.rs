@@ -69,6 +69,11 @@ pub fn check_mirrors(headers: &HeaderMap, request: &Invocation) -> Result<(), Rp
     check_name(headers, request)
 }
 
+/// Checks `Mcp-Method` where it need not be sent.
+pub fn check_optional_method(headers: &HeaderMap, message: &Invocation) -> Result<(), RpcError> {
+    if headers.contains_key(METHOD) { require(headers, &METHOD, &message.method) } else { Ok(()) }
+}
+
 pub fn check_name(headers: &HeaderMap, request: &Invocation) -> Result<(), RpcError> {
     match method::name_parameter(&request.method) {
         Some(_) => compare(&NAME, decoded(headers, &NAME)?.as_deref(), request.name().as_deref()),

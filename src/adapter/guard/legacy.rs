@@ -27,9 +27,7 @@ pub fn check_lane(policy: &Policy, sent: &HeaderMap, asked: Option<&str>) -> Res
 /// These headers are not required of a legacy client, but a gateway may act on them, so one that
 /// is sent must be true.
 pub fn check_mirrors(sent: &HeaderMap, message: &Invocation) -> Result<(), Failure> {
-    if sent.contains_key(headers::METHOD) {
-        headers::require(sent, &headers::METHOD, &message.method).map_err(Failure::BadRequest)?;
-    }
+    headers::check_optional_method(sent, message).map_err(Failure::BadRequest)?;
     if sent.contains_key(headers::NAME) {
         headers::check_name(sent, message).map_err(Failure::BadRequest)?;
     }

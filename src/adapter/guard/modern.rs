@@ -31,10 +31,7 @@ pub fn check_request(sent: &HeaderMap, request: &Invocation) -> Result<(), Failu
 
 /// The specification asks for no header on a notification, but one that is sent must be true.
 pub fn check_notification(sent: &HeaderMap, notification: &Invocation) -> Result<(), Failure> {
-    if sent.contains_key(headers::METHOD) {
-        headers::require(sent, &headers::METHOD, &notification.method)?;
-    }
-    Ok(())
+    Ok(headers::check_optional_method(sent, notification)?)
 }
 
 fn missing(key: &str, kind: &str) -> Failure {

@@ -52,11 +52,8 @@ impl Carried {
             carried.tasks.insert(task.id, token);
         } else if request.method == method::LISTEN
             && let Some(filter) = request.params.object("notifications")
-            && (filter.has("taskIds") || filter.ambiguous(&["taskIds"]).is_some())
+            && let Some(tokens) = task_ids(&filter)?
         {
-            let tokens: Option<Vec<String>> =
-                filter.read("taskIds").filter(|_| filter.ambiguous(&["taskIds"]).is_none());
-            let tokens = tokens.ok_or_else(unreadable_task)?;
             // One stream goes to one replica, and its acknowledgement shows which tasks are on it.
             for token in tokens {
                 let task = open_task(arrival, &token)?;
@@ -114,6 +111,14 @@ impl Carried {
 
 fn open_task(arrival: &Arrival, token: &str) -> Result<Task, Failure> {
     arrival.unseal(token, "").map_err(|why| Failure::refused(format!("This task id {}", why.cause())))
+}
+
+/// The tasks that a listen's filter names, if it has that member.
+fn task_ids(filter: &Object) -> Result<Option<Vec<String>>, Failure> {
+    if filter.ambiguous(&["taskIds"]).is_some() {
+        return Err(unreadable_task());
+    }
+    filter.has("taskIds").then(|| filter.read("taskIds").ok_or_else(unreadable_task)).transpose()
 }
 
 /// A lax server might read a task id out of it, and that one would not have been checked.

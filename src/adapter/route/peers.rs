@@ -105,7 +105,7 @@ impl Peers {
             arrival.record.take_back();
         }
         // The hop lasts as long as its response.
-        Ok(sent?.map(|response| reply::holding(response, arrival.record.clone())))
+        Ok(sent?.map(|response| reply::holding(response, arrival.record.clone()).map(BodyExt::boxed_unsync)))
     }
 
     async fn send(

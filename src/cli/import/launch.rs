@@ -39,12 +39,6 @@ const PYPI_FLAGS: [&str; 17] = [
     "--exclude-newer",
 ];
 const SHELLS: [&str; 7] = ["cmd", "sh", "bash", "zsh", "powershell", "pwsh", "wsl"];
-/// The shells' flags that take a value, in lower case.
-const SHELL_FLAGS: [(&str, &[&str]); 3] = [
-    ("wsl", &["-d", "--distribution", "-u", "--user"]),
-    ("powershell", &["-executionpolicy", "-ep", "-windowstyle"]),
-    ("pwsh", &["-executionpolicy", "-ep", "-windowstyle"]),
-];
 const RUNNERS: [&str; 12] =
     ["npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "uvx", "uv", "pipx", "docker", "podman", "env"];
 /// They only connect to a URL.
@@ -115,14 +109,19 @@ fn split(line: &str) -> Vec<String> {
     shlex::split(&line.replace('\\', "\\\\").replace("\\\\\"", "\\\"")).unwrap_or_default()
 }
 
+fn takes_value(shell: &str, switch: &str) -> bool {
+    matches!(
+        (shell, switch.to_ascii_lowercase().as_str()),
+        ("wsl", "-d" | "--distribution" | "-u" | "--user")
+            | ("powershell" | "pwsh", "-executionpolicy" | "-ep" | "-windowstyle")
+    )
+}
+
 fn inside_shell(shell: &str, mut words: Words) -> Result<Words, String> {
     let is_switch =
         |word: &String| word.starts_with('-') || (shell == "cmd" && word.len() == 2 && word.starts_with('/'));
     while let Some(switch) = words.pop_front_if(|word| is_switch(word)) {
-        if SHELL_FLAGS
-            .iter()
-            .any(|(name, flags)| *name == shell && flags.contains(&&*switch.to_ascii_lowercase()))
-        {
+        if takes_value(shell, &switch) {
             words.pop_front();
         }
     }

@@ -60,7 +60,6 @@ pub const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 /// How often the tool list is read again unasked, and at most.
 pub const TOOLS_INTERVAL: Duration = Duration::from_secs(60);
 pub const TOOLS_FRESH: Duration = Duration::from_secs(1);
-pub const TOOL_PAGES: usize = 1000;
 /// How many tool names a report has, and the most characters in any name there.
 pub const REPORTED_TOOLS: usize = 256;
 pub const REPORTED_NAME: usize = 128;

@@ -11,6 +11,7 @@ pub mod lines;
 pub mod message;
 pub mod names;
 pub mod outline;
+pub mod paging;
 pub mod params;
 pub mod profile;
 pub mod sse;

@@ -64,3 +64,14 @@ async fn the_caller_can_be_chosen_and_tls_is_no_obstacle() {
     let listed = namespace.mcp(0, &format!("tools shop --token-file {}", file.display())).await;
     listed.says("DESCRIPTION locate");
 }
+
+#[tokio::test]
+async fn a_list_ends_at_a_cursor_that_repeats_and_names_each_tool_once() {
+    let namespace = Namespace::new("endless").await;
+    namespace.server("shop", &format!("{STDIO} args: [--tools, endless]")).await.until("Serving").await;
+    let listed = namespace.mcp(0, "tools shop -o json").await.json();
+    assert_eq!(
+        Vec::from_iter(listed.as_array().unwrap().iter().map(|tool| &tool["name"])),
+        ["echo", "locate"]
+    );
+}

@@ -16,6 +16,7 @@ use crate::protocol::error::RpcError;
 use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
+use crate::protocol::paging::{MOST_PAGES, next_cursor};
 use crate::protocol::params::{self, Mirror};
 
 #[derive(Default)]
@@ -111,7 +112,7 @@ async fn list(link: &Link) -> Option<Tools> {
         return Some(tools);
     }
     let mut cursor = None;
-    for _ in 0..limits::TOOL_PAGES {
+    for _ in 0..MOST_PAGES {
         let page =
             link.ask(method::LIST_TOOLS, Object::default().with_some("cursor", cursor.clone())).await.ok()?;
         for listed in page.get("tools")?.items()? {
@@ -120,11 +121,10 @@ async fn list(link: &Link) -> Option<Tools> {
             tools.mirrors.insert(name.to_owned(), params::mirrors(&listed["inputSchema"]).into());
             tools.set.0.insert(name.to_owned(), Tool::of(&listed));
         }
-        // Some servers end every list with an empty cursor, and ignore it when it comes back.
-        if !page.has("nextCursor") || page.get("nextCursor") == cursor.as_ref() {
+        cursor = next_cursor(&page, cursor.as_ref());
+        if cursor.is_none() {
             return Some(tools);
         }
-        cursor = page.get("nextCursor").cloned();
     }
     None
 }

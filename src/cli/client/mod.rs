@@ -4,7 +4,7 @@ mod reply;
 mod token;
 mod tunnel;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -23,12 +23,12 @@ use crate::contract::MCP_PATH;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::{Answer, Id, Invocation, Message};
 use crate::protocol::names::{meta, method};
+use crate::protocol::paging::{MOST_PAGES, next_cursor};
 use crate::protocol::params::{self, Mirror};
 use crate::protocol::profile::own_request;
 use crate::protocol::{Era, headers};
 
 const PAUSE: Duration = Duration::from_millis(500);
-const MOST_PAGES: usize = 1000;
 
 pub struct Client {
     cluster: Cluster,
@@ -112,15 +112,18 @@ impl Client {
     }
 
     pub async fn tools(&self) -> Result<Vec<Value>> {
-        let (mut tools, mut cursor) = (Vec::<Value>::new(), None);
+        let (mut tools, mut names, mut cursor) = (Vec::new(), HashSet::new(), None);
         for _ in 0..MOST_PAGES {
-            let request =
-                own_request(Era::Modern, method::LIST_TOOLS, Object::default().with_some("cursor", cursor));
-            let page = self.ask(&request, drop).await?.context("the server does not list its tools")?;
-            tools.extend(
-                page.get("tools").and_then(Json::items).iter().flatten().filter_map(Json::read::<Value>),
+            let request = own_request(
+                Era::Modern,
+                method::LIST_TOOLS,
+                Object::default().with_some("cursor", cursor.clone()),
             );
-            cursor = page.get("nextCursor").filter(|cursor| !cursor.is_null()).cloned();
+            let page = self.ask(&request, drop).await?.context("the server does not list its tools")?;
+            let listed = page.get("tools").and_then(Json::items).unwrap_or_default();
+            let is_new = |tool: &Value| names.insert(tool["name"].to_string());
+            tools.extend(listed.iter().filter_map(Json::read).filter(is_new));
+            cursor = next_cursor(&page, cursor.as_ref());
             if cursor.is_none() {
                 let mirrors =
                     |it: &Value| Some((it["name"].as_str()?.to_owned(), params::mirrors(&it["inputSchema"])));

@@ -43,6 +43,8 @@ pub fn decide(server: &MCPServer, observed: &Observed, now: &Time) -> MCPServerS
         observed.desired.max(observed.replicas.len())
     );
 
+    let queued = format!("{answering}. A new adapter follows once other servers have had their turn");
+
     let progress = progress(server, observed, current, observed.replicas.iter().all(is_current));
     let (reason, message) = match &progress {
         Progress::Done if server.spec.replicas == 0 => ("ScaledToZero", "spec.replicas is 0"),
@@ -50,6 +52,7 @@ pub fn decide(server: &MCPServer, observed: &Observed, now: &Time) -> MCPServerS
         Progress::Done if server.spec.rollout.pin_revision.is_some() => {
             ("Pinned", "The revision in spec.rollout.pinRevision serves")
         }
+        Progress::Done if standing.queued => ("Serving", queued.as_str()),
         Progress::Done => ("Serving", answering.as_str()),
         Progress::Underway { reason, message } => (*reason, message.as_str()),
         Progress::Stalled(Problem { reason, message }) => (reason.as_str(), message.as_str()),

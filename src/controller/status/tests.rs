@@ -67,6 +67,17 @@ fn conditions_follow_from_the_pods() {
 }
 
 #[test]
+fn a_server_that_waits_for_its_upgrade_is_ready_and_says_so() {
+    let server = server("{}");
+    let mut observed = observed(&server, vec![replica("new", true, Some("new"))], false);
+    observed.standing.queued = true;
+    let status = decide(&server, &observed, &Time(Timestamp::UNIX_EPOCH));
+    assert!(
+        status.holds(READY) && status.condition(READY).unwrap().message.contains("A new adapter follows")
+    );
+}
+
+#[test]
 fn the_end_of_the_legacy_lane_is_announced_thirty_days_ahead() {
     let legacy = server("legacyClients: {until: 2027-06-30}").spec.legacy_clients;
     let warning = |now: &str| legacy_warning(&legacy, &Time(now.parse().unwrap())).unwrap_or_default();

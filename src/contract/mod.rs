@@ -36,7 +36,7 @@ pub const EXAMINE_PATH: &str = "/examine";
 /// How long all the checks of one examination may take.
 pub const CHECKS_TIME: std::time::Duration = std::time::Duration::from_secs(35);
 
-/// The text of a [`Toolset`] must fit a ControllerRevision, which allows for some 2,000 ordinary tools.
+/// The text of a [`Toolset`] must fit a ControllerRevision.
 pub const MAX_TOOLSET: usize = 1 << 20;
 
 /// The adapter's variable that holds a [`Workload`].

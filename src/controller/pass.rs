@@ -28,6 +28,7 @@ pub struct Memory {
     pub api_keys: Vec<ApiKey>,
     pub clock: Option<rollout::PhaseClock>,
     pub examiner: rollout::Examiner,
+    pub lister: rollout::Lister,
     /// The version of the server that our last write of its status replaced.
     pub superseded: Option<String>,
 }

@@ -9,13 +9,11 @@ use super::judge::{self, Evidence};
 use super::machine::Finding;
 use crate::api::names::Shelf;
 use crate::api::{Candidate, Ledger, Phase, Rollout, ToolChanges};
-use crate::contract::{PeerTls, Tally, Toolset};
+use crate::contract::{PeerTls, Tally};
 use crate::controller::observe::Replica;
 use crate::controller::pass::Pass;
 use crate::controller::problem::{Problem, Setback};
 
-/// How the warning begins.
-pub const TOOL_DRIFT: &str = "The running server's tools changed outside a rollout";
 /// A longer gap between two passes means that nobody was watching.
 const UNWATCHED: Duration = Duration::from_secs(75);
 
@@ -118,73 +116,6 @@ impl Pass<'_> {
             ));
         }
         Ok(judge::examination(&rollout, &found, before.as_ref()))
-    }
-
-    async fn good_tools(&mut self, ledger: &Ledger) -> Result<Option<Toolset>, Setback> {
-        match ledger
-            .good
-            .as_ref()
-            .and_then(|good| Some((good.revision, ledger.revision(good.revision)?.tools.as_ref()?)))
-        {
-            Some((number, digest)) => self.load(Shelf::Tools, digest, number).await,
-            None => Ok(None),
-        }
-    }
-
-    /// Gives the good revision its tools if it passed while they could not be listed. Without them
-    /// `toolChanges` would have nothing to hold the next one to.
-    pub(super) async fn record_missing_tools(
-        &mut self,
-        ledger: &mut Ledger,
-        serving: &[Replica],
-        tls: &PeerTls,
-    ) -> Result<(), Setback> {
-        let Some(good) = &ledger.good else { return Ok(()) };
-        let lists = |replica: &&Replica| {
-            replica.is_from(&good.template)
-                && replica.report.as_ref().is_some_and(|report| report.tools.is_some())
-        };
-        if let Some(revision) = ledger
-            .history
-            .iter_mut()
-            .find(|revision| revision.number == good.revision && revision.tools.is_none())
-            && let Some(replica) = serving.iter().find(lists)
-            && let Some(tools) = replica.examine(tls, &[]).await.and_then(|found| found.tools)
-        {
-            self.store(Shelf::Tools, &tools.digest(), revision.number, &tools).await?;
-            revision.tools = Some(tools.digest());
-        }
-        Ok(())
-    }
-
-    /// A warning if a pod of the good release lists other tools than those with which it passed.
-    pub(super) async fn tool_drift(
-        &mut self,
-        ledger: &Ledger,
-        serving: &[Replica],
-        tls: &PeerTls,
-    ) -> Result<Option<String>, Setback> {
-        let Some(good) = &ledger.good else { return Ok(None) };
-        let Some(passed) = ledger.revision(good.revision).and_then(|revision| revision.tools.as_ref()) else {
-            return Ok(None);
-        };
-        // Loaded in every pass, which puts them back if their ControllerRevision was deleted.
-        let before = self.good_tools(ledger).await?;
-        let approved = self.server.spec.rollout.approved_tools.as_ref();
-        let mut listed = serving
-            .iter()
-            .filter(|replica| replica.is_from(&good.template))
-            .filter_map(|replica| Some((replica, replica.report.as_ref()?.tools.as_ref()?.digest.clone())));
-        let Some((replica, digest)) = listed.find(|(_, digest)| digest != passed && Some(digest) != approved)
-        else {
-            return Ok(None);
-        };
-        let now = replica.examine(tls, &[]).await.and_then(|found| found.tools);
-        let changes = before
-            .zip(now)
-            .and_then(|(before, now)| judge::describe(&before.changes(&now)))
-            .unwrap_or_default();
-        Ok(Some(format!("{TOOL_DRIFT}. To accept them, set spec.rollout.approvedTools: {digest}. {changes}")))
     }
 
     /// For how long the phase has been watched, and for how long it has been in trouble.

@@ -1,4 +1,4 @@
-//! Running a trial's checks beside the passes, so that a slow check holds back no policy.
+//! Examining a pod beside the passes, so that a slow server holds back no policy.
 
 use std::time::Duration;
 

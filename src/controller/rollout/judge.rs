@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::api::{Phase, Rollout, ToolChanges};
-use crate::contract::{Change, Examination, PEER_PORT, Tally, Toolset, Vitals};
+use crate::contract::{Change, Examination, MAX_TOOLSET, PEER_PORT, Tally, Toolset, Vitals};
 use crate::controller::problem::Problem;
 
 /// How long a pod may be in trouble before that is a verdict. A first start often fails once.
@@ -91,7 +91,8 @@ fn ill_health(rollout: &Rollout, seen: &Evidence) -> Option<Problem> {
 /// The trouble with a trial pod that is ready, and whose examination gives no outcome.
 pub fn unexamined() -> Problem {
     let message = format!(
-        "A pod is ready but cannot be examined: the operator must reach its port {PEER_PORT} and, for toolChanges, the server must list its tools, of which some 2,000 fit"
+        "A pod is ready but cannot be examined: the operator must reach its port {PEER_PORT} and, for toolChanges, the server must list its tools, and what is kept of them must fit in {} MiB",
+        MAX_TOOLSET >> 20
     );
     Problem::new("NoProgress", message)
 }

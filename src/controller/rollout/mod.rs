@@ -9,6 +9,7 @@ mod deploy;
 mod enrol;
 mod evidence;
 mod examiner;
+mod good_tools;
 mod judge;
 mod machine;
 #[cfg(test)]
@@ -16,9 +17,10 @@ mod properties;
 mod wishes;
 
 use deploy::Refusal;
+pub use evidence::PhaseClock;
 use evidence::Sighting;
-pub use evidence::{PhaseClock, TOOL_DRIFT};
 pub use examiner::Examiner;
+pub use good_tools::{Lister, TOOL_DRIFT};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use machine::Finding;

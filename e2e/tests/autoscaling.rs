@@ -69,7 +69,11 @@ async fn two_six_two(
     })
     .await;
     assert!(namespace.get("hpa server").await.is_null());
-    assert_eq!(sizes(namespace).await, [2, 6, 2, 3]);
+    eventually(async || {
+        let sizes = sizes(namespace).await;
+        require(sizes == [2, 6, 2, 3], sizes)
+    })
+    .await;
 }
 
 /// One test for both transports, since a cluster has one metrics API.

@@ -94,7 +94,10 @@ async fn revoking_a_key_disabling_a_tool_and_the_emergency_stop_reach_every_repl
         Vec::from_iter(server.pods().await.iter().map(|pod| pod.name())),
         Vec::from_iter(pods.iter().map(|pod| pod.name()))
     );
-    let visible = namespace.kubectl("get configmaps,events,mcpsrv,pods -o yaml").await
-        + &namespace.kubectl("logs -l mcp-operator.dev/server --all-containers --tail=-1").await;
-    assert!(visible.contains("apiKey:keys:ada") && KEYS.iter().all(|key| !visible.contains(key)));
+    let logs = eventually(async || {
+        let logs = namespace.kubectl("logs -l mcp-operator.dev/server --all-containers --tail=-1").await;
+        require(logs.contains("apiKey:keys:ada"), &logs).map(|()| logs)
+    });
+    let visible = logs.await + &namespace.kubectl("get configmaps,events,mcpsrv,pods -o yaml").await;
+    assert!(KEYS.iter().all(|key| !visible.contains(key)));
 }

@@ -168,6 +168,19 @@ impl Server<'_> {
         status
     }
 
+    /// Waits for an Event of this type and reason whose message has these words. An Event is written after
+    /// the status that it tells of.
+    pub async fn until_event(&self, kind: &str, reason: &str, words: &str) {
+        let path =
+            format!("events?fieldSelector=involvedObject.name={},type={kind},reason={reason}", self.name);
+        eventually(async || {
+            let events = self.namespace.read("api/v1", &path).await;
+            let mut messages = events["items"].as_array().into_iter().flatten().map(|it| &it["message"]);
+            require(messages.any(|it| it.as_str().unwrap().contains(words)), (&path, words, &events))
+        })
+        .await;
+    }
+
     /// The serving pods that are not being deleted.
     pub async fn pods(&self) -> Vec<Pod> {
         let selector = format!("mcp-operator.dev/server={},mcp-operator.dev/role=serving", self.name);

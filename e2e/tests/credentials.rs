@@ -4,7 +4,6 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use crate::cluster::{Namespace, OPEN, STDIO};
-use crate::support::{eventually, require};
 
 const SECRET: &str = "c0rrect-h0rse-battery";
 
@@ -47,13 +46,8 @@ async fn a_credential_is_a_file_a_variable_and_a_header_and_appears_nowhere_else
         "logs --namespace mcp-operator -l app.kubernetes.io/name=mcp-operator --tail=-1",
     ];
     for arguments in everything {
-        // Another test may have the operator away for a moment.
-        let text = eventually(async || {
-            let text = namespace.try_kubectl(arguments, "").await?;
-            require(text.contains("mcp-operator.dev") || text.contains(r#""level":"INFO""#), arguments)
-                .map(|()| text)
-        });
-        let text = text.await;
+        let text = namespace.kubectl(arguments).await;
+        assert!(text.contains("mcp-operator.dev") || text.contains(r#""level":"INFO""#), "{arguments}");
         assert!(
             !text.contains(SECRET) && !text.contains(&base64::prelude::BASE64_STANDARD.encode(SECRET)),
             "{arguments}"

@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use crate::cluster::{HTTP, Namespace, OPEN, STDIO};
-use crate::support::{eventually, require};
 
 const SHELL: &str = "image: 'localhost/node-servers:1', command: [sh, -c]";
 
@@ -20,11 +19,7 @@ async fn each_says_why(name: &str, cases: &[(String, &str, &str)]) {
         let status = server.until(reason).await;
         assert!(status.message().contains(words), "{reason}: {}", status.message());
         assert!(status.holds("Stalled") && !status.holds("Ready"));
-        let events = format!(
-            "get events --field-selector involvedObject.name={},reason={reason},type=Warning -o name",
-            server.name
-        );
-        eventually(async || require(!namespace.kubectl(&events).await.is_empty(), &events)).await;
+        server.until_event("Warning", reason, "").await;
     }
 }
 

@@ -6,6 +6,7 @@ mod images;
 mod index;
 mod leader;
 mod lifecycle;
+mod outage;
 mod packages;
 mod registry;
 mod traces;

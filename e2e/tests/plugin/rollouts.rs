@@ -13,14 +13,17 @@ async fn a_rollout_is_followed_explained_and_taken_back() {
     status.says("Health: Ready").says("Revision: 1, localhost/fixture:1").says("serving Ready 0");
     namespace.mcp(3, "rollback shop").await.says("no earlier revision has passed");
 
-    server.patch(json!({"args": ["--tools", "reworded"]})).await;
+    server.patch(json!({"args": ["--tools", "reworded"], "rollout": {"soak": "10m"}})).await;
     namespace.mcp(4, "status shop").await.says("Not ready");
+    server.patch(json!({"rollout": {"soak": "1s"}})).await;
     namespace.mcp(0, "status shop --watch").await.says("Revision: 2");
     namespace.mcp(0, "diff shop --from 2").await.says("have the same tools");
 
     server.patch(json!({"args": ["--tools", "fewer"]})).await;
     let refused = namespace.mcp(1, "status shop --watch").await;
-    refused.says("Revision: 2").says("RECENT FAULT").says("Next: See what changed: kubectl mcp diff shop");
+    refused.says("Revision: 2").says("Next: See what changed: kubectl mcp diff shop");
+    server.until_event("Warning", "ToolsChanged", "Revision 3 failed").await;
+    namespace.mcp(1, "status shop").await.says("RECENT FAULT");
     assert_eq!(namespace.mcp(1, "status shop -o json").await.json()["status"]["good"]["revision"], 2);
     namespace.mcp(1, "diff shop").await.says("FROM REVISION 2 TO 3 yes").says("locate");
     assert_eq!(namespace.mcp(1, "diff shop --to 2 -o json").await.json()["changes"][0]["breaking"], false);

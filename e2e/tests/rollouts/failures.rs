@@ -98,7 +98,7 @@ async fn a_revision_that_fails_its_trial_never_serves(transport: Transport) {
             .len(),
         1
     );
-    assert!(!namespace.kubectl("get events --field-selector reason=RolledBack -o name").await.is_empty());
+    server.until_event("Warning", "RolledBack", "revision 1 serves").await;
 }
 
 async fn a_revision_that_fails_real_calls_is_rolled_back_in_the_soak(transport: Transport) {

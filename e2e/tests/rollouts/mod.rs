@@ -54,7 +54,7 @@ impl Transport {
     }
 
     /// The `args` that give the fixture these flags.
-    fn args(self, flags: &str) -> Value {
+    pub fn args(self, flags: &str) -> Value {
         json!(Vec::from_iter(
             ["", "--listen 127.0.0.1:8080"][self as usize].split_whitespace().chain(flags.split_whitespace())
         ))
@@ -62,12 +62,12 @@ impl Transport {
 }
 
 /// A patch that makes a new revision, which the fixture can name.
-fn version(name: &str) -> Value {
+pub fn version(name: &str) -> Value {
     json!({"env": [{"name": "VERSION", "value": name}]})
 }
 
 /// Waits until every serving pod is ready and has this value in the variable.
-async fn until_all_have(server: &Server<'_>, variable: &str, value: Value) {
+pub async fn until_all_have(server: &Server<'_>, variable: &str, value: Value) {
     eventually(async || {
         let pods = server.pods().await;
         require(!pods.is_empty() && pods.iter().all(|pod| pod.is_ready()), "not ready")?;

@@ -26,12 +26,7 @@ async fn frozen_tools_change_only_by_approval_and_a_change_while_running_is_repo
         (&status["tools"]["digest"], &status["history"][1]["toolChanges"]),
         (&json!(digest), &json!("Changes: locate changed its description"))
     );
-    assert!(
-        namespace
-            .kubectl("get events --field-selector reason=NewTools")
-            .await
-            .contains("locate changed its description")
-    );
+    server.until_event("Normal", "NewTools", "locate changed its description").await;
 
     server.balancer().await.send(crate::support::Request::tool("drop-a-tool", json!({}))).await.value().await;
     let mut pokes = 0;

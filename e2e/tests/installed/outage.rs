@@ -1,0 +1,77 @@
+//! An operator that goes away.
+
+use futures::future::join_all;
+use serde_json::json;
+
+use super::Release;
+use crate::cluster::Server;
+use crate::load::without_a_failed_call;
+use crate::rollouts::{Transport, until_all_have, version};
+use crate::support::{eventually, require};
+
+/// Holds a pod back from answering until the test lets it, which keeps a rollout in its phase.
+fn gated(transport: Transport) -> serde_json::Value {
+    let gate = json!([{"name": "gate", "downwardAPI": {"items": [{"path": "open", "fieldRef": {"fieldPath": "metadata.annotations['open']"}}]}}]);
+    json!({"args": transport.args("--wait-for-content /gate/open"), "env": version("2")["env"], "volumes": gate,
+        "volumeMounts": [{"name": "gate", "mountPath": "/gate"}], "rollout": {"soak": "10m"}, "startupTimeout": "10m"})
+}
+
+async fn open_gates_until(server: &Server<'_>, phase: &str, role: &str) {
+    eventually(async || {
+        _ = server
+            .namespace
+            .try_kubectl(&format!("annotate --overwrite pods -l mcp-operator.dev/role={role} open=yes"), "")
+            .await;
+        require(server.status().await.0["candidate"]["phase"] == phase, phase)
+    })
+    .await;
+}
+
+/// One test for both transports, since there is one operator to take away.
+#[tokio::test]
+async fn the_operator_can_be_killed_in_each_phase_and_is_not_needed_for_serving() {
+    let transports = [Transport::Stdio, Transport::Http];
+    let namespaces = join_all(transports.map(|transport| transport.namespace("outage"))).await;
+    let release =
+        Release::install("outage", json!({"watchNamespaces": [namespaces[0].0, namespaces[1].0]})).await;
+    let servers = join_all(
+        transports
+            .iter()
+            .zip(&namespaces)
+            .map(|(transport, namespace)| transport.serving(namespace, "replicas: 2")),
+    )
+    .await;
+    let operator = async |arguments: &str| release.home.kubectl(arguments).await;
+    let kill = async || {
+        operator("delete pods --all --grace-period 0 --force").await;
+        operator("rollout status deployment/mcp-operator").await;
+    };
+    let changes = async {
+        join_all(servers.iter().zip(transports).map(|(server, transport)| server.patch(gated(transport))))
+            .await;
+        join_all(servers.iter().map(|server| server.until("Trial"))).await;
+        for (next, role) in [("Roll", "trial"), ("Soak", "serving")] {
+            kill().await;
+            join_all(servers.iter().map(|server| open_gates_until(server, next, role))).await;
+        }
+        kill().await;
+        for server in &servers {
+            server.patch(json!({"rollout": {"soak": "1s"}})).await;
+            assert_eq!(server.until("Serving").await.history(), ["1 Passed", "2 Passed"]);
+        }
+
+        operator("scale deployment/mcp-operator --replicas 0").await;
+        eventually(async || {
+            require(operator("get pods -o name").await.is_empty(), "the operator still runs")
+        })
+        .await;
+        let replace_a_pod = async |server: &Server<'_>| {
+            server.namespace.kubectl(&format!("delete pod {}", server.pods().await[0].name())).await;
+            server.namespace.kubectl("annotate --overwrite pods --all open=yes").await;
+            until_all_have(server, "VERSION", json!("2")).await;
+            assert_eq!(server.pods().await.len(), 2);
+        };
+        join_all(servers.iter().map(replace_a_pod)).await;
+    };
+    without_a_failed_call(&servers[0].url, without_a_failed_call(&servers[1].url, changes)).await;
+}

@@ -168,8 +168,7 @@ impl Server<'_> {
         status
     }
 
-    /// Waits for an Event of this type and reason whose message has these words. An Event is written after
-    /// the status that it tells of.
+    /// Waits for an Event of this type and reason whose message has these words.
     pub async fn until_event(&self, kind: &str, reason: &str, words: &str) {
         let path =
             format!("events?fieldSelector=involvedObject.name={},type={kind},reason={reason}", self.name);

@@ -8,7 +8,6 @@ use anyhow::Context as _;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use kube::api::DynamicObject;
 use kube::runtime::controller::{self, Action};
-use kube::runtime::events::Recorder;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::{Controller, WatchStreamExt, watcher};
@@ -16,7 +15,7 @@ use kube::{Client, ResourceExt};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::children::{Kind, MANAGER};
+use super::children::Kind;
 use super::metrics::METRICS;
 use super::reconcile::reconcile;
 use super::watch::{Scope, changes, once_served, owned, referenced, servers_resource};
@@ -44,15 +43,8 @@ pub async fn control(client: Client, scope: &Scope, shared: Arc<Shared>, stop: C
         wakes.push(if kind == Kind::HTTPRoute { once_served(api, child_wakes) } else { child_wakes });
     }
 
-    let events = Recorder::new(client.clone(), MANAGER.into());
-    let context = Arc::new(Context {
-        client,
-        events,
-        shared,
-        pods: pods.clone(),
-        children,
-        memories: Default::default(),
-    });
+    let context =
+        Arc::new(Context { client, shared, pods: pods.clone(), children, memories: Default::default() });
     wakes.extend(
         [Kind::Secret, Kind::ConfigMap].map(|kind| referenced(context.clone(), scope, kind, servers.clone())),
     );

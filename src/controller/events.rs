@@ -1,40 +1,122 @@
-//! What is news in a status.
+//! An Event for what is news in a status.
+//!
+//! kube's `Recorder` is not used: it merges Events of one reason, and keeps only the first one's text.
 
-use kube::runtime::events::{Event, EventType};
+use std::time::Duration;
 
+use k8s_openapi::api::events::v1::Event;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use k8s_openapi::jiff::Timestamp;
+use kube::api::PostParams;
+use kube::core::Status;
+use kube::{Api, Client, Resource, ResourceExt};
+use tokio::time::timeout;
+
+use super::children::MANAGER;
 use super::problem::Problem;
-use crate::api::MCPServerStatus;
 use crate::api::conditions::{READY, ROLLED_BACK, STALLED};
+use crate::api::{MCPServer, MCPServerStatus};
+use crate::contract::digest;
 
-pub fn between(before: &MCPServerStatus, after: &MCPServerStatus) -> Vec<Event> {
-    let mut news = Vec::new();
+const NORMAL: &str = "Normal";
+const WARNING: &str = "Warning";
+/// Events may have a store of their own, whose outage must not stop a rollout.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Call it before `status` is written. A pass that is cut off in between is then repeated and loses nothing.
+pub async fn announce(client: &Client, server: &MCPServer, status: &MCPServerStatus) {
+    let api = Api::namespaced(client.clone(), &server.namespace().unwrap_or_default());
+    let all = async {
+        for event in news(server, status, Timestamp::now()) {
+            record(&api, server, &event).await;
+        }
+    };
+    if timeout(PATIENCE, all).await.is_err() {
+        tracing::warn!("cannot record an Event: the API server does not answer");
+    }
+}
+
+async fn record(api: &Api<Event>, server: &MCPServer, event: &Event) {
+    match api.create(&PostParams::default(), event).await {
+        Err(kube::Error::Api(refusal)) if refusal.is_already_exists() || is_terminating(&refusal) => return,
+        Err(error) => tracing::warn!(%error, "cannot record an Event"),
+        Ok(_) => {}
+    }
+    let note = event.note.as_deref().unwrap_or_default();
+    tracing::info!(
+        namespace = server.namespace(),
+        server = server.name_any(),
+        reason = event.reason,
+        "{note}"
+    );
+}
+
+fn is_terminating(refusal: &Status) -> bool {
+    refusal.details.iter().flat_map(|it| &it.causes).any(|cause| cause.reason == "NamespaceTerminating")
+}
+
+fn news(server: &MCPServer, after: &MCPServerStatus, now: Timestamp) -> Vec<Event> {
+    let (before, mut news) = (server.status.clone().unwrap_or_default(), Vec::new());
+    let mut tell = |severity, reason: &str, note: &str| {
+        news.push(event(server, severity, Problem::new(reason, note), now));
+    };
     if let Some(ready) = after.condition(READY)
         && before.condition(READY).is_none_or(|was| was.reason != ready.reason)
     {
-        let severity = if after.holds(STALLED) { EventType::Warning } else { EventType::Normal };
-        news.push(event(severity, &ready.reason, ready.message.clone()));
+        tell(if after.holds(STALLED) { WARNING } else { NORMAL }, &ready.reason, &ready.message);
     }
     if let Some(back) =
         after.condition(ROLLED_BACK).filter(|_| after.holds(ROLLED_BACK) && !before.holds(ROLLED_BACK))
     {
-        news.push(event(EventType::Warning, ROLLED_BACK, back.message.clone()));
+        tell(WARNING, ROLLED_BACK, &back.message);
     }
     for revision in &after.ledger.history {
         let was = before.ledger.revision(revision.number).and_then(|was| was.tool_changes.as_ref());
         if let Some(changes) = revision.tool_changes.as_ref().filter(|changes| was != Some(changes)) {
-            news.push(event(
-                EventType::Normal,
-                "NewTools",
-                format!("Revision {} has other tools. {changes}", revision.number),
-            ));
+            tell(NORMAL, "NewTools", &format!("Revision {} has other tools. {changes}", revision.number));
         }
     }
-    let warnings = after.warnings.iter().filter(|warning| !before.warnings.contains(warning));
-    news.extend(warnings.map(|warning| event(EventType::Warning, "NeedsAttention", warning.clone())));
+    for warning in after.warnings.iter().filter(|warning| !before.warnings.contains(warning)) {
+        tell(WARNING, "NeedsAttention", warning);
+    }
     news
 }
 
-fn event(type_: EventType, reason: &str, note: String) -> Event {
-    let Problem { reason, message } = Problem::new(reason, note);
-    Event { type_, reason, note: Some(message), action: "Reconcile".into(), secondary: None }
+/// The same news about the same version of a server has the same name, so a repeated pass repeats no Event.
+/// kubectl lists Events by name, which the version puts in the order of time.
+fn event(server: &MCPServer, severity: &str, Problem { reason, message }: Problem, now: Timestamp) -> Event {
+    let version = server.resource_version().unwrap_or_default();
+    let content = digest(format!("{reason} {message}").as_bytes());
+    let name = format!("{}.{version:0>12}.{content:.8}", server.name_any());
+    Event {
+        metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
+        regarding: Some(server.object_ref(&())),
+        event_time: Some(MicroTime(now)),
+        type_: Some(severity.into()),
+        reason: Some(reason),
+        note: Some(message),
+        action: Some("Reconcile".into()),
+        reporting_controller: Some(MANAGER.into()),
+        reporting_instance: Some(MANAGER.into()),
+        ..Event::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_differ_survive_a_repeated_pass_and_sort_by_time() {
+        let warned = MCPServerStatus { warnings: vec!["a".into(), "b".into()], ..MCPServerStatus::default() };
+        let names = |version: &str, now| {
+            let mut server = crate::testing::server("{}");
+            server.metadata.resource_version = Some(version.into());
+            Vec::from_iter(news(&server, &warned, now).iter().map(ResourceExt::name_any))
+        };
+        let first = names("999", Timestamp::UNIX_EPOCH);
+        assert!(first.len() == 2 && first[0] != first[1]);
+        assert_eq!(names("999", Timestamp::MAX), first);
+        assert!(names("1000", Timestamp::MAX).iter().min() > first.iter().max());
+    }
 }

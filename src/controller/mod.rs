@@ -33,7 +33,6 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 use kube::api::{DynamicObject, PartialObjectMeta};
-use kube::runtime::events::Recorder;
 use owned::Owned;
 use parking_lot::Mutex;
 use pass::Memory;
@@ -59,7 +58,6 @@ impl Shared {
 /// The handles that every reconcile of one controller has.
 struct Context {
     client: Client,
-    events: Recorder,
     shared: Arc<Shared>,
     pods: Owned<Pod>,
     children: HashMap<children::Kind, Owned<Metadata>>,

@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
 use kube::runtime::controller::Action;
-use kube::{Api, Resource, ResourceExt};
+use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use super::children::{self, KEYS_ANNOTATION, MANAGER};
@@ -131,38 +131,22 @@ async fn ensure_keys(pass: &mut Pass<'_>) -> Result<(Keys, Option<Problem>), Set
 
 /// Writes a new status, with an Event for what is news in it. Says whether it was written.
 async fn publish(context: &Context, server: &MCPServer, status: &MCPServerStatus) -> Result<bool> {
+    events::announce(&context.client, server, status).await;
     let resource = ApiResource::erase::<MCPServer>(&());
     let api = Api::<DynamicObject>::namespaced_with(
         context.client.clone(),
         &server.namespace().unwrap_or_default(),
         &resource,
     );
-    // The version makes a status that was worked out from a stale copy fail, and so repeat no Event.
+    // The version makes a status that was worked out from a stale copy fail.
     let metadata = json!({"resourceVersion": server.resource_version()});
     let patch = json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "status": status});
     match api
         .patch_status(&server.name_any(), &PatchParams::apply(MANAGER).force(), &Patch::Apply(patch))
         .await
     {
-        Err(kube::Error::Api(refusal)) if refusal.is_conflict() || refusal.is_not_found() => {
-            return Ok(false);
-        }
+        Err(kube::Error::Api(refusal)) if refusal.is_conflict() || refusal.is_not_found() => Ok(false),
         // An apply that changes nothing makes no new version, and none would come to end the wait for it.
-        Ok(written) if written.resource_version() == server.resource_version() => return Ok(false),
-        written => written?,
-    };
-
-    for event in events::between(&server.status.clone().unwrap_or_default(), status) {
-        tracing::info!(
-            namespace = server.namespace(),
-            server = server.name_any(),
-            reason = event.reason,
-            "{}",
-            event.note.as_deref().unwrap_or_default()
-        );
-        if let Err(error) = context.events.publish(&event, &server.object_ref(&())).await {
-            tracing::warn!(%error, "cannot record an Event");
-        }
+        written => Ok(written?.resource_version() != server.resource_version()),
     }
-    Ok(true)
 }

@@ -51,7 +51,7 @@ rules:
     verbs: [get]
   - apiGroups: [events.k8s.io]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
   {{- if not $namespace }}
   # Adapters verify service account tokens against these keys. By default every account may read them.
   - nonResourceURLs: [/.well-known/openid-configuration, /openid/v1/jwks]

@@ -45,7 +45,7 @@ async fn a_killed_or_frozen_leader_is_replaced_with_no_wrong_write() {
         assert_eq!(changing.until("Serving").await.history(), ["1 Passed", "2 Passed"]);
         release.home.kubectl("rollout status deployment/mcp-operator").await;
 
-        // Events and the removal of old objects follow a verdict. They are over once a later pass has reported.
+        // Old objects are removed after a verdict. That is over once a later pass has reported.
         changing.patch(json!({"rollout": {"deadline": "9m"}})).await;
         changing.until("Serving").await;
 

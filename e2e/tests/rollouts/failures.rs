@@ -98,7 +98,8 @@ async fn a_revision_that_fails_its_trial_never_serves(transport: Transport) {
             .len(),
         1
     );
-    server.until_event("Warning", "RolledBack", "revision 1 serves").await;
+    server.until_event("Warning", "RolledBack", "Revision 2 failed").await;
+    server.until_event("Warning", "RolledBack", "Revision 3 failed").await;
 }
 
 async fn a_revision_that_fails_real_calls_is_rolled_back_in_the_soak(transport: Transport) {

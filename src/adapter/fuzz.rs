@@ -4,9 +4,10 @@ use bytes::{Bytes, BytesMut};
 use http::{HeaderMap, HeaderValue};
 use serde_json::Value;
 
-use super::guard::{AllowedOrigins, Caller};
-use super::route::seal::Sealer;
-use super::route::tokens::Task;
+use super::core::caller::Caller;
+use super::core::seal::Sealer;
+use super::core::tokens::Task;
+use super::frontend::AllowedOrigins;
 use crate::protocol::lines::{Line, Lines};
 use crate::protocol::message::{Message, encode_response};
 use crate::protocol::outline::Outline;

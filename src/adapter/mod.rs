@@ -1,43 +1,22 @@
-//! The data plane: one Streamable HTTP endpoint in front of one MCP server.
+//! The data plane: one Streamable HTTP endpoint in front of one MCP server. Nothing here knows about Kubernetes.
 //!
-//! A request goes [`ports`] → [`endpoint`] → [`guard`] → the lane of its era, [`modern`] or [`legacy`].
-//! If it belongs to another replica, [`route`] takes it there. Otherwise it goes over the [`bridge`] to
-//! the [`upstream`], and its answer comes back through [`reply`]. What became of it is told by
-//! [`telemetry`]. Nothing here knows about Kubernetes.
+//! Imports go down this list only, which `tests/layers.rs` checks.
+//!
+//! | Layer | Job |
+//! |---|---|
+//! | [`cli`], [`serve`] | Flags, start-up and shutdown |
+//! | [`frontend`] | The client's side. `frontend/pipeline.rs` has a request's path |
+//! | [`backend`] | Answers a request that was admitted |
+//! | [`transport`] | Messages to one server. It knows no callers and no policy |
+//! | [`telemetry`] | Audit lines, metrics and traces, from the values that it is handed |
+//! | [`core`] | The types and limits that all of them share |
 
-mod arrival;
-mod bridge;
+mod backend;
 pub mod cli;
-mod drain;
-mod endpoint;
-mod failure;
+mod core;
+mod frontend;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
-mod guard;
-mod legacy;
-mod limits;
-mod memory;
-mod modern;
-mod ports;
-mod reply;
-mod route;
 mod serve;
-mod settings;
-mod system;
 mod telemetry;
-mod upstream;
-
-/// What every request shares.
-struct Adapter {
-    settings: settings::Live,
-    upstream: upstream::Upstream,
-    drain: drain::Drain,
-    revision: Option<u32>,
-    issuers: guard::auth::Issuers,
-    streams: guard::load::Streams,
-    calls: guard::load::InFlight,
-    peers: route::Peers,
-    parked: bridge::ParkedCalls,
-    questions: bridge::Questions,
-    sessions: legacy::Sessions,
-}
+mod transport;

@@ -1,29 +1,80 @@
 //! `mcp-adapter serve`, from start-up to shutdown.
 
-use std::net::SocketAddr;
+use std::ffi::OsString;
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::{ArgGroup, Args};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::timeout;
-use tokio_util::task::TaskTracker;
 
-use super::Adapter;
-use super::cli::Serve;
-use super::drain::Drain;
-use super::ports::{Certificate, serve_admin, serve_clients, serve_peers};
-use super::route::Peers;
-use super::settings::{Live, Settings};
-use super::upstream::{Connector, HttpServer, Upstream};
+use super::backend::Backend;
+use super::core::drain::Drain;
+use super::frontend::{Adapter, Certificate, Endpoint, LiveSettings, Peers, Settings};
+use super::transport::{HttpServer, Transport};
 use crate::api::manifest;
-use crate::contract::{Credentials, Keys, Policy, Workload};
+use crate::contract::{Credentials, Keys, MEMORY_VARIABLE, Policy, WORKLOAD_VARIABLE, Workload};
 use crate::launcher::LocalLauncher;
 use crate::net::bind;
 
-/// How long the last responses on the other ports, such as to the kubelet's `preStop` request, have to leave.
-const FAREWELL: Duration = Duration::from_millis(500);
+const IN_A_POD: &str = "Set by the operator in a pod";
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("server").required(true).args(["upstream", "command", "launcher"])))]
+pub struct Serve {
+    /// An MCPServer manifest to take the policy and settings from. Without one, anyone on this machine may call
+    #[arg(long, conflicts_with = "mounted")]
+    file: Option<PathBuf>,
+    /// The address to serve on
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+    /// The URL of a Streamable HTTP server
+    #[arg(long, value_name = "URL")]
+    upstream: Option<http::Uri>,
+    /// The command line of a stdio server
+    #[arg(last = true)]
+    command: Vec<OsString>,
+    /// An address for /livez, /readyz and /metrics
+    #[arg(long, value_name = "ADDR")]
+    admin_listen: Option<SocketAddr>,
+    /// A folder with tls.crt and tls.key, to serve HTTPS. It is followed as it changes
+    #[arg(long, value_name = "FOLDER")]
+    tls: Option<PathBuf>,
+    /// How long calls have to finish after SIGTERM
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
+    grace: Duration,
+    /// The memory that it may use. It refuses large messages, and then all, before it gets there
+    #[arg(long, value_name = "MIB", env = MEMORY_VARIABLE, default_value_t = 4096)]
+    pub memory: usize,
+
+    /// How long to keep accepting after SIGTERM
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration, help_heading = IN_A_POD)]
+    drain_delay: Duration,
+    /// The revision to name in audit lines
+    #[arg(long, value_name = "NUMBER", help_heading = IN_A_POD)]
+    revision: Option<u32>,
+    /// The socket of a launcher that runs the stdio server
+    #[arg(long, value_name = "SOCKET", help_heading = IN_A_POD)]
+    launcher: Option<PathBuf>,
+    /// A folder with the policy and keys, which is followed as it changes
+    #[arg(long, value_name = "FOLDER", help_heading = IN_A_POD)]
+    mounted: Option<PathBuf>,
+    /// The settings that are fixed for the life of the pod
+    #[arg(long, value_name = "JSON", env = WORKLOAD_VARIABLE, requires = "mounted", help_heading = IN_A_POD)]
+    workload: Option<String>,
+    /// An address for the operator and sibling pods
+    #[arg(long, value_name = "ADDR", requires = "mounted", help_heading = IN_A_POD)]
+    peer_listen: Option<SocketAddr>,
+    /// Names or addresses, with their port, that resolve to every replica
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',', requires = "pod_ip", help_heading = IN_A_POD)]
+    peers: Vec<String>,
+    /// The address by which siblings know this replica
+    #[arg(long, value_name = "IP", requires = "peer_listen", help_heading = IN_A_POD)]
+    pod_ip: Option<IpAddr>,
+}
 
 pub async fn serve(options: Serve) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -31,44 +82,27 @@ pub async fn serve(options: Serve) -> Result<()> {
     let certificate = options.tls.clone().map(Certificate::follow).transpose()?;
     let clients = bind(options.listen).await?;
     let local = (!options.command.is_empty()).then(|| LocalLauncher::start(&options.command)).transpose()?;
-    let startup_timeout = workload.startup_timeout.0;
-    let connector = match (&options.upstream, options.launcher.or(local.as_ref().map(LocalLauncher::socket)))
-    {
-        (Some(url), _) => Connector::streamable_http(
-            HttpServer::new(url.clone(), &workload.http)?,
-            startup_timeout,
-            settings.clone(),
-        ),
-        (None, socket) => {
-            Connector::stdio(socket.context("no server was named")?, startup_timeout, settings.clone())
-        }
+    let transport = match (options.upstream, options.launcher.or(local.as_ref().map(LocalLauncher::socket))) {
+        (Some(url), _) => Transport::Http(Arc::new(HttpServer::new(url, &workload.http)?)),
+        (None, socket) => Transport::Stdio(socket.context("no server was named")?),
     };
+    let backend = Backend::new(transport, &workload, settings.response_limit.clone());
     let own_address =
         options.pod_ip.zip(options.peer_listen).map(|(ip, listen)| SocketAddr::new(ip, listen.port()));
-    let adapter = Arc::new(Adapter {
-        upstream: Upstream::new(connector, &workload.stdio),
-        drain: Drain::default(),
-        revision: options.revision,
-        issuers: Default::default(),
-        streams: Default::default(),
-        calls: Default::default(),
-        peers: Peers::new(own_address, options.peers, settings.clone()),
-        parked: Default::default(),
-        questions: Default::default(),
-        sessions: Default::default(),
-        settings,
-    });
+    let (peers, drain) =
+        (Peers::new(own_address, options.peers, settings.clone()), Arc::new(Drain::default()));
+    let endpoint = Arc::new(Endpoint::new(backend, settings, peers, drain.clone(), options.revision));
+    let adapter = Adapter::new(endpoint.clone());
     allow_many_connections();
 
-    let others = TaskTracker::new();
     if let Some(address) = options.admin_listen {
-        tokio::spawn(serve_admin(adapter.clone(), bind(address).await?, others.clone()));
+        tokio::spawn(adapter.clone().serve_admin(bind(address).await?));
     }
     if let Some(address) = options.peer_listen {
-        tokio::spawn(serve_peers(adapter.clone(), bind(address).await?, others.clone()));
-        adapter.sessions.inherit(&adapter.peers).await;
+        tokio::spawn(adapter.clone().serve_peers(bind(address).await?));
+        adapter.join_peers().await;
     }
-    tokio::spawn(serve_clients(adapter.clone(), clients, certificate));
+    tokio::spawn(adapter.clone().serve_clients(clients, certificate));
 
     let lifetime = async {
         tokio::select! {
@@ -77,25 +111,24 @@ pub async fn serve(options: Serve) -> Result<()> {
         }
         tracing::info!("stopping: finishing the calls in flight");
         tokio::select! {
-            () = adapter.drain.run(options.drain_delay, options.grace) => {}
+            () = drain.run(options.drain_delay, options.grace) => {}
             _ = interrupt.recv() => {}
         }
     };
     tokio::select! {
-        () = adapter.upstream.supervise() => {}
+        () = endpoint.backend.supervise() => {}
         () = lifetime => {}
     }
 
-    adapter.upstream.stop();
-    others.close();
-    _ = timeout(FAREWELL, others.wait()).await;
+    endpoint.backend.stop();
+    adapter.flush().await;
     if let Some(local) = local {
         local.stop().await;
     }
     Ok(())
 }
 
-fn configuration(options: &Serve) -> Result<(Live, Workload)> {
+fn configuration(options: &Serve) -> Result<(LiveSettings, Workload)> {
     if let Some(folder) = &options.mounted {
         let workload = options
             .workload
@@ -103,7 +136,7 @@ fn configuration(options: &Serve) -> Result<(Live, Workload)> {
             .map(serde_json::from_str)
             .transpose()
             .context("cannot read --workload")?;
-        return Ok((Live::mounted(folder.clone())?, workload.unwrap_or_default()));
+        return Ok((LiveSettings::mounted(folder.clone())?, workload.unwrap_or_default()));
     }
     let (policy, workload) = match &options.file {
         Some(file) => match &manifest::read(file)?[..] {
@@ -124,10 +157,10 @@ fn configuration(options: &Serve) -> Result<(Live, Workload)> {
             "service accounts and API keys need a cluster, so nobody is admitted: set spec.auth.oidc or spec.auth.anonymous: true"
         );
     }
-    Ok((Live::fixed(Settings::new(&policy.text(), &Keys::generate()?)?), workload))
+    Ok((LiveSettings::fixed(Settings::new(&policy.text(), &Keys::generate()?)?), workload))
 }
 
-/// The usual soft limit of 1024 descriptors is far below [`super::limits::CONNECTIONS`].
+/// The usual soft limit of 1024 descriptors is far below [`super::core::limits::CONNECTIONS`].
 fn allow_many_connections() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });

@@ -8,7 +8,6 @@ mod auth;
 mod autoscaling;
 pub mod crd;
 mod http;
-mod ledger;
 pub mod manifest;
 pub mod names;
 mod package;
@@ -16,24 +15,26 @@ mod pod;
 mod policy;
 mod reach;
 mod rollout;
+mod rollout_state;
 mod secrets;
 mod spec;
 mod status;
 mod stdio;
 mod units;
 
-pub use self::http::{Header, Http};
 pub use access::AccessRule;
 pub use auth::{Provider, Scope};
 pub use autoscaling::Autoscaling;
-pub use ledger::{Candidate, Ledger, Outcome, Phase, Rejection, Release, Revision};
 pub use package::Package;
 pub use policy::{LegacyClients, Limits, PerReplica};
 pub use rollout::{Check, Rollout, Strategy, ToolChanges};
+pub use rollout_state::{Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState};
 pub use spec::{MCPServer, MCPServerSpec, PullPolicy, Transport};
 pub use status::{MCPServerStatus, ServerSummary, ToolSummary, conditions};
 pub use stdio::{Stdio, StdioMode};
 pub use units::Span;
+
+pub use self::http::{Header, Http};
 
 /// A CEL rule, with the message that tells its reader what to write instead.
 fn rule(cel: impl Into<String>, message: &str) -> kube::core::Rule {

@@ -17,7 +17,7 @@ pub const RETRY_ANNOTATION: &str = "mcp-operator.dev/retry";
 
 /// What a ControllerRevision holds.
 #[derive(Clone, Copy)]
-pub enum Shelf {
+pub enum StoredKind {
     Workload,
     Template,
     Tools,
@@ -39,11 +39,11 @@ pub fn trial(server: &MCPServer) -> String {
     format!("{}-mcp-trial", server.name_any())
 }
 
-pub fn archived(server: &MCPServer, shelf: Shelf, digest: &str) -> String {
+pub fn archived(server: &MCPServer, shelf: StoredKind, digest: &str) -> String {
     let shelf = match shelf {
-        Shelf::Workload => "workload",
-        Shelf::Template => "template",
-        Shelf::Tools => "tools",
+        StoredKind::Workload => "workload",
+        StoredKind::Template => "template",
+        StoredKind::Tools => "tools",
     };
     format!("{}-mcp-{shelf}-{:.24}", server.name_any(), digest.trim_start_matches("sha256:"))
 }

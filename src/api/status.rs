@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Ledger;
+use super::RolloutState;
 
 /// The types of the conditions.
 pub mod conditions {
@@ -66,7 +66,7 @@ pub struct MCPServerStatus {
     pub tools: Option<ToolSummary>,
 
     #[serde(flatten)]
-    pub ledger: Ledger,
+    pub rollout: RolloutState,
 
     /// Things to fix that do not stop the server from working.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::Verdict;
 use super::cluster::{Cluster, Flags, plain};
 use super::output::{Output, headed, note};
-use crate::api::names::{self, Shelf};
-use crate::api::{Ledger, MCPServer};
+use crate::api::names::{self, StoredKind};
+use crate::api::{MCPServer, RolloutState};
 use crate::contract::Toolset;
 
 #[derive(clap::Args)]
@@ -28,8 +28,8 @@ pub struct Options {
 pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
     let cluster = kube.cluster().await?;
     let server = cluster.server(&options.name).await?;
-    let ledger = server.status.clone().unwrap_or_default().ledger;
-    let seen = || ledger.history.iter().filter(|revision| revision.tools.is_some());
+    let state = server.status.clone().unwrap_or_default().rollout;
+    let seen = || state.history.iter().filter(|revision| revision.tools.is_some());
     let to = options
         .to
         .or(seen().next_back().map(|it| it.number))
@@ -37,7 +37,7 @@ pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
     let from =
         options.from.or(seen().rfind(|it| it.has_passed && it.number < to).map(|it| it.number)).unwrap_or(to);
     let (before, after) =
-        (tools(&cluster, &server, &ledger, from).await?, tools(&cluster, &server, &ledger, to).await?);
+        (tools(&cluster, &server, &state, from).await?, tools(&cluster, &server, &state, to).await?);
     let changes = before.changes(&after);
 
     let all = json!({"from": from, "to": to, "digest": after.digest(), "changes": changes});
@@ -59,13 +59,13 @@ pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
     Ok(changes.is_empty().into())
 }
 
-async fn tools(cluster: &Cluster, server: &MCPServer, ledger: &Ledger, number: u32) -> Result<Toolset> {
+async fn tools(cluster: &Cluster, server: &MCPServer, state: &RolloutState, number: u32) -> Result<Toolset> {
     let revision =
-        ledger.revision(number).with_context(|| format!("revision {number} is not kept: see `history`"))?;
+        state.revision(number).with_context(|| format!("revision {number} is not kept: see `history`"))?;
     let digest =
         revision.tools.as_ref().with_context(|| format!("revision {number} never listed its tools"))?;
     let stored =
-        cluster.api::<ControllerRevision>().get(&names::archived(server, Shelf::Tools, digest)).await;
+        cluster.api::<ControllerRevision>().get(&names::archived(server, StoredKind::Tools, digest)).await;
     let data =
         stored.map_err(plain).with_context(|| format!("cannot read the tools of revision {number}"))?.data;
     Ok(serde_json::from_str(data.unwrap_or_default().0["json"].as_str().unwrap_or_default())?)

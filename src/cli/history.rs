@@ -17,10 +17,10 @@ pub struct Options {
 
 pub async fn run(kube: &Flags, Options { name, output }: Options) -> Result<Verdict> {
     let server = kube.cluster().await?.server(&name).await?;
-    let ledger = server.status.unwrap_or_default().ledger;
+    let state = server.status.unwrap_or_default().rollout;
     let roles = [
-        (ledger.good.as_ref().map(|good| good.revision), "good"),
-        (ledger.candidate.as_ref().map(|candidate| candidate.release.revision), "candidate"),
+        (state.good.as_ref().map(|good| good.revision), "good"),
+        (state.candidate.as_ref().map(|candidate| candidate.release.revision), "candidate"),
         (server.spec.rollout.pin_revision, "pinned"),
     ];
     let row = |it: &Revision| {
@@ -36,6 +36,6 @@ pub async fn run(kube: &Flags, Options { name, output }: Options) -> Result<Verd
         ]
     };
     let heading = ["REVISION", "NOW", "OUTCOME", "REASON", "RUNS", "TOOL CHANGES"];
-    output.print(&ledger.history, || headed(heading, ledger.history.iter().map(row)))?;
+    output.print(&state.history, || headed(heading, state.history.iter().map(row)))?;
     Ok(Verdict::Yes)
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Verdict;
 use super::cluster::{Cluster, Flags};
 use super::status::{self, Watch};
-use crate::api::Ledger;
+use crate::api::RolloutState;
 use crate::api::names::RETRY_ANNOTATION;
 use crate::stdout;
 
@@ -36,13 +36,13 @@ pub struct Retry {
 pub async fn rollback(kube: &Flags, Rollback { name, to, unpin, watch }: Rollback) -> Result<Verdict> {
     let cluster = kube.cluster().await?;
     let server = cluster.server(&name).await?;
-    let ledger = server.status.unwrap_or_default().ledger;
+    let state = server.status.unwrap_or_default().rollout;
     let (pin, done) = if unpin {
         (None, format!("{name} follows its spec"))
     } else {
-        let number = to.or(previous(&ledger, server.spec.rollout.pin_revision));
+        let number = to.or(previous(&state, server.spec.rollout.pin_revision));
         let number = number.context("no earlier revision has passed: choose one from `history` with --to")?;
-        let kept = Vec::from_iter(ledger.history.iter().map(|revision| revision.number));
+        let kept = Vec::from_iter(state.history.iter().map(|revision| revision.number));
         ensure!(kept.contains(&number), "revision {number} is not kept: give --to one of {kept:?}");
         (
             Some(number),
@@ -66,14 +66,14 @@ async fn steer(cluster: &Cluster, name: &str, patch: Value, done: &str, watch: &
 }
 
 /// While another revision is wanted than the good one, going back means staying with that.
-fn previous(ledger: &Ledger, pinned: Option<u32>) -> Option<u32> {
-    let good = ledger.good.as_ref()?.revision;
+fn previous(state: &RolloutState, pinned: Option<u32>) -> Option<u32> {
+    let good = state.good.as_ref()?.revision;
     let tried =
-        ledger.candidate.iter().map(|it| &it.release).chain(ledger.rejected.iter().map(|it| &it.release));
+        state.candidate.iter().map(|it| &it.release).chain(state.rejected.iter().map(|it| &it.release));
     if tried.map(|release| release.revision).chain(pinned).any(|wanted| wanted != good) {
         return Some(good);
     }
-    ledger.history.iter().rfind(|it| it.has_passed && it.number < good).map(|revision| revision.number)
+    state.history.iter().rfind(|it| it.has_passed && it.number < good).map(|revision| revision.number)
 }
 
 #[cfg(test)]
@@ -84,16 +84,16 @@ mod tests {
     #[test]
     fn going_back_skips_what_never_passed() {
         let history = [true, false, true].into_iter().zip(1..);
-        let ledger = |good| Ledger {
+        let state = |good| RolloutState {
             good: Some(Release { revision: good, template: String::new(), content: String::new() }),
             history: history
                 .clone()
                 .map(|(has_passed, number)| Revision { number, has_passed, ..Default::default() })
                 .collect(),
-            ..Ledger::default()
+            ..RolloutState::default()
         };
         assert_eq!(
-            [previous(&ledger(3), None), previous(&ledger(1), Some(1)), previous(&ledger(3), Some(2))],
+            [previous(&state(3), None), previous(&state(1), Some(1)), previous(&state(3), Some(2))],
             [Some(1), None, Some(3)]
         );
     }

@@ -188,16 +188,16 @@ async fn faults(cluster: &Cluster, server: &MCPServer, pods: &[Pod]) -> Vec<Faul
 }
 
 fn for_people(server: &MCPServer, Summary { status, pods, faults, next, .. }: &Summary) -> String {
-    let (ledger, ready) =
-        (&status.ledger, if verdict(server) == Verdict::Yes { "Ready" } else { "Not ready" });
+    let (state, ready) =
+        (&status.rollout, if verdict(server) == Verdict::Yes { "Ready" } else { "Not ready" });
     let revision = |number| {
-        let revision = ledger.revision(number)?;
+        let revision = state.revision(number)?;
         Some(format!("{number}, {}", revision.package.as_ref().unwrap_or(&revision.image)))
     };
     let facts = [
         ("Health:", Some(format!("{ready}. {}", headline(server)))),
-        ("Revision:", ledger.good.as_ref().and_then(|good| revision(good.revision))),
-        ("Candidate:", ledger.candidate.as_ref().and_then(|it| revision(it.release.revision))),
+        ("Revision:", state.good.as_ref().and_then(|good| revision(good.revision))),
+        ("Candidate:", state.candidate.as_ref().and_then(|it| revision(it.release.revision))),
         (
             "Server:",
             status.server.as_ref().map(|it| format!("{} {} ({})", it.name, it.version, it.eras.join(", "))),

@@ -9,8 +9,8 @@ mod workload;
 
 pub use keys::{KeyPurpose, Keys, PeerTls, Signer};
 pub use policy::{Accounts, ApiKey, Credentials, Policy};
-pub use report::{Examination, Fault, Listener, Report, Tally, Vitals};
-pub use tools::{Change, Tool, Toolset};
+pub use report::{CallCounts, CallStats, CheckResults, Fault, Listener, Report};
+pub use tools::{Tool, ToolChange, Toolset};
 pub use workload::Workload;
 
 /// The adapter's port for MCP clients.
@@ -31,7 +31,7 @@ pub const METRICS_PATH: &str = "/metrics";
 /// Answers once the adapter has finished its calls after SIGTERM.
 pub const DRAINED_PATH: &str = "/drained";
 pub const REPORT_PATH: &str = "/report";
-/// Takes a rollout's checks, and answers with an [`Examination`].
+/// Takes a rollout's checks, and answers with an [`CheckResults`].
 pub const EXAMINE_PATH: &str = "/examine";
 /// How long all the checks of one examination may take.
 pub const CHECKS_TIME: std::time::Duration = std::time::Duration::from_secs(35);

@@ -23,20 +23,21 @@ pub struct Report {
     pub stray_lines: u64,
     /// The pod's listening sockets, other than the adapter's.
     pub listeners: Vec<Listener>,
-    pub vitals: Vitals,
+    #[serde(rename = "vitals")]
+    pub stats: CallStats,
 }
 
 /// How the server has done with clients' calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
-pub struct Vitals {
-    pub total: Tally,
+pub struct CallStats {
+    pub total: CallCounts,
     /// Over the last one to two minutes.
-    pub recent: Tally,
+    pub recent: CallCounts,
     /// How often it failed after it had been ready.
     pub crashes: u64,
 }
 
-impl Add for Vitals {
+impl Add for CallStats {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -49,20 +50,20 @@ impl Add for Vitals {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
-pub struct Tally {
+pub struct CallCounts {
     pub calls: u64,
     /// The calls that failed by the server's fault.
     pub faults: u64,
 }
 
-impl Tally {
+impl CallCounts {
     /// The share of faults, rounded up.
     pub fn percent(self) -> u32 {
         (self.faults * 100).div_ceil(self.calls.max(1)).try_into().unwrap_or(100)
     }
 }
 
-impl Add for Tally {
+impl Add for CallCounts {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -73,7 +74,7 @@ impl Add for Tally {
 /// What came of running a rollout's checks and listing the tools.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Examination {
+pub struct CheckResults {
     /// The index of the first check that failed, and the end of a sentence that says how.
     pub failed_check: Option<(usize, String)>,
     /// None if the server would not list them, or they are too many.

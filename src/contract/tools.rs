@@ -36,7 +36,7 @@ struct Field {
 
 /// One difference between two toolsets.
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Change {
+pub struct ToolChange {
     /// Whether a client that worked before may now fail.
     pub breaking: bool,
     pub text: String,
@@ -83,11 +83,12 @@ impl Toolset {
     }
 
     /// Breaking changes first.
-    pub fn changes(&self, newer: &Self) -> Vec<Change> {
+    pub fn changes(&self, newer: &Self) -> Vec<ToolChange> {
         let mut changes = Vec::new();
         for name in BTreeSet::from_iter(self.0.keys().chain(newer.0.keys())) {
-            let mut say =
-                |breaking, what: &str| changes.push(Change { breaking, text: format!("{name:.128} {what}") });
+            let mut say = |breaking, what: &str| {
+                changes.push(ToolChange { breaking, text: format!("{name:.128} {what}") })
+            };
             match (self.0.get(name), newer.0.get(name)) {
                 (Some(old), Some(new)) => {
                     for what in old.breaks(new) {
@@ -186,11 +187,11 @@ mod tests {
         }
         assert_eq!(
             old.changes(&Toolset::default()),
-            [Change { breaking: true, text: "t was removed".into() }]
+            [ToolChange { breaking: true, text: "t was removed".into() }]
         );
         assert_eq!(
             Toolset::default().changes(&old),
-            [Change { breaking: false, text: "t was added".into() }]
+            [ToolChange { breaking: false, text: "t was added".into() }]
         );
     }
 

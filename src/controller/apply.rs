@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::children::{Child, Kind, MANAGED_BY_LABEL, MANAGER};
 use super::pass::Pass;
-use super::problem::{Problem, Setback};
+use super::problem::{Problem, StepError};
 use crate::api::names::SERVER_LABEL;
 use crate::contract::digest;
 use crate::merge::merged;
@@ -28,10 +28,10 @@ pub struct Applied {
 }
 
 impl Pass<'_> {
-    /// Makes no request while neither the wish nor the object has changed since the last time.
-    pub async fn apply(&mut self, child: &Child) -> Result<(), Setback> {
+    /// Makes no request while neither the target nor the object has changed since the last time.
+    pub async fn apply(&mut self, child: &Child) -> Result<(), StepError> {
         match self.write(child).await {
-            Err(Setback::Transient(error))
+            Err(StepError::Transient(error))
                 if child.kind == Kind::HTTPRoute
                     && matches!(error.downcast_ref(), Some(kube::Error::Api(it)) if it.code == 404) =>
             {
@@ -42,7 +42,7 @@ impl Pass<'_> {
         }
     }
 
-    async fn write(&mut self, child: &Child) -> Result<(), Setback> {
+    async fn write(&mut self, child: &Child) -> Result<(), StepError> {
         let (key, wanted) = ((child.kind, child.name.clone()), digest(child.object.to_string().as_bytes()));
         let watched = self.watched(child.kind, &child.name).and_then(|object| object.resource_version());
         if self
@@ -84,7 +84,7 @@ impl Pass<'_> {
     }
 
     /// Deletes the children that are no longer called for.
-    pub async fn remove_all_but(&mut self, keep: &HashSet<(Kind, String)>) -> Result<(), Setback> {
+    pub async fn remove_all_but(&mut self, keep: &HashSet<(Kind, String)>) -> Result<(), StepError> {
         let server = self.server.name_any();
         for kind in Kind::ALL {
             let mut unwanted = self.context.children[&kind].of(self.server);

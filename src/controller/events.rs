@@ -70,8 +70,8 @@ fn news(server: &MCPServer, after: &MCPServerStatus, now: Timestamp) -> Vec<Even
     {
         tell(WARNING, ROLLED_BACK, &back.message);
     }
-    for revision in &after.ledger.history {
-        let was = before.ledger.revision(revision.number).and_then(|was| was.tool_changes.as_ref());
+    for revision in &after.rollout.history {
+        let was = before.rollout.revision(revision.number).and_then(|was| was.tool_changes.as_ref());
         if let Some(changes) = revision.tool_changes.as_ref().filter(|changes| was != Some(changes)) {
             tell(NORMAL, "NewTools", &format!("Revision {} has other tools. {changes}", revision.number));
         }

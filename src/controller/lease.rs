@@ -17,14 +17,14 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 /// How long a Lease must be seen unchanged before it is taken from its holder.
 const DURATION: Duration = Duration::from_secs(15);
 /// How long a renewal is good for, from when it was begun.
-const MANDATE: Duration = Duration::from_secs(10);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 const INTERVAL: Duration = Duration::from_secs(2);
 
 /// Until when this replica may write.
 #[derive(Clone, Default)]
-pub struct Mandate(Arc<Mutex<Option<Instant>>>);
+pub struct WriteDeadline(Arc<Mutex<Option<Instant>>>);
 
-impl Mandate {
+impl WriteDeadline {
     pub fn holds(&self) -> bool {
         self.end() > Instant::now()
     }
@@ -46,13 +46,18 @@ pub struct Election {
     api: Api<Lease>,
     name: String,
     identity: String,
-    pub mandate: Mandate,
+    pub write_deadline: WriteDeadline,
 }
 
 impl Election {
     /// The Lease is in the client's own namespace.
     pub fn new(client: Client, name: String, identity: String) -> Self {
-        Self { api: Api::default_namespaced(client), name, identity, mandate: Mandate::default() }
+        Self {
+            api: Api::default_namespaced(client),
+            name,
+            identity,
+            write_deadline: WriteDeadline::default(),
+        }
     }
 
     /// Waits until this replica is the leader.
@@ -66,7 +71,7 @@ impl Election {
                 }
                 holder(lease).is_none() || seen.1.elapsed() >= DURATION
             };
-            if timeout(MANDATE, self.claim(has_expired)).await == Ok(Claim::Ours) {
+            if timeout(WRITE_TIMEOUT, self.claim(has_expired)).await == Ok(Claim::Ours) {
                 return;
             }
             sleep(INTERVAL).await;
@@ -77,13 +82,13 @@ impl Election {
     pub async fn hold(&self) {
         loop {
             sleep(INTERVAL).await;
-            if !self.mandate.holds()
+            if !self.write_deadline.holds()
                 || !matches!(
-                    timeout_at(self.mandate.end(), self.claim(|_| false)).await,
+                    timeout_at(self.write_deadline.end(), self.claim(|_| false)).await,
                     Ok(Claim::Ours | Claim::Unknown)
                 )
             {
-                *self.mandate.0.lock() = None;
+                *self.write_deadline.0.lock() = None;
                 return;
             }
         }
@@ -91,7 +96,7 @@ impl Election {
 
     /// Lets another replica take over at once.
     pub async fn resign(&self) {
-        *self.mandate.0.lock() = None;
+        *self.write_deadline.0.lock() = None;
         let release = async {
             let mut lease =
                 self.api.get(&self.name).await.ok().filter(|it| holder(it) == Some(&self.identity))?;
@@ -115,7 +120,7 @@ impl Election {
                     self.api.create(&options, &self.claimed(Lease { metadata, spec: None })).await?
                 }
             };
-            *self.mandate.0.lock() = Some(began + MANDATE);
+            *self.write_deadline.0.lock() = Some(began + WRITE_TIMEOUT);
             Ok(Claim::Ours)
         };
         match attempt.await {

@@ -14,12 +14,12 @@ use tokio::time::timeout;
 
 use super::Context;
 use super::children::{ADAPTER, ATTEMPT_ANNOTATION, Kind, SERVER, TEMPLATE_ANNOTATION};
-use super::problem::{Problem, Setback};
+use super::problem::{Problem, StepError};
 use super::references::References;
 use crate::api::names::{self, ROLE_LABEL, TRIAL};
 use crate::api::{Check, MCPServer, MCPServerSpec};
 use crate::contract::{
-    CHECKS_TIME, EXAMINE_PATH, Examination, KeyPurpose, Keys, MAX_TOOLSET, PEER_PORT, PeerTls, REPORT_PATH,
+    CHECKS_TIME, CheckResults, EXAMINE_PATH, KeyPurpose, Keys, MAX_TOOLSET, PEER_PORT, PeerTls, REPORT_PATH,
     Report,
 };
 
@@ -60,7 +60,7 @@ impl Replica {
     }
 
     /// Has the adapter run `checks` and list the tools. There is nothing to go by if it cannot.
-    pub async fn examine(&self, tls: &PeerTls, checks: &[Check]) -> Option<Examination> {
+    pub async fn examine(&self, tls: &PeerTls, checks: &[Check]) -> Option<CheckResults> {
         let examining = tls.post(
             self.adapter_address()?,
             EXAMINE_PATH,
@@ -102,7 +102,7 @@ pub async fn references(
     workload: &MCPServerSpec,
     keys: &Keys,
     seen: &mut HashSet<(Kind, String)>,
-) -> Result<(String, Option<Problem>), Setback> {
+) -> Result<(String, Option<Problem>), StepError> {
     let (mut content, mut lack) = (Vec::new(), None);
     let namespace = server.namespace().unwrap_or_default();
     for ((kind, name), needs) in References::of(workload).0 {

@@ -23,25 +23,25 @@ impl Problem {
 
 /// Why a step did not finish.
 #[derive(Debug)]
-pub enum Setback {
+pub enum StepError {
     Problem(Problem),
     /// May pass by itself, so status stays as it is and the reconcile is tried again.
     Transient(anyhow::Error),
 }
 
-impl From<Problem> for Setback {
+impl From<Problem> for StepError {
     fn from(problem: Problem) -> Self {
         Self::Problem(problem)
     }
 }
 
-impl From<anyhow::Error> for Setback {
+impl From<anyhow::Error> for StepError {
     fn from(error: anyhow::Error) -> Self {
         Self::Transient(error)
     }
 }
 
-impl From<kube::Error> for Setback {
+impl From<kube::Error> for StepError {
     fn from(error: kube::Error) -> Self {
         match error {
             // Server-side apply reports an object that breaks its schema, such as by a repeated name, as a 500.

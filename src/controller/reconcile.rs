@@ -14,13 +14,12 @@ use serde_json::json;
 
 use super::children::{self, KEYS_ANNOTATION, MANAGER};
 use super::pass::Pass;
-use super::problem::{Problem, REJECTED, Setback};
+use super::problem::{Problem, REJECTED, StepError};
 use super::rollout::Standing;
 use super::status::{self, Observed};
 use super::{Context, events, observe};
 use crate::api::conditions::{READY, STALLED};
-use crate::api::names;
-use crate::api::{MCPServer, MCPServerStatus};
+use crate::api::{MCPServer, MCPServerStatus, names};
 use crate::contract::{Keys, Policy, digest};
 
 /// Reports are not Kubernetes objects, so no watch says when they change.
@@ -49,7 +48,7 @@ pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Res
         if server.status.as_ref() != Some(&status) && publish(&context, &server, &status).await? {
             memory.superseded = object.resource_version();
         }
-        let is_rolling = status.ledger.candidate.is_some() && status.ledger.good.is_some();
+        let is_rolling = status.rollout.candidate.is_some() && status.rollout.good.is_some();
         Ok(Action::requeue(match (status.holds(READY), status.holds(STALLED)) {
             _ if is_rolling => POLL_UNDERWAY,
             (true, _) if !observed.standing.queued => POLL_SETTLED,
@@ -65,7 +64,7 @@ pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Res
 /// Applies the children and looks at the result.
 async fn converge(mut pass: Pass<'_>, unreadable: Option<Problem>, now: &Time) -> Result<Observed> {
     let (context, server) = (pass.context, pass.server);
-    let recorded = server.status.as_ref().map(|status| status.ledger.clone()).unwrap_or_default();
+    let recorded = server.status.as_ref().map(|status| status.rollout.clone()).unwrap_or_default();
     pass.memory.references.clear();
 
     // The policy comes first, so that a revoked caller stays revoked whatever else is wrong.
@@ -93,23 +92,23 @@ async fn converge(mut pass: Pass<'_>, unreadable: Option<Problem>, now: &Time) -
     };
     let standing = standing.unwrap_or_else(|problem| {
         pass.give_up_upgrade_slot();
-        Standing { ledger: recorded, problem: Some(problem), ..Standing::default() }
+        Standing { state: recorded, problem: Some(problem), ..Standing::default() }
     });
     Ok(Observed { replicas: pods.serving, desired: pass.desired_replicas(), policy, standing })
 }
 
 /// Parts a problem, which goes into status, from a failure that ends the pass.
-fn lasting<T>(step: Result<T, Setback>) -> Result<Result<T, Problem>> {
+fn lasting<T>(step: Result<T, StepError>) -> Result<Result<T, Problem>> {
     match step {
         Ok(done) => Ok(Ok(done)),
-        Err(Setback::Problem(problem)) => Ok(Err(problem)),
-        Err(Setback::Transient(error)) => Err(error),
+        Err(StepError::Problem(problem)) => Ok(Err(problem)),
+        Err(StepError::Transient(error)) => Err(error),
     }
 }
 
 /// The server's keys: those in its Secret, or new ones if that is gone or was edited. Keys that the
 /// pods already have stay good if the API server refuses to write them again, and come with that refusal.
-async fn ensure_keys(pass: &mut Pass<'_>) -> Result<(Keys, Option<Problem>), Setback> {
+async fn ensure_keys(pass: &mut Pass<'_>) -> Result<(Keys, Option<Problem>), StepError> {
     let server = pass.server;
     let secrets =
         Api::<Secret>::namespaced(pass.context.client.clone(), &server.namespace().unwrap_or_default());
@@ -122,7 +121,7 @@ async fn ensure_keys(pass: &mut Pass<'_>) -> Result<(Keys, Option<Problem>), Set
     let keys = existing.map_or_else(Keys::generate, Ok)?;
     match pass.apply(&children::keys(server, &keys)).await {
         Ok(()) => Ok((keys, None)),
-        Err(Setback::Problem(refusal)) if is_stored && refusal.reason == REJECTED => {
+        Err(StepError::Problem(refusal)) if is_stored && refusal.reason == REJECTED => {
             Ok((keys, Some(refusal)))
         }
         Err(setback) => Err(setback),

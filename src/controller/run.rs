@@ -17,7 +17,7 @@ use tower::filter::FilterLayer;
 use super::Shared;
 use super::children::Installation;
 use super::control::control;
-use super::lease::{Election, Mandate};
+use super::lease::{Election, WriteDeadline};
 use super::metrics::{self, METRICS};
 use super::registry::{self, Registries};
 use super::watch::{Scope, servers_resource};
@@ -57,7 +57,7 @@ pub async fn run(options: Run) -> Result<()> {
         tokio::spawn(metrics::serve(crate::net::bind(address).await?));
     }
     let election = Election::new(client, options.lease, identity());
-    let client = fenced(config, election.mandate.clone())?;
+    let client = fenced(config, election.write_deadline.clone())?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespaces = ?options.namespaces, "waiting to lead");
 
     // Each term starts from new lists, since another leader may have written in between.
@@ -117,10 +117,10 @@ fn identity() -> String {
 }
 
 /// A client that sends no write unless this replica leads.
-fn fenced(config: Config, mandate: Mandate) -> Result<Client> {
+fn fenced(config: Config, write_deadline: WriteDeadline) -> Result<Client> {
     let fence = FilterLayer::new(move |request: http::Request<Body>| {
         if !request.method().is_safe() {
-            if !mandate.holds() {
+            if !write_deadline.holds() {
                 return Err("this replica is no longer the leader");
             }
             METRICS.writes.inc();

@@ -6,15 +6,15 @@ use serde_json::json;
 
 use super::children::Kind;
 use super::pass::Pass;
-use super::problem::Setback;
+use super::problem::StepError;
 
 /// Holds `replicas` from when we let go of it until the autoscaler first writes it. A field that
 /// nobody holds is reset to 1.
-const CARETAKER: &str = "mcp-operator-handover";
+const HANDOVER_MANAGER: &str = "mcp-operator-handover";
 
 impl Pass<'_> {
     /// None once the field is the autoscaler's.
-    pub async fn replicas_to_apply(&mut self) -> Result<Option<i32>, Setback> {
+    pub async fn replicas_to_apply(&mut self) -> Result<Option<i32>, StepError> {
         let name = self.server.name_any();
         let Some(autoscaling) = self.server.spec.active_autoscaling() else {
             return Ok(Some(self.server.spec.replicas));
@@ -32,7 +32,7 @@ impl Pass<'_> {
         let replicas =
             live.data["spec"]["replicas"].as_i64().unwrap_or(0).max(autoscaling.min_replicas.into());
         let held = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"resourceVersion": live.resource_version()}, "spec": {"replicas": replicas}});
-        api.patch(&name, &PatchParams::apply(CARETAKER).force(), &Patch::Apply(held)).await?;
+        api.patch(&name, &PatchParams::apply(HANDOVER_MANAGER).force(), &Patch::Apply(held)).await?;
         Ok(None)
     }
 

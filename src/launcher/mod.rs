@@ -1,13 +1,13 @@
 //! Runs a stdio server's processes for the adapter, from inside the server's own container.
 //!
 //! One connection to the launcher's socket is one process. The launcher hands each connection to a
-//! [`keeper`], which starts the command, passes its two pipes back over the socket, and later writes
+//! [`reaper`], which starts the command, passes its two pipes back over the socket, and later writes
 //! how it ended. Closing the connection stops the process. Messages go straight through the pipes.
 
 mod client;
 mod descendants;
-pub mod keeper;
 mod local;
+pub mod reaper;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -35,15 +35,15 @@ pub async fn launch(socket: &Path, command: &[OsString]) -> Result<()> {
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?;
     let listener = listen(socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
 
-    let mut keepers = HashSet::new();
+    let mut reapers = HashSet::new();
     let mut stopping = false;
-    while !(stopping && keepers.is_empty()) {
+    while !(stopping && reapers.is_empty()) {
         tokio::select! {
-            connection = listener.accept() => match connection.and_then(|(stream, _)| start_keeper(stream, command)) {
-                Ok(keeper) => _ = keepers.insert(keeper),
+            connection = listener.accept() => match connection.and_then(|(stream, _)| start_reaper(stream, command)) {
+                Ok(reaper) => _ = reapers.insert(reaper),
                 Err(error) => tracing::error!(%error, "cannot start a process"),
             },
-            _ = child_ended.recv() => reap(&mut keepers),
+            _ = child_ended.recv() => reap(&mut reapers),
             _ = terminate.recv() => stopping = true,
         }
     }
@@ -59,19 +59,19 @@ fn listen(socket: &Path) -> std::io::Result<UnixListener> {
     Ok(listener)
 }
 
-fn start_keeper(connection: UnixStream, command: &[OsString]) -> std::io::Result<Pid> {
+fn start_reaper(connection: UnixStream, command: &[OsString]) -> std::io::Result<Pid> {
     let connection = connection.into_std()?;
     connection.set_nonblocking(false)?;
-    let mut keeper = Command::new(std::env::current_exe()?);
-    keeper.args(["keep", "--"]).args(command).stdin(OwnedFd::from(connection)).process_group(0);
-    keeper.spawn().map(|child| Pid::from_child(&child))
+    let mut reaper = Command::new(std::env::current_exe()?);
+    reaper.args(["keep", "--"]).args(command).stdin(OwnedFd::from(connection)).process_group(0);
+    reaper.spawn().map(|child| Pid::from_child(&child))
 }
 
-fn reap(keepers: &mut HashSet<Pid>) {
+fn reap(reapers: &mut HashSet<Pid>) {
     while let Ok(Some((child, status))) = wait(WaitOptions::NOHANG) {
-        // A keeper cleans up after itself unless it is killed, which leaves its processes to us.
-        if keepers.remove(&child) && status.exit_status() != Some(0) {
-            descendants::kill_all_but(keepers);
+        // A reaper cleans up after itself unless it is killed, which leaves its processes to us.
+        if reapers.remove(&child) && status.exit_status() != Some(0) {
+            descendants::kill_all_but(reapers);
         }
     }
 }

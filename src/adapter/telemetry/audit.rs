@@ -6,10 +6,9 @@ use compact_str::{CompactString, ToCompactString};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::record::End;
-use crate::adapter::limits::{AUDIT_ARGUMENT, AUDIT_TEXT};
-use crate::adapter::settings::Settings;
-use crate::contract::KeyPurpose;
+use super::end::End;
+use crate::adapter::core::limits::{AUDIT_ARGUMENT, AUDIT_TEXT};
+use crate::contract::{KeyPurpose, Signer};
 use crate::protocol::json::Json;
 use crate::protocol::message::{Id, Invocation};
 use crate::protocol::names::method;
@@ -44,7 +43,7 @@ pub(super) struct Subject {
 }
 
 impl Subject {
-    pub fn of(settings: &Settings, id: Option<&Id>, message: &Invocation) -> Self {
+    pub fn of(signer: &Signer, audited: &[String], id: Option<&Id>, message: &Invocation) -> Self {
         let name =
             message.name().filter(|_| !method::is_about_tasks(&message.method)).map(|name| short(&name));
         let (tool, name) = if message.method == method::CALL_TOOL { (name, None) } else { (None, name) };
@@ -54,9 +53,8 @@ impl Subject {
             method: Some(short(&message.method)),
             tool,
             name,
-            arguments_digest: arguments
-                .map(|it| settings.signer.digest(KeyPurpose::Arguments, it.as_bytes())),
-            arguments: arguments.map(|it| listed(&settings.policy.audit_arguments, it)).unwrap_or_default(),
+            arguments_digest: arguments.map(|it| signer.digest(KeyPurpose::Arguments, it.as_bytes())),
+            arguments: arguments.map(|it| listed(audited, it)).unwrap_or_default(),
         }
     }
 }
@@ -85,7 +83,7 @@ pub(super) fn write(context: &Context, subject: &Subject, end: &End) {
         outcome: end.outcome,
         duration_ms: end.duration.as_micros() as f64 / 1000.0,
     };
-    super::journal::append(&line);
+    super::audit_writer::append(&line);
 }
 
 fn listed(names: &[String], arguments: &Json) -> Map<String, Value> {

@@ -6,10 +6,9 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 use prometheus::{HistogramVec, IntCounter, IntCounterVec};
 
-use super::record::End;
-use crate::adapter::failure::Failure;
-use crate::adapter::upstream::Upstream;
-use crate::adapter::{Adapter, limits, memory};
+use super::end::End;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::{limits, memory};
 use crate::contract::Fault;
 use crate::metrics::Registry;
 use crate::protocol::Era;
@@ -31,10 +30,19 @@ pub(super) struct Labels {
 }
 
 impl Labels {
-    pub fn of(method: &str, tool: Option<&str>, upstream: &Upstream) -> Self {
-        let label = |tool| METRICS.tool_label(tool, || upstream.has_tool(tool));
+    pub fn of(method: &str, tool: Option<&str>, is_listed: &dyn Fn(&str) -> bool) -> Self {
+        let label = |tool| METRICS.tool_label(tool, || is_listed(tool));
         Self { method: method::known(method).unwrap_or(OTHER), tool: tool.map(label) }
     }
+}
+
+/// How things stand at the moment of a scrape.
+pub struct Gauges {
+    pub is_server_up: bool,
+    pub is_disabled: bool,
+    pub calls_in_flight: u32,
+    pub calls_in_flight_limit: u32,
+    pub open_streams: usize,
 }
 
 pub struct Metrics {
@@ -164,14 +172,14 @@ impl Metrics {
     }
 
     /// The counters, and how things stand just now.
-    pub(in crate::adapter) fn text(&self, adapter: &Adapter) -> String {
-        let (now, policy) = (Registry::new(PREFIX), &adapter.settings.now().policy);
+    pub fn text(&self, gauges: &Gauges) -> String {
+        let now = Registry::new(PREFIX);
         for (name, value, help) in [
-            ("server_up", adapter.upstream.is_ready().into(), "Whether the server answers."),
-            ("disabled", policy.disabled.into(), "Whether spec.disabled is in force."),
-            ("calls_in_flight", adapter.calls.count() as usize, "Calls that are running."),
-            ("calls_in_flight_limit", policy.per_replica.in_flight as usize, "How many calls may run."),
-            ("open_streams", adapter.streams.count(), "Listens and legacy streams that are open."),
+            ("server_up", gauges.is_server_up.into(), "Whether the server answers."),
+            ("disabled", gauges.is_disabled.into(), "Whether spec.disabled is in force."),
+            ("calls_in_flight", gauges.calls_in_flight as usize, "Calls that are running."),
+            ("calls_in_flight_limit", gauges.calls_in_flight_limit as usize, "How many calls may run."),
+            ("open_streams", gauges.open_streams, "Listens and legacy streams that are open."),
             ("open_streams_limit", limits::STREAMS, "How many streams may be open."),
             ("heap_bytes", memory::used(), "Memory that messages and connections hold."),
             ("heap_bytes_limit", memory::limit(), "The container's memory limit."),

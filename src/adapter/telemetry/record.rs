@@ -3,43 +3,32 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use http::HeaderMap;
 use parking_lot::Mutex;
 
-use super::audit::{self, short};
+use super::audit::short;
+use super::end::End;
 use super::metrics::Labels;
-use super::{METRICS, trace};
-use crate::adapter::arrival::{Arrival, Sender};
-use crate::adapter::failure::Failure;
-use crate::adapter::guard::Caller;
-use crate::adapter::reply::Outcome;
+use super::{METRICS, audit, trace};
+use crate::adapter::core::caller::Caller;
+use crate::adapter::core::context::Sender;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::reply::Outcome;
+use crate::contract::Signer;
 use crate::protocol::message::{Id, Invocation, Malformed, Message};
 use crate::protocol::names::{meta, method};
 use crate::protocol::{Era, input};
 
-/// How a message ended.
-#[derive(Clone, Copy)]
-pub(super) struct End {
-    pub outcome: &'static str,
-    pub is_refusal: bool,
-    pub is_fault: bool,
-    pub duration: Duration,
-}
-
-impl End {
-    pub const CANCELLED: &str = "cancelled";
-
-    fn plain(outcome: &'static str, duration: Duration) -> Self {
-        Self { outcome, is_refusal: false, is_fault: false, duration }
-    }
-
-    fn failed(failure: &Failure, duration: Duration) -> Self {
-        Self {
-            outcome: failure.word(),
-            is_refusal: failure.is_refusal(),
-            is_fault: failure.is_fault(),
-            duration,
-        }
-    }
+/// Where a message came from, and what may be told of it.
+pub struct Source<'r> {
+    pub sender: Sender,
+    pub headers: &'r HeaderMap,
+    /// Makes the digest of the arguments.
+    pub signer: &'r Signer,
+    /// The arguments whose values may be logged.
+    pub audit_arguments: &'r [String],
+    /// Whether the server lists a tool.
+    pub is_listed: &'r dyn Fn(&str) -> bool,
 }
 
 /// One message of the request.
@@ -101,14 +90,14 @@ impl Record {
     }
 
     /// Notes a message. If a request is traced, the adapter's span takes the place of the client's in it.
-    pub fn message(&self, arrival: &Arrival, message: &mut Message) {
+    pub fn message(&self, source: &Source, message: &mut Message) {
         let mut entry = Entry { id: message.request_id().cloned(), ..Entry::default() };
         if let Message::Request(_, it) | Message::Notification(it) = message {
             self.introduction(it);
-            entry.subject = audit::Subject::of(&arrival.settings, entry.id.as_ref(), it);
-            entry.labels = Labels::of(&it.method, entry.subject.tool.as_deref(), &arrival.adapter.upstream);
-            if let Some(id) = entry.id.as_ref().filter(|_| arrival.sender != Sender::Offer) {
-                entry.span = trace::Span::begin(arrival, &entry.labels, id, it);
+            entry.subject = audit::Subject::of(source.signer, source.audit_arguments, entry.id.as_ref(), it);
+            entry.labels = Labels::of(&it.method, entry.subject.tool.as_deref(), source.is_listed);
+            if let Some(id) = entry.id.as_ref().filter(|_| source.sender != Sender::Offer) {
+                entry.span = trace::Span::begin(source.sender, source.headers, &entry.labels, id, it);
             }
         }
         self.0.lock().entries.push(entry);
@@ -169,7 +158,7 @@ impl Record {
     }
 
     /// Makes this replica's span the parent of a sibling's.
-    pub fn continue_trace(&self, headers: &mut http::HeaderMap) {
+    pub fn continue_trace(&self, headers: &mut HeaderMap) {
         if let [Entry { span: Some(span), .. }] = &self.0.lock().entries[..] {
             span.write_to(headers);
         }

@@ -16,10 +16,11 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
 
-use super::audit::{self, short};
+use super::audit;
+use super::audit::short;
+use super::end::End;
 use super::metrics::Labels;
-use super::record::End;
-use crate::adapter::arrival::{Arrival, Sender};
+use crate::adapter::core::context::Sender;
 use crate::protocol::headers;
 use crate::protocol::message::{Id, Invocation};
 
@@ -69,12 +70,18 @@ pub(super) struct Span {
 
 impl Span {
     /// Starts a span under the client's, and names it in `request` as the parent of the server's.
-    pub fn begin(arrival: &Arrival, labels: &Labels, id: &Id, request: &mut Invocation) -> Option<Box<Self>> {
+    pub fn begin(
+        sender: Sender,
+        headers: &HeaderMap,
+        labels: &Labels,
+        id: &Id,
+        request: &mut Invocation,
+    ) -> Option<Box<Self>> {
         let tracer = TRACER.get()?;
         let in_meta = || context(|field| request.meta.read(field));
-        let in_headers = || context(|field| Some(arrival.headers.get(field)?.to_str().ok()?.to_owned()));
+        let in_headers = || context(|field| Some(headers.get(field)?.to_str().ok()?.to_owned()));
         // A client's header may be about the HTTP request alone. A sibling's is about this message.
-        let parent = match arrival.sender {
+        let parent = match sender {
             Sender::Client => in_meta().or_else(in_headers),
             _ => in_headers().or_else(in_meta),
         };

@@ -65,7 +65,7 @@ impl Sample {
                 status.ready_replicas.into(),
                 status.replicas_awaiting_policy.into(),
                 lag,
-                status.ledger.good.as_ref().map_or(0, |good| good.revision.into()),
+                status.rollout.good.as_ref().map_or(0, |good| good.revision.into()),
                 status.tools.as_ref().map_or(0, |tools| tools.count.into()),
                 status.warnings.iter().any(|warning| warning.starts_with(TOOL_DRIFT)).into(),
                 legacy_end.try_into().unwrap_or(i64::MAX),

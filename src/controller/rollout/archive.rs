@@ -8,21 +8,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::api::names::{self, Shelf};
+use crate::api::names::{self, StoredKind};
 use crate::contract::digest;
 use crate::controller::children::{self, Kind};
 use crate::controller::pass::Pass;
-use crate::controller::problem::Setback;
+use crate::controller::problem::StepError;
 
 impl Pass<'_> {
     /// A digest has one content, so what is there already stays.
     pub async fn store(
         &mut self,
-        shelf: Shelf,
+        shelf: StoredKind,
         digest: &str,
         revision: u32,
         content: &impl Serialize,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), StepError> {
         let name = names::archived(self.server, shelf, digest);
         if self.is_watched(Kind::ControllerRevision, &name) {
             return Ok(());
@@ -36,10 +36,10 @@ impl Pass<'_> {
     /// The content, unless it is lost. One that was deleted while we remember it is put back.
     pub async fn load<T: DeserializeOwned + Serialize>(
         &mut self,
-        shelf: Shelf,
+        shelf: StoredKind,
         digest: &str,
         revision: u32,
-    ) -> Result<Option<T>, Setback> {
+    ) -> Result<Option<T>, StepError> {
         let name = names::archived(self.server, shelf, digest);
         let text = match self.memory.archive.get(&name) {
             Some(text) => Some(text.clone()),
@@ -51,7 +51,7 @@ impl Pass<'_> {
         };
         // What runs must be what was recorded, whoever else may write ControllerRevisions.
         let Some(text) =
-            text.filter(|text| matches!(shelf, Shelf::Tools) || self::digest(text.as_bytes()) == digest)
+            text.filter(|text| matches!(shelf, StoredKind::Tools) || self::digest(text.as_bytes()) == digest)
         else {
             return Ok(None);
         };

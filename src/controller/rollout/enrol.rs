@@ -3,12 +3,12 @@
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::{Api, ResourceExt};
 
-use crate::api::names::{self, Shelf};
-use crate::api::{Ledger, MCPServerSpec, PullPolicy, Revision};
+use crate::api::names::{self, StoredKind};
+use crate::api::{MCPServerSpec, PullPolicy, Revision, RolloutState};
 use crate::contract::digest;
 use crate::controller::children::{Kind, literal};
 use crate::controller::pass::Pass;
-use crate::controller::problem::{Problem, Setback};
+use crate::controller::problem::{Problem, StepError};
 use crate::controller::registry::{Image, Question};
 
 pub fn workload_digest(spec: &MCPServerSpec) -> String {
@@ -21,11 +21,14 @@ impl Pass<'_> {
     }
 
     /// The number of the spec's revision, or why it cannot have one yet.
-    pub(super) async fn enrol(&mut self, ledger: &mut Ledger) -> Result<Result<u32, Problem>, Setback> {
+    pub(super) async fn enrol(
+        &mut self,
+        state: &mut RolloutState,
+    ) -> Result<Result<u32, Problem>, StepError> {
         let spec = self.written();
         let written = workload_digest(&spec);
-        let known = match ledger.written_as(&written).map(|revision| revision.number) {
-            Some(number) => self.workload(ledger, number).await?.map(|_| number),
+        let known = match state.written_as(&written).map(|revision| revision.number) {
+            Some(number) => self.workload(state, number).await?.map(|_| number),
             None => None,
         };
         let is_retry = self.server.status.as_ref().is_some_and(|it| it.observed_retry != self.server.retry());
@@ -65,13 +68,13 @@ impl Pass<'_> {
             package: spec.package.as_ref().map(|package| package.requirement().into()),
             ..Revision::default()
         };
-        let number = ledger.enrol(revision, self.server.spec.rollout.pin_revision);
-        self.store(Shelf::Workload, &workload, number, &spec.workload()).await?;
+        let number = state.enrol(revision, self.server.spec.rollout.pin_revision);
+        self.store(StoredKind::Workload, &workload, number, &spec.workload()).await?;
         Ok(Ok(number))
     }
 
     /// The Docker configurations that the kubelet will have: the pod's, or else its account's.
-    async fn pull_secrets(&mut self, spec: &MCPServerSpec) -> Result<Vec<Vec<u8>>, Setback> {
+    async fn pull_secrets(&mut self, spec: &MCPServerSpec) -> Result<Vec<Vec<u8>>, StepError> {
         let (client, namespace) = (&self.context.client, self.server.namespace().unwrap_or_default());
         let own = spec.pod.image_pull_secrets.iter().map(|it| &it.name);
         let mut wanted =

@@ -7,12 +7,12 @@ use k8s_openapi::jiff::Timestamp;
 use super::enrol::workload_digest;
 use super::judge::{self, Evidence};
 use super::machine::Finding;
-use crate::api::names::Shelf;
-use crate::api::{Candidate, Ledger, Phase, Rollout, ToolChanges};
-use crate::contract::{PeerTls, Tally};
+use crate::api::names::StoredKind;
+use crate::api::{Candidate, Phase, Rollout, RolloutState, ToolChanges};
+use crate::contract::{CallCounts, PeerTls};
 use crate::controller::observe::Replica;
 use crate::controller::pass::Pass;
-use crate::controller::problem::{Problem, Setback};
+use crate::controller::problem::{Problem, StepError};
 
 /// A longer gap between two passes means that nobody was watching.
 const UNWATCHED: Duration = Duration::from_secs(75);
@@ -39,21 +39,22 @@ pub struct Sighting<'a> {
 impl Pass<'_> {
     pub(super) async fn finding(
         &mut self,
-        ledger: &Ledger,
+        state: &RolloutState,
         candidate: &Candidate,
         seen: Sighting<'_>,
-    ) -> Result<Finding, Setback> {
+    ) -> Result<Finding, StepError> {
         let good = seen
             .serving
             .iter()
-            .filter(|replica| ledger.good.as_ref().is_some_and(|good| replica.is_from(&good.template)));
-        let recent = good.filter_map(|replica| replica.report.as_ref()).map(|report| report.vitals.recent);
-        let baseline_error_percent = judge::baseline(recent.fold(Tally::default(), |sum, tally| sum + tally));
+            .filter(|replica| state.good.as_ref().is_some_and(|good| replica.is_from(&good.template)));
+        let recent = good.filter_map(|replica| replica.report.as_ref()).map(|report| report.stats.recent);
+        let baseline_error_percent =
+            judge::baseline(recent.fold(CallCounts::default(), |sum, tally| sum + tally));
         let mut finding = Finding { baseline_error_percent, ..Finding::default() };
 
         let examinee = seen.own.iter().find(|replica| replica.is_ready() && candidate.phase == Phase::Trial);
         let examined = match examinee {
-            Some(replica) => self.examine(ledger, candidate, replica, seen.tls, &mut finding).await?,
+            Some(replica) => self.examine(state, candidate, replica, seen.tls, &mut finding).await?,
             None => None,
         };
         let ready = seen.own.iter().filter(|replica| replica.is_ready() && replica.has_just_reported).count();
@@ -69,35 +70,32 @@ impl Pass<'_> {
                 .own
                 .iter()
                 .filter_map(|replica| replica.report.as_ref())
-                .map(|report| report.vitals)
+                .map(|report| report.stats)
                 .fold(Default::default(), |sum, it| sum + it),
             baseline_error_percent: baseline_error_percent.max(candidate.baseline_error_percent),
             rolled: seen.own.len() == seen.serving.len() && ready >= seen.desired,
             examined,
         };
         // A first revision has no rival to be measured against, and must be able to recover.
-        let evidence = if ledger.good.is_some() {
-            evidence
-        } else {
-            Evidence { vitals: Default::default(), ..evidence }
-        };
+        let evidence =
+            if state.good.is_some() { evidence } else { Evidence { vitals: Default::default(), ..evidence } };
         finding.verdict = judge::verdict(&self.server.spec.rollout, candidate.phase, evidence);
         Ok(finding)
     }
 
     async fn examine(
         &mut self,
-        ledger: &Ledger,
+        state: &RolloutState,
         candidate: &Candidate,
         replica: &Replica,
         tls: &PeerTls,
         finding: &mut Finding,
-    ) -> Result<Option<Result<(), Problem>>, Setback> {
+    ) -> Result<Option<Result<(), Problem>>, StepError> {
         let (number, mut rollout) = (candidate.release.revision, self.server.spec.rollout.clone());
         // An earlier revision must not be stopped by checks and tools that only a later one has.
-        if let Some(revision) = ledger.revision(number).filter(|revision| revision.has_passed) {
+        if let Some(revision) = state.revision(number).filter(|revision| revision.has_passed) {
             if rollout.pin_revision == Some(number)
-                && ledger.good.as_ref().is_some_and(|good| good.revision != number)
+                && state.good.as_ref().is_some_and(|good| good.revision != number)
             {
                 rollout = Rollout { checks: Vec::new(), tool_changes: ToolChanges::Report, ..rollout };
             } else if revision.written != workload_digest(&self.written()) {
@@ -107,9 +105,9 @@ impl Pass<'_> {
         let Some(found) = self.memory.examiner.examine(replica, tls, &rollout.checks).await else {
             return Ok(None);
         };
-        let before = self.good_tools(ledger).await?;
+        let before = self.good_tools(state).await?;
         if let Some(tools) = &found.tools {
-            self.store(Shelf::Tools, &tools.digest(), number, tools).await?;
+            self.store(StoredKind::Tools, &tools.digest(), number, tools).await?;
             finding.tools = Some((
                 tools.digest(),
                 before.as_ref().and_then(|before| judge::describe(&before.changes(tools))),

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use tokio::time::timeout;
 
 use crate::api::Check;
-use crate::contract::{Examination, PeerTls};
+use crate::contract::{CheckResults, PeerTls};
 use crate::controller::observe::Replica;
 
 /// How long one pass waits. Most examinations take less.
@@ -18,7 +18,7 @@ const WAIT: Duration = Duration::from_secs(1);
 pub struct Examiner {
     /// The pod's UID, and the checks.
     subject: (Option<String>, Vec<Check>),
-    running: Option<Shared<BoxFuture<'static, Option<Examination>>>>,
+    running: Option<Shared<BoxFuture<'static, Option<CheckResults>>>>,
     /// A first revision is examined again after it fails, and counts as failing meanwhile.
     last_failure: Option<(usize, String)>,
     has_finished: bool,
@@ -31,7 +31,7 @@ impl Examiner {
         replica: &Replica,
         tls: &PeerTls,
         checks: &[Check],
-    ) -> Option<Examination> {
+    ) -> Option<CheckResults> {
         let subject = (replica.pod.uid(), checks.to_vec());
         if self.subject != subject {
             *self = Self { subject, ..Self::default() };
@@ -45,7 +45,7 @@ impl Examiner {
             return self
                 .last_failure
                 .is_some()
-                .then(|| Examination { failed_check: self.last_failure.clone(), tools: None });
+                .then(|| CheckResults { failed_check: self.last_failure.clone(), tools: None });
         };
         (self.running, self.has_finished) = (None, true);
         self.last_failure = found.as_ref().and_then(|found| found.failed_check.clone());

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::examiner::Examiner;
 use super::judge;
-use crate::api::Ledger;
-use crate::api::names::Shelf;
+use crate::api::RolloutState;
+use crate::api::names::StoredKind;
 use crate::contract::{PeerTls, Toolset};
 use crate::controller::observe::Replica;
 use crate::controller::pass::Pass;
-use crate::controller::problem::Setback;
+use crate::controller::problem::StepError;
 
 /// How the warning begins.
 pub const TOOL_DRIFT: &str = "The running server's tools changed outside a rollout";
@@ -34,41 +34,41 @@ impl Lister {
 }
 
 /// The good release's pods that report their tools, each with the digest.
-fn reported<'r>(ledger: &Ledger, serving: &'r [Replica]) -> Vec<(&'r Replica, &'r str)> {
+fn reported<'r>(state: &RolloutState, serving: &'r [Replica]) -> Vec<(&'r Replica, &'r str)> {
     serving
         .iter()
-        .filter(|replica| ledger.good.as_ref().is_some_and(|good| replica.is_from(&good.template)))
+        .filter(|replica| state.good.as_ref().is_some_and(|good| replica.is_from(&good.template)))
         .filter_map(|replica| Some((replica, replica.report.as_ref()?.tools.as_ref()?.digest.as_str())))
         .collect()
 }
 
 /// The good revision's number, and the digest of its tools.
-fn passed_with(ledger: &Ledger) -> Option<(u32, &str)> {
-    let revision = ledger.revision(ledger.good.as_ref()?.revision)?;
+fn passed_with(state: &RolloutState) -> Option<(u32, &str)> {
+    let revision = state.revision(state.good.as_ref()?.revision)?;
     Some((revision.number, revision.tools.as_deref()?))
 }
 
 impl Pass<'_> {
-    pub(super) async fn good_tools(&mut self, ledger: &Ledger) -> Result<Option<Toolset>, Setback> {
-        let Some((number, digest)) = passed_with(ledger) else { return Ok(None) };
-        self.load(Shelf::Tools, digest, number).await
+    pub(super) async fn good_tools(&mut self, state: &RolloutState) -> Result<Option<Toolset>, StepError> {
+        let Some((number, digest)) = passed_with(state) else { return Ok(None) };
+        self.load(StoredKind::Tools, digest, number).await
     }
 
     /// Gives the good revision its tools if it passed while they could not be listed. Without them
     /// `toolChanges` would have nothing to hold the next one to.
     pub(super) async fn record_missing_tools(
         &mut self,
-        ledger: &mut Ledger,
+        state: &mut RolloutState,
         serving: &[Replica],
         tls: &PeerTls,
-    ) -> Result<(), Setback> {
-        if let Some(&(replica, digest)) = reported(ledger, serving).first()
-            && let Some(good) = &ledger.good
-            && let Some(revision) = ledger.history.iter_mut().find(|it| it.number == good.revision)
+    ) -> Result<(), StepError> {
+        if let Some(&(replica, digest)) = reported(state, serving).first()
+            && let Some(good) = &state.good
+            && let Some(revision) = state.history.iter_mut().find(|it| it.number == good.revision)
             && revision.tools.is_none()
             && let Some(tools) = self.memory.lister.list(replica, digest, tls).await
         {
-            self.store(Shelf::Tools, digest, revision.number, &*tools).await?;
+            self.store(StoredKind::Tools, digest, revision.number, &*tools).await?;
             revision.tools = Some(digest.into());
         }
         Ok(())
@@ -77,15 +77,15 @@ impl Pass<'_> {
     /// A warning if a pod of the good release lists other tools than those with which it passed.
     pub(super) async fn tool_drift(
         &mut self,
-        ledger: &Ledger,
+        state: &RolloutState,
         serving: &[Replica],
         tls: &PeerTls,
-    ) -> Result<Option<String>, Setback> {
-        let Some((_, passed)) = passed_with(ledger) else { return Ok(None) };
+    ) -> Result<Option<String>, StepError> {
+        let Some((_, passed)) = passed_with(state) else { return Ok(None) };
         // Loaded in every pass, which puts them back if their ControllerRevision was deleted.
-        let before = self.good_tools(ledger).await?;
+        let before = self.good_tools(state).await?;
         let accepted = [Some(passed), self.server.spec.rollout.approved_tools.as_deref()];
-        let drifted = reported(ledger, serving).into_iter().find(|(_, it)| !accepted.contains(&Some(it)));
+        let drifted = reported(state, serving).into_iter().find(|(_, it)| !accepted.contains(&Some(it)));
         let Some((replica, digest)) = drifted else { return Ok(None) };
         let now = self.memory.lister.list(replica, digest, tls).await;
         let changes = before

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::api::{Phase, Rollout, ToolChanges};
-use crate::contract::{Change, Examination, MAX_TOOLSET, PEER_PORT, Tally, Toolset, Vitals};
+use crate::contract::{CallCounts, CallStats, CheckResults, MAX_TOOLSET, PEER_PORT, ToolChange, Toolset};
 use crate::controller::problem::Problem;
 
 /// How long a pod may be in trouble before that is a verdict. A first start often fails once.
@@ -26,7 +26,7 @@ pub struct Evidence {
     /// What is wrong with one of the candidate's pods, and for how long something has been.
     pub trouble: Option<(Problem, Duration)>,
     /// Of the candidate's pods together.
-    pub vitals: Vitals,
+    pub vitals: CallStats,
     pub baseline_error_percent: u32,
     /// Whether the pods that serve are all the candidate's, enough are ready, and those have just reported.
     pub rolled: bool,
@@ -69,12 +69,12 @@ fn patience(problem: &Problem) -> Duration {
 }
 
 /// The rate that a candidate is excused. A handful of faults excuses nothing.
-pub fn baseline(good: Tally) -> u32 {
+pub fn baseline(good: CallCounts) -> u32 {
     if good.faults >= LEAST_FAULTS { good.percent() } else { 0 }
 }
 
 fn ill_health(rollout: &Rollout, seen: &Evidence) -> Option<Problem> {
-    let Vitals { total: Tally { calls, faults }, crashes, .. } = seen.vitals;
+    let CallStats { total: CallCounts { calls, faults }, crashes, .. } = seen.vitals;
     if crashes >= LEAST_CRASHES {
         return Some(Problem::new(
             "ServerCrashing",
@@ -100,7 +100,7 @@ pub fn unexamined() -> Problem {
 /// The outcome of an examination. There is none while the tools are needed and cannot be listed.
 pub fn examination(
     rollout: &Rollout,
-    found: &Examination,
+    found: &CheckResults,
     before: Option<&Toolset>,
 ) -> Option<Result<(), Problem>> {
     if let Some((index, cause)) = &found.failed_check {
@@ -123,7 +123,7 @@ pub fn examination(
     }))
 }
 
-pub fn describe(changes: &[Change]) -> Option<String> {
+pub fn describe(changes: &[ToolChange]) -> Option<String> {
     let shown: Vec<_> = changes.iter().take(CHANGES_SHOWN).map(|change| change.text.as_str()).collect();
     let rest = changes
         .len()
@@ -153,7 +153,7 @@ mod tests {
         let none = Evidence::default;
         let trouble = |reason, time| Evidence { trouble: Some((Problem::new(reason, ""), time)), ..none() };
         let soaked = |calls, faults, crashes, baseline_error_percent| {
-            let vitals = Vitals { total: Tally { calls, faults }, crashes, ..Vitals::default() };
+            let vitals = CallStats { total: CallCounts { calls, faults }, crashes, ..CallStats::default() };
             Evidence { age: LONG, rolled: true, vitals, baseline_error_percent, ..none() }
         };
         for (case, phase, seen, expected) in [
@@ -179,7 +179,10 @@ mod tests {
 
     #[test]
     fn one_fault_on_a_quiet_server_excuses_nothing() {
-        assert_eq!([Tally { calls: 1, faults: 1 }, Tally { calls: 20, faults: 5 }].map(baseline), [0, 25]);
+        assert_eq!(
+            [CallCounts { calls: 1, faults: 1 }, CallCounts { calls: 20, faults: 5 }].map(baseline),
+            [0, 25]
+        );
     }
 
     #[test]
@@ -189,7 +192,7 @@ mod tests {
         };
         let judge = |tool_changes, new: Option<Toolset>, approved_tools| {
             let rollout = Rollout { tool_changes, approved_tools, ..Rollout::default() };
-            word(examination(&rollout, &Examination { failed_check: None, tools: new }, Some(&tools("old"))))
+            word(examination(&rollout, &CheckResults { failed_check: None, tools: new }, Some(&tools("old"))))
         };
         let each = |new: Option<Toolset>| {
             [ToolChanges::Report, ToolChanges::Compatible, ToolChanges::Frozen]

@@ -5,24 +5,24 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use crate::api::{Candidate, Ledger, Outcome, Phase, Rejection, Release, Revision};
+use crate::api::{Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState};
 use crate::controller::problem::Problem;
 
 pub const HISTORY: usize = 10;
 
 /// A release that should run, and what keeps it from being tried at all.
 #[derive(Clone, Debug)]
-pub struct Wish {
+pub struct Target {
     pub release: Release,
     pub obstacle: Option<Problem>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Wishes {
+pub struct Targets {
     /// The spec's revision, or the pinned one.
-    pub spec: Wish,
+    pub spec: Target,
     /// The good revision with today's Secrets and adapter, for as long as the spec's is rejected.
-    pub fallback: Option<Wish>,
+    pub fallback: Option<Target>,
     /// A rejection holds only while this stays the same.
     pub gates: String,
     /// With no replicas there is nothing to try a release on.
@@ -40,13 +40,13 @@ pub struct Finding {
     pub baseline_error_percent: u32,
 }
 
-impl Wishes {
-    fn in_order(&self) -> impl Iterator<Item = &Wish> {
+impl Targets {
+    fn in_order(&self) -> impl Iterator<Item = &Target> {
         std::iter::once(&self.spec).chain(&self.fallback)
     }
 }
 
-impl Ledger {
+impl RolloutState {
     pub fn rejection(&self, release: &Release) -> Option<&Rejection> {
         self.rejected.iter().find(|rejection| rejection.release == *release)
     }
@@ -92,42 +92,42 @@ impl Ledger {
             .is_some_and(|good| (good.revision, &good.content) == (release.revision, &release.content))
     }
 
-    pub fn wants_upgrade(&self, wishes: &Wishes) -> bool {
-        self.target(wishes).is_some_and(|wish| self.is_upgrade(&wish.release))
+    pub fn wants_upgrade(&self, targets: &Targets) -> bool {
+        self.target(targets).is_some_and(|target| self.is_upgrade(&target.release))
     }
 
-    pub fn step(&mut self, wishes: &Wishes, finding: Finding, now: &Time) {
+    pub fn step(&mut self, targets: &Targets, finding: Finding, now: &Time) {
         self.rejected.retain(|it| {
-            it.gates == wishes.gates && wishes.in_order().any(|wish| wish.release == it.release)
+            it.gates == targets.gates && targets.in_order().any(|target| target.release == it.release)
         });
         if let Some(candidate) = self.candidate.take()
-            && self.target(wishes).is_some_and(|wish| wish.release == candidate.release)
+            && self.target(targets).is_some_and(|target| target.release == candidate.release)
         {
-            self.advance(candidate, finding, &wishes.gates, now);
+            self.advance(candidate, finding, &targets.gates, now);
         }
-        while let Some(wish) = self.target(wishes).filter(|_| self.candidate.is_none()) {
-            match wish.obstacle.clone().filter(|_| self.good.is_some()) {
-                Some(obstacle) => self.reject(wish.release.clone(), Phase::Trial, obstacle, &wishes.gates),
-                None if self.is_upgrade(&wish.release) && !wishes.may_upgrade => break,
-                None => self.start(wish.release.clone(), now),
+        while let Some(target) = self.target(targets).filter(|_| self.candidate.is_none()) {
+            match target.obstacle.clone().filter(|_| self.good.is_some()) {
+                Some(obstacle) => self.reject(target.release.clone(), Phase::Trial, obstacle, &targets.gates),
+                None if self.is_upgrade(&target.release) && !targets.may_upgrade => break,
+                None => self.start(target.release.clone(), now),
             }
         }
-        let wanted = wishes.spec.release.revision;
+        let wanted = targets.spec.release.revision;
         for revision in
-            self.history.iter_mut().filter(|it| it.outcome == Outcome::Pending && it.number != wanted)
+            self.history.iter_mut().filter(|it| it.outcome == RevisionOutcome::Pending && it.number != wanted)
         {
-            revision.outcome = Outcome::Abandoned;
+            revision.outcome = RevisionOutcome::Abandoned;
         }
     }
 
     /// What is to be tried, if anything.
-    pub fn target<'w>(&self, wishes: &'w Wishes) -> Option<&'w Wish> {
-        let first_hope = wishes.in_order().find(|wish| self.rejection(&wish.release).is_none());
-        first_hope.filter(|wish| !wishes.paused && self.good.as_ref() != Some(&wish.release))
+    pub fn target<'w>(&self, targets: &'w Targets) -> Option<&'w Target> {
+        let first_hope = targets.in_order().find(|target| self.rejection(&target.release).is_none());
+        first_hope.filter(|target| !targets.paused && self.good.as_ref() != Some(&target.release))
     }
 
     fn start(&mut self, release: Release, now: &Time) {
-        self.conclude(release.revision, Outcome::Pending, None);
+        self.conclude(release.revision, RevisionOutcome::Pending, None);
         self.candidate = Some(Candidate {
             release,
             phase: Phase::Trial,
@@ -154,7 +154,7 @@ impl Ledger {
             (None, ..) => self.candidate = Some(candidate),
             // With nothing to go back to, a first revision stays, and may yet pass.
             (Some(Err(problem)), _, false) => {
-                self.conclude(number, Outcome::Failed, Some(problem.reason));
+                self.conclude(number, RevisionOutcome::Failed, Some(problem.reason));
                 self.candidate = Some(candidate);
             }
             (Some(Err(problem)), phase, true) => self.reject(candidate.release, phase, problem, gates),
@@ -162,7 +162,8 @@ impl Ledger {
             (Some(Ok(())), Phase::Roll, true) => self.candidate = next(Phase::Soak),
             (Some(Ok(())), ..) => {
                 for revision in self.history.iter_mut().filter(|revision| revision.number == number) {
-                    (revision.outcome, revision.has_passed, revision.reason) = (Outcome::Passed, true, None);
+                    (revision.outcome, revision.has_passed, revision.reason) =
+                        (RevisionOutcome::Passed, true, None);
                     revision.tool_changes = candidate.tool_changes.clone().or(revision.tool_changes.take());
                     revision.tools = candidate.tools.clone().or(revision.tools.take());
                 }
@@ -172,7 +173,7 @@ impl Ledger {
     }
 
     fn reject(&mut self, release: Release, phase: Phase, problem: Problem, gates: &str) {
-        self.conclude(release.revision, Outcome::Failed, Some(problem.reason.clone()));
+        self.conclude(release.revision, RevisionOutcome::Failed, Some(problem.reason.clone()));
         self.rejected.push(Rejection {
             release,
             gates: gates.into(),
@@ -183,10 +184,10 @@ impl Ledger {
     }
 
     /// A revision that has passed stays so while it is tried again, unless it then fails.
-    fn conclude(&mut self, number: u32, outcome: Outcome, reason: Option<String>) {
+    fn conclude(&mut self, number: u32, outcome: RevisionOutcome, reason: Option<String>) {
         if let Some(revision) = self
             .entry_on_trial(number)
-            .filter(|it| outcome == Outcome::Failed || it.outcome != Outcome::Passed)
+            .filter(|it| outcome == RevisionOutcome::Failed || it.outcome != RevisionOutcome::Passed)
         {
             (revision.outcome, revision.reason) = (outcome, reason);
         }

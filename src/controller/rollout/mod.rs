@@ -1,7 +1,7 @@
 //! Rollouts: trying a release, and going back if it fails.
 //!
-//! Each pass first acts on the ledger as status has it ([`deploy`]), then looks ([`evidence`],
-//! [`judge`]) and takes one step ([`machine`]). The new ledger is acted on only by the pass that its
+//! Each pass first acts on the state as status has it ([`deploy`]), then looks ([`evidence`],
+//! [`judge`]) and takes one step ([`machine`]). The new state is acted on only by the pass that its
 //! own write wakes, so a verdict is always recorded before anything is done about it.
 
 mod archive;
@@ -14,7 +14,7 @@ mod judge;
 mod machine;
 #[cfg(test)]
 mod properties;
-mod wishes;
+mod targets;
 
 use deploy::Refusal;
 pub use evidence::PhaseClock;
@@ -29,9 +29,8 @@ use super::children::{self, Kind};
 use super::diagnose;
 use super::observe::{self, Pods, Replica};
 use super::pass::Pass;
-use super::problem::{Problem, Setback};
-use crate::api::names;
-use crate::api::{Candidate, Ledger, Phase, Release};
+use super::problem::{Problem, StepError};
+use crate::api::{Candidate, Phase, Release, RolloutState, names};
 use crate::contract::{Keys, PeerTls};
 
 /// Servers that may move to a new adapter at once.
@@ -40,7 +39,7 @@ const UPGRADES_AT_ONCE: usize = 3;
 /// Where a pass left the rollout.
 #[derive(Default)]
 pub struct Standing {
-    pub ledger: Ledger,
+    pub state: RolloutState,
     /// The spec's release.
     pub wanted: Option<Release>,
     /// What stops the spec from taking effect, other than a rejection.
@@ -55,65 +54,65 @@ pub struct Standing {
 impl Pass<'_> {
     pub async fn roll(
         &mut self,
-        mut ledger: Ledger,
+        mut state: RolloutState,
         pods: &Pods,
         keys: &Keys,
         tls: &PeerTls,
         now: &Time,
-    ) -> Result<Standing, Setback> {
-        let (mut wishes, unmet) = self.wishes(&mut ledger, keys).await?;
-        self.forget_lost(&mut ledger).await?;
-        let refusal = self.deploy(&ledger, &wishes, &pods.trial).await?;
+    ) -> Result<Standing, StepError> {
+        let (mut targets, unmet) = self.targets(&mut state, keys).await?;
+        self.forget_lost(&mut state).await?;
+        let refusal = self.deploy(&state, &targets, &pods.trial).await?;
 
-        let (finding, mut trouble) = match (&refusal, &ledger.candidate) {
+        let (finding, mut trouble) = match (&refusal, &state.candidate) {
             (Some(Refusal::OfCandidate(problem)), _) => {
                 (Finding { verdict: Some(Err(problem.clone())), ..Finding::default() }, None)
             }
             (Some(Refusal::Other(_)), _) | (_, None) => (Finding::default(), None),
-            (_, Some(candidate)) => self.look_at(&ledger, candidate, pods, tls).await?,
+            (_, Some(candidate)) => self.look_at(&state, candidate, pods, tls).await?,
         };
         let failure = finding.verdict.clone().and_then(Result::err);
 
         // An upgrade that cannot move must not keep the rest of the fleet waiting.
-        let is_stuck = ledger.candidate.is_some() && matches!(refusal, Some(Refusal::Other(_)));
-        if ledger.wants_upgrade(&wishes) && !is_stuck {
-            wishes.may_upgrade = self.take_upgrade_slot(ledger.candidate.is_some());
+        let is_stuck = state.candidate.is_some() && matches!(refusal, Some(Refusal::Other(_)));
+        if state.wants_upgrade(&targets) && !is_stuck {
+            targets.may_upgrade = self.take_upgrade_slot(state.candidate.is_some());
         } else {
             self.give_up_upgrade_slot();
         }
-        ledger.step(&wishes, finding, now);
-        self.record_missing_tools(&mut ledger, &pods.serving, tls).await?;
+        state.step(&targets, finding, now);
+        self.record_missing_tools(&mut state, &pods.serving, tls).await?;
 
-        let mut warnings = self.warnings(&ledger, &pods.serving).await?;
+        let mut warnings = self.warnings(&state, &pods.serving).await?;
         let mut problem = match refusal {
             Some(Refusal::Other(problem)) => Some(problem),
             Some(Refusal::Aside(problem)) => unmet.or(Some(problem)),
             Some(Refusal::OfCandidate(_)) | None => unmet,
         };
-        match (&ledger.good, &ledger.candidate) {
+        match (&state.good, &state.candidate) {
             // With nothing to go back to, whatever is wrong is for a person to mend.
-            (None, _) => problem = problem.or(wishes.spec.obstacle.clone()).or(trouble.take()).or(failure),
+            (None, _) => problem = problem.or(targets.spec.obstacle.clone()).or(trouble.take()).or(failure),
             (Some(good), None) => {
                 let own: Vec<_> =
                     pods.serving.iter().filter(|replica| replica.is_from(&good.template)).collect();
-                problem = problem.or(self.trouble(&ledger, good, &own, self.server.name_any()).await?);
-                warnings.extend(self.tool_drift(&ledger, &pods.serving, tls).await?);
+                problem = problem.or(self.trouble(&state, good, &own, self.server.name_any()).await?);
+                warnings.extend(self.tool_drift(&state, &pods.serving, tls).await?);
             }
             (Some(_), Some(_)) => {}
         }
-        let queued = ledger.candidate.is_none() && ledger.wants_upgrade(&wishes);
-        Ok(Standing { wanted: Some(wishes.spec.release), ledger, problem, trouble, queued, warnings })
+        let queued = state.candidate.is_none() && state.wants_upgrade(&targets);
+        Ok(Standing { wanted: Some(targets.spec.release), state, problem, trouble, queued, warnings })
     }
 
     /// What the candidate's pods show, and what is wrong with one of them.
     async fn look_at(
         &mut self,
-        ledger: &Ledger,
+        state: &RolloutState,
         candidate: &Candidate,
         pods: &Pods,
         tls: &PeerTls,
-    ) -> Result<(Finding, Option<Problem>), Setback> {
-        let on_trial = candidate.phase == Phase::Trial && !self.in_place(ledger);
+    ) -> Result<(Finding, Option<Problem>), StepError> {
+        let on_trial = candidate.phase == Phase::Trial && !self.in_place(state);
         let (deployment, among) = if on_trial {
             (names::trial(self.server), &pods.trial)
         } else {
@@ -124,7 +123,7 @@ impl Pass<'_> {
                 && (!on_trial || replica.is_attempt(&deploy::attempt(candidate)))
         };
         let own: Vec<_> = among.iter().filter(is_own).collect();
-        let trouble = self.trouble(ledger, &candidate.release, &own, deployment).await?;
+        let trouble = self.trouble(state, &candidate.release, &own, deployment).await?;
         let seen = Sighting {
             own,
             serving: &pods.serving,
@@ -132,29 +131,33 @@ impl Pass<'_> {
             trouble: trouble.clone(),
             tls,
         };
-        Ok((self.finding(ledger, candidate, seen).await?, trouble))
+        Ok((self.finding(state, candidate, seen).await?, trouble))
     }
 
     /// What the ready pods of the deployed release report that should be fixed.
-    async fn warnings(&mut self, ledger: &Ledger, serving: &[Replica]) -> Result<Vec<String>, Setback> {
-        let Some(release) = ledger.deployed(self.in_place(ledger)) else { return Ok(Vec::new()) };
-        let Some(spec) = self.workload(ledger, release.revision).await? else { return Ok(Vec::new()) };
+    async fn warnings(
+        &mut self,
+        state: &RolloutState,
+        serving: &[Replica],
+    ) -> Result<Vec<String>, StepError> {
+        let Some(release) = state.deployed(self.in_place(state)) else { return Ok(Vec::new()) };
+        let Some(spec) = self.workload(state, release.revision).await? else { return Ok(Vec::new()) };
         let ready = serving.iter().filter(|replica| replica.is_ready() && replica.is_from(&release.template));
         let reports = ready.filter_map(|replica| replica.report.as_ref());
         Ok(reports.flat_map(|report| diagnose::warnings(&spec, report)).collect())
     }
 
     /// A release whose template was deleted cannot be gone back to, or on with.
-    async fn forget_lost(&mut self, ledger: &mut Ledger) -> Result<(), Setback> {
-        if let Some(good) = &ledger.good
+    async fn forget_lost(&mut self, state: &mut RolloutState) -> Result<(), StepError> {
+        if let Some(good) = &state.good
             && self.template(good).await?.is_none()
         {
-            (ledger.good, ledger.candidate, ledger.rejected) = (None, None, Vec::new());
+            (state.good, state.candidate, state.rejected) = (None, None, Vec::new());
         }
-        if let Some(candidate) = &ledger.candidate
+        if let Some(candidate) = &state.candidate
             && self.template(&candidate.release).await?.is_none()
         {
-            ledger.candidate = None;
+            state.candidate = None;
         }
         Ok(())
     }
@@ -162,12 +165,12 @@ impl Pass<'_> {
     /// Why one of a release's pods is not ready, or cannot be made.
     async fn trouble(
         &mut self,
-        ledger: &Ledger,
+        state: &RolloutState,
         release: &Release,
         own: &[&Replica],
         deployment: String,
-    ) -> Result<Option<Problem>, Setback> {
-        let Some(spec) = self.workload(ledger, release.revision).await? else { return Ok(None) };
+    ) -> Result<Option<Problem>, StepError> {
+        let Some(spec) = self.workload(state, release.revision).await? else { return Ok(None) };
         Ok(match own.iter().find_map(|replica| Some((replica, diagnose::replica(&spec, replica)?))) {
             Some((replica, crash)) if crash.reason == diagnose::CRASHING => {
                 Some(diagnose::with_log(crash, &observe::log_tail(self.context, replica).await))

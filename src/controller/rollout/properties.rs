@@ -6,8 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use proptest::prelude::*;
 
-use super::machine::{Finding, HISTORY, Wish, Wishes};
-use crate::api::{Ledger, Outcome, Phase, Release, Revision};
+use super::machine::{Finding, HISTORY, Target, Targets};
+use crate::api::{Phase, Release, Revision, RevisionOutcome, RolloutState};
 use crate::controller::problem::Problem;
 use crate::testing::seeded;
 
@@ -39,7 +39,7 @@ fn event() -> impl Strategy<Value = Event> {
 
 #[derive(Default)]
 struct World {
-    ledger: Ledger,
+    state: RolloutState,
     workload: u8,
     content: u8,
     adapter: u32,
@@ -52,24 +52,23 @@ struct World {
 }
 
 impl World {
-    fn wish(&self, revision: u32) -> Wish {
+    fn target(&self, revision: u32) -> Target {
         let template = format!("{revision}-{}-{}", self.content, self.adapter);
         let obstacle = (self.content == 0).then(|| Problem::new("SecretMissing", ""));
-        Wish { release: Release { revision, template, content: self.content.to_string() }, obstacle }
+        Target { release: Release { revision, template, content: self.content.to_string() }, obstacle }
     }
 
-    fn pass(&mut self, verdict: Option<bool>) -> Wishes {
-        let before = self.ledger.clone();
-        let pinned = self.pin.filter(|number| self.ledger.revision(*number).is_some());
+    fn pass(&mut self, verdict: Option<bool>) -> Targets {
+        let before = self.state.clone();
+        let pinned = self.pin.filter(|number| self.state.revision(*number).is_some());
         // Every second retry finds that the tag has moved, or has moved back.
         let (written, workload) =
             (self.workload.to_string(), format!("{}-{}", self.workload, self.retries / 2 % 2));
-        let wanted = pinned.unwrap_or_else(|| {
-            self.ledger.enrol(Revision { written, workload, ..Revision::default() }, None)
-        });
-        let fallback = self.ledger.good.as_ref().map(|good| self.wish(good.revision));
-        let wishes = Wishes {
-            spec: self.wish(wanted),
+        let wanted = pinned
+            .unwrap_or_else(|| self.state.enrol(Revision { written, workload, ..Revision::default() }, None));
+        let fallback = self.state.good.as_ref().map(|good| self.target(good.revision));
+        let targets = Targets {
+            spec: self.target(wanted),
             fallback,
             gates: self.retries.to_string(),
             paused: self.paused,
@@ -81,24 +80,24 @@ impl World {
             phases.push(candidate.phase);
         }
         let verdict = verdict.map(|passed| passed.then_some(()).ok_or(Problem::new("Broken", "")));
-        self.ledger.step(&wishes, Finding { verdict, ..Finding::default() }, &Time(Timestamp::UNIX_EPOCH));
+        self.state.step(&targets, Finding { verdict, ..Finding::default() }, &Time(Timestamp::UNIX_EPOCH));
         // Status is all that a restarted operator has.
-        self.ledger = serde_json::from_value(serde_json::json!(self.ledger)).unwrap();
+        self.state = serde_json::from_value(serde_json::json!(self.state)).unwrap();
         self.check(&before);
-        wishes
+        targets
     }
 
-    fn check(&self, before: &Ledger) {
-        let ledger = &self.ledger;
+    fn check(&self, before: &RolloutState) {
+        let state = &self.state;
         assert!(
-            ledger.history.len() <= HISTORY
-                && ledger.rejected.len() <= 2
-                && (before.good.is_none() || ledger.good.is_some())
+            state.history.len() <= HISTORY
+                && state.rejected.len() <= 2
+                && (before.good.is_none() || state.good.is_some())
         );
-        assert!(ledger.history.is_sorted_by(|a, b| a.number < b.number));
-        if let Some(good) = &ledger.good {
-            assert_eq!(ledger.revision(good.revision).unwrap().outcome, Outcome::Passed);
-            if before.good != ledger.good {
+        assert!(state.history.is_sorted_by(|a, b| a.number < b.number));
+        if let Some(good) = &state.good {
+            assert_eq!(state.revision(good.revision).unwrap().outcome, RevisionOutcome::Passed);
+            if before.good != state.good {
                 let needed: &[_] = if before.good.is_some() {
                     &[Phase::Trial, Phase::Roll, Phase::Soak]
                 } else {
@@ -106,12 +105,12 @@ impl World {
                 };
                 assert_eq!(self.passed[&good.template], needed);
             }
-            let deployed = ledger.deployed(false).unwrap();
+            let deployed = state.deployed(false).unwrap();
             assert!(
                 deployed == good || self.passed[&deployed.template].contains(&Phase::Trial),
                 "an untried release serves"
             );
-            assert!(ledger.rejection(deployed).is_none(), "a rejected release serves");
+            assert!(state.rejection(deployed).is_none(), "a rejected release serves");
         }
     }
 }
@@ -140,13 +139,13 @@ proptest! {
 
         (world.paused, world.throttled) = (false, false);
         for verdict in verdicts { world.pass(Some(verdict)); }
-        let wishes = world.pass(None);
-        let rest = world.ledger.clone();
+        let targets = world.pass(None);
+        let rest = world.state.clone();
         if let Some(good) = &rest.good {
             prop_assert_eq!((&rest.candidate, rest.deployed(true)), (&None, Some(good)));
-            prop_assert!(*good == wishes.spec.release || rest.rejection(&wishes.spec.release).is_some());
+            prop_assert!(*good == targets.spec.release || rest.rejection(&targets.spec.release).is_some());
         }
         world.pass(Some(false));
-        prop_assert_eq!(world.ledger, rest);
+        prop_assert_eq!(world.state, rest);
     }
 }

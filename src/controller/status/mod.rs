@@ -33,9 +33,9 @@ enum Progress {
 pub fn decide(server: &MCPServer, observed: &Observed, now: &Time) -> MCPServerStatus {
     let previous = server.status.clone().unwrap_or_default();
     let ready: Vec<_> = observed.replicas.iter().filter(|replica| replica.is_ready()).collect();
-    let (standing, ledger) = (&observed.standing, &observed.standing.ledger);
+    let (standing, state) = (&observed.standing, &observed.standing.state);
     let is_current =
-        |replica: &Replica| ledger.deployed(false).is_some_and(|release| replica.is_from(&release.template));
+        |replica: &Replica| state.deployed(false).is_some_and(|release| replica.is_from(&release.template));
     let current = ready.iter().filter(|replica| is_current(replica)).count();
     let answering = format!(
         "{} of {} replicas answer MCP requests",
@@ -110,13 +110,13 @@ pub fn decide(server: &MCPServer, observed: &Observed, now: &Time) -> MCPServerS
         tools: reports.iter().find_map(|report| report.tools.clone()).or(previous.tools),
         warnings: warnings.into_iter().chain(legacy_warning(&server.spec.legacy_clients, now)).collect(),
         conditions,
-        ledger: ledger.clone(),
+        rollout: state.clone(),
     }
 }
 
 /// Why the spec's release does not serve, and the one that does.
 fn rejection(standing: &Standing) -> Option<(&Rejection, &Release)> {
-    standing.ledger.rejection(standing.wanted.as_ref()?).zip(standing.ledger.good.as_ref())
+    standing.state.rejection(standing.wanted.as_ref()?).zip(standing.state.good.as_ref())
 }
 
 fn rejected(rejection: &Rejection, good: &Release, standing: &Standing, is_back: bool) -> Problem {
@@ -133,7 +133,7 @@ fn rejected(rejection: &Rejection, good: &Release, standing: &Standing, is_back:
         "To try again with no change, run `kubectl mcp retry`, or give the annotation {RETRY_ANNOTATION} a new value"
     );
     let failed_restart =
-        standing.ledger.rejected.iter().find(|other| *other != rejection).map(|other| &other.message);
+        standing.state.rejected.iter().find(|other| *other != rejection).map(|other| &other.message);
     let also = standing
         .problem
         .as_ref()
@@ -148,7 +148,7 @@ fn rejected(rejection: &Rejection, good: &Release, standing: &Standing, is_back:
 
 fn rolling(candidate: &Candidate, standing: &Standing) -> Progress {
     let (reason, doing) = match candidate.phase {
-        Phase::Trial if standing.ledger.good.is_none() => ("Starting", "is starting"),
+        Phase::Trial if standing.state.good.is_none() => ("Starting", "is starting"),
         Phase::Trial => ("Trial", "is on trial"),
         Phase::Roll => ("Rolling", "is replacing the pods"),
         Phase::Soak => ("Soaking", "serves, and is watched for spec.rollout.soak"),
@@ -171,7 +171,7 @@ fn progress(server: &MCPServer, observed: &Observed, current: usize, all_current
         .or(standing.problem.clone())
     {
         Progress::Stalled(problem)
-    } else if let Some(candidate) = &standing.ledger.candidate {
+    } else if let Some(candidate) = &standing.state.candidate {
         rolling(candidate, standing)
     } else if current < wanted || !is_exact || !all_current {
         let reason = if all_current { "Scaling" } else { "Updating" };

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::*;
-use crate::api::Ledger;
+use crate::api::RolloutState;
 use crate::contract::Report;
 use crate::testing::server;
 
@@ -27,12 +27,12 @@ fn observed(server: &MCPServer, replicas: Vec<Replica>, broken: bool) -> Observe
         reason: "Broken".into(),
         message: String::new(),
     };
-    let ledger = Ledger {
+    let state = RolloutState {
         good: Some(release(1)),
         rejected: Vec::from_iter(broken.then_some(rejection)),
-        ..Ledger::default()
+        ..RolloutState::default()
     };
-    let standing = Standing { ledger, wanted: Some(release(1 + u32::from(broken))), ..Standing::default() };
+    let standing = Standing { state, wanted: Some(release(1 + u32::from(broken))), ..Standing::default() };
     Observed { replicas, desired: server.spec.replicas.try_into().unwrap(), policy: "new".into(), standing }
 }
 

@@ -4,8 +4,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::{ADAPTER, Part, confined, launcher, literal, secret_variable};
-use crate::api::names;
-use crate::api::{MCPServer, Transport};
+use crate::api::{MCPServer, Transport, names};
 use crate::contract::{
     ADMIN_PORT, LIVE_PATH, LOG_VARIABLE, MCP_PORT, MEMORY_VARIABLE, PEER_PORT, READY_PATH, WORKLOAD_VARIABLE,
     Workload,

@@ -10,8 +10,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::{Installation, labels, selector};
-use crate::api::MCPServer;
-use crate::api::names;
+use crate::api::{MCPServer, names};
 use crate::merge::merged;
 
 pub const ADAPTER: &str = "adapter";

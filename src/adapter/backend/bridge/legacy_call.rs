@@ -1,0 +1,124 @@
+//! A legacy client's call, to a server of either era.
+
+use tokio::time::sleep;
+
+use super::{Bridge, Pause, questions};
+use crate::adapter::backend::server::Link;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
+use crate::adapter::core::reply::Outcome;
+use crate::adapter::core::tokens::Session;
+use crate::adapter::transport::Purpose;
+use crate::protocol::error::{INTERNAL_ERROR, RpcError};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::message::{Answer, Invocation};
+use crate::protocol::names::method;
+use crate::protocol::translate::{answer_to_legacy, request_to_legacy, request_to_modern, severity};
+use crate::protocol::{Era, input};
+
+/// A client in a session.
+#[derive(Clone, Copy)]
+pub struct LegacyClient<'r> {
+    pub bridge: Bridge<'r>,
+    pub session: &'r Session,
+    /// What it set with `logging/setLevel`.
+    pub log_level: Option<usize>,
+}
+
+pub async fn legacy_call(legacy: LegacyClient<'_>, link: &Link, request: Invocation) -> Outcome {
+    // These would start the other era, or start over, on a process that may be shared.
+    let unknown = matches!(request.method.as_str(), method::INITIALIZE | method::DISCOVER | method::LISTEN);
+    match link.profile.era {
+        Era::Legacy if !unknown && legacy.session.pinned => legacy.as_it_is(link, request).await,
+        _ if unknown || method::is_about_tasks(&request.method) => {
+            Err(RpcError::method_not_found(&request.method).into())
+        }
+        Era::Legacy if link.understands(&request.method) => {
+            legacy.as_it_is(link, request_to_legacy(request)).await
+        }
+        Era::Legacy => Err(RpcError::method_not_found(&request.method).into()),
+        Era::Modern => Box::pin(legacy.translate(link, request)).await,
+    }
+}
+
+impl LegacyClient<'_> {
+    async fn as_it_is(&self, link: &Link, request: Invocation) -> Outcome {
+        let Bridge { context, outbox, .. } = self.bridge;
+        let purpose = if outbox.streams() { Purpose::Asking } else { Purpose::Call };
+        let mut call = link.channel.call(request, purpose, context.headers).await?;
+        let mut is_connected = true;
+        loop {
+            let pause = tokio::select! {
+                biased;
+                pause = self.bridge.relay(&mut call, self.log_level.or(severity("debug"))) => pause,
+                () = outbox.client_left(), if is_connected => {
+                    is_connected = false;
+                    call.stop_asking();
+                    continue;
+                }
+            };
+            match pause {
+                Pause::Outcome(outcome) => return outcome,
+                // A pinned session's answers find their own way back to its link.
+                Pause::Question(id, question)
+                    if self.session.pinned && outbox.send(question.encode(Some(&id))).await => {}
+                Pause::Question(id, question) => {
+                    link.channel.answer(&id, &Box::pin(self.ask(link, question)).await?).await
+                }
+            }
+        }
+    }
+
+    /// The client's answer, unless the server goes away first.
+    async fn ask(&self, link: &Link, question: Invocation) -> Result<Answer, Failure> {
+        tokio::select! {
+            answer = questions::ask(self.bridge, self.session.id, question) => Ok(answer),
+            fault = link.channel.calls.closed() => Err(Failure::Interrupted(fault)),
+        }
+    }
+
+    /// Repeats the call for as long as the server asks for input, with the client's answers.
+    async fn translate(&self, link: &Link, request: Invocation) -> Outcome {
+        let log_level = self.log_level.or(severity("info")).filter(|_| link.profile.serves("logging"));
+        let (capabilities, info) =
+            (Json::from(self.session.capabilities.clone()), Json::from(self.session.client.clone()));
+        let first = request_to_modern(request, &capabilities, &info, log_level);
+        let headers = self.bridge.server.with_param_headers(link, self.bridge.context.headers, &first).await;
+        let purpose = if self.session.pinned { Purpose::Asking } else { Purpose::Call };
+
+        let mut round = first.clone();
+        for earlier_rounds in 0..limits::INPUT_ROUNDS {
+            let outcome = async {
+                self.bridge.relay_to_end(link.channel.call(round, purpose, &headers).await?, log_level).await
+            };
+            let outcome = outcome.await.map_err(|failure| match failure {
+                Failure::NotSent(fault) if earlier_rounds > 0 => Failure::Interrupted(fault),
+                failure => failure,
+            });
+            let result = match Failure::split(outcome)? {
+                Ok(result) if input::is_required(&result) => result,
+                answer => return Ok(answer_to_legacy(&first.method, answer)?),
+            };
+            let mut responses = Object::default();
+            for (key, question) in input::questions(&result)? {
+                responses.set(&key, self.ask(link, question).await??);
+            }
+            if responses.is_empty() {
+                sleep(limits::EMPTY_ROUND_PAUSE).await;
+            }
+            let params = first
+                .params
+                .clone()
+                .with_some("inputResponses", Some(responses).filter(|responses| !responses.is_empty()));
+            round = Invocation {
+                params: params.with_some("requestState", result.get("requestState").cloned()),
+                ..first.clone()
+            };
+        }
+        Err(RpcError::new(
+            INTERNAL_ERROR,
+            format!("The server still asked for input after {} rounds", limits::INPUT_ROUNDS),
+        )
+        .into())
+    }
+}

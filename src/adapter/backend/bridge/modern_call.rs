@@ -1,0 +1,133 @@
+//! A modern client's call, to a server of either era.
+
+use serde_json::json;
+
+use super::parked::{Parked, Running};
+use super::{Bridge, Pause};
+use crate::adapter::backend::request_tokens::RequestTokens;
+use crate::adapter::backend::server::{Lease, Server};
+use crate::adapter::core::context::CallContext;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::reply::Outcome;
+use crate::adapter::core::tokens::RoundState;
+use crate::adapter::transport::Purpose;
+use crate::contract::Fault;
+use crate::protocol::error::RpcError;
+use crate::protocol::message::Invocation;
+use crate::protocol::names::{meta, method};
+use crate::protocol::translate::{answer_to_modern, request_to_legacy, requested_log_level};
+use crate::protocol::{Era, MODERN_VERSION, input};
+
+/// The key of the one question in an `input_required` that stands for a legacy server's request.
+const QUESTION: &str = "question";
+
+pub async fn modern_call(bridge: Bridge<'_>, request: Invocation, tokens: &RequestTokens) -> Outcome {
+    bridge.server.check_param_headers(bridge.context.headers, &request).await?;
+    if let Some(number) = tokens.parked {
+        return Box::pin(resume(bridge, number, &request, tokens)).await;
+    }
+    match attempt(bridge, &request, tokens).await {
+        // The server refused the session before it read the request, so this is no replay.
+        Err(Failure::NotSent(Fault::SessionEnded)) => Box::pin(attempt(bridge, &request, tokens)).await,
+        outcome => outcome,
+    }
+}
+
+async fn attempt(bridge: Bridge<'_>, request: &Invocation, tokens: &RequestTokens) -> Outcome {
+    let (Bridge { context, server, .. }, method) = (bridge, request.method.as_str());
+    // Describing the server is not worth a process or a session of the caller's own.
+    let mut link = match method {
+        method::DISCOVER => Lease::shared(server.primary().await?),
+        _ => server.for_modern(context.caller, context.headers, request).await?,
+    };
+    if link.profile.era == Era::Modern {
+        let call = link.channel.call(request.clone(), Purpose::Call, context.headers).await?;
+        let result =
+            tokens.seal_result(context, bridge.relay_to_end(call, requested_log_level(request)).await?);
+        // The server may know later revisions than the adapter does.
+        return Ok(if method == method::DISCOVER {
+            result.with("supportedVersions", json!([MODERN_VERSION]))
+        } else {
+            result
+        });
+    }
+    if method == method::DISCOVER {
+        return Ok(answer_to_modern(method, Ok(link.profile.discover_result()), &link.profile)?);
+    }
+    if !link.understands(method) || method::is_about_tasks(method) {
+        return Err(RpcError::method_not_found(method).into());
+    }
+    let purpose = if method::may_ask(method) { Purpose::Asking } else { Purpose::Call };
+    if purpose == Purpose::Asking && server.is_per_caller() {
+        link.take_turn().await;
+    }
+    let call = link.channel.call(request_to_legacy(request.clone()), purpose, context.headers).await?;
+    follow(bridge, Running { call, link }, request, tokens).await
+}
+
+/// Follows a legacy server's call to its end, or to a question, at which it is parked.
+async fn follow(
+    bridge: Bridge<'_>,
+    mut running: Running,
+    request: &Invocation,
+    tokens: &RequestTokens,
+) -> Outcome {
+    let capabilities = || request.meta.object(meta::CAPABILITIES).unwrap_or_default();
+    let answer = loop {
+        match bridge.relay(&mut running.call, requested_log_level(request)).await {
+            Pause::Outcome(outcome) => break Failure::split(outcome)?,
+            Pause::Question(id, question) if input::can_answer(&capabilities(), &question) => {
+                return park(bridge, Parked { running, id, question }, tokens);
+            }
+            Pause::Question(id, question) => {
+                running.link.channel.answer(&id, &Err(RpcError::method_not_found(&question.method))).await;
+            }
+        }
+    };
+    if let (Err(error), true) = (&answer, method::may_ask(&request.method))
+        && let Some(result) = input::from_url_error(
+            error,
+            &capabilities(),
+            &request.params.object("inputResponses").unwrap_or_default(),
+        )
+    {
+        return Ok(result);
+    }
+    Ok(answer_to_modern(&request.method, answer, &running.link.profile)?)
+}
+
+fn park(bridge: Bridge<'_>, parked: Parked, tokens: &RequestTokens) -> Outcome {
+    let result = input::required([(QUESTION.to_owned(), parked.question.clone())]);
+    let number = bridge.parked.park(bridge.context, parked)?;
+    Ok(result.with("requestState", tokens.seal_round(bridge.context, RoundState::Parked(number)).as_str()))
+}
+
+async fn resume(bridge: Bridge<'_>, number: u64, request: &Invocation, tokens: &RequestTokens) -> Outcome {
+    let mut parked = bridge.parked.take(number).ok_or_else(|| {
+        Failure::invalid_params(
+            "The call that asked for this input is no longer waiting: it was answered already, timed out or lost its replica, and may have run in part",
+        )
+    })?;
+    let Some(response) =
+        request.params.object("inputResponses").and_then(|responses| responses.object(QUESTION))
+    else {
+        return park(bridge, parked, tokens);
+    };
+    parked.running.call.continue_as(request);
+    parked.running.link.channel.answer(&parked.id, &Ok(response)).await;
+    follow(bridge, parked.running, request, tokens).await
+}
+
+pub async fn modern_notification(
+    server: &Server,
+    context: &CallContext<'_>,
+    notification: Invocation,
+) -> Result<(), Failure> {
+    let link = server.for_modern(context.caller, context.headers, &notification).await?;
+    if link.profile.era == Era::Modern {
+        link.channel.notify(notification).await.map_err(Failure::NotSent)?;
+    } else if link.survives_the_unknown() {
+        link.channel.notify(request_to_legacy(notification)).await.map_err(Failure::NotSent)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! What answers a request that was admitted.
+//!
+//! The frontend sees only [`Backend`]. Which process or session of the [`server`] serves whom, and how a
+//! request crosses the [`bridge`] between eras, stay in here.
+
+mod bridge;
+mod checks;
+mod request_tokens;
+mod server;
+mod session;
+
+use bridge::{Bridge, Listening, ParkedCalls, Questions};
+pub use bridge::{FeedSource, end_of_listen};
+use http::HeaderMap;
+pub use request_tokens::RequestTokens;
+use server::Server;
+
+use crate::adapter::core::caller::Caller;
+use crate::adapter::core::context::CallContext;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::reply::{Outbox, Outcome};
+use crate::adapter::core::response_limit::ResponseLimit;
+use crate::adapter::transport::Transport;
+use crate::api::Check;
+use crate::contract::{CheckResults, Fault, Report, Workload};
+use crate::protocol::message::{Id, Invocation};
+
+/// Which replica should serve a modern caller.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Affinity {
+    Any,
+    /// This one has the caller's state.
+    Here,
+    /// Another may have it. If none has, they must agree on one.
+    Find,
+}
+
+#[derive(PartialEq)]
+pub enum Health {
+    Starting,
+    Ready,
+    Down(Fault),
+}
+
+pub struct Backend {
+    server: Server,
+    parked: ParkedCalls,
+    questions: Questions,
+}
+
+impl Backend {
+    pub fn new(transport: Transport, workload: &Workload, limit: ResponseLimit) -> Self {
+        let server = Server::new(transport, workload, limit);
+        Self { server, parked: ParkedCalls::default(), questions: Questions::default() }
+    }
+
+    /// Keeps the server running, for ever.
+    pub async fn supervise(&self) {
+        self.server.supervise().await;
+    }
+
+    /// Lets go of every process and session.
+    pub fn stop(&self) {
+        self.server.stop();
+    }
+
+    /// A modern client's call.
+    pub fn call<'r>(
+        &'r self,
+        context: &'r CallContext<'r>,
+        outbox: &'r Outbox,
+        request: Invocation,
+        tokens: &'r RequestTokens,
+    ) -> impl Future<Output = Outcome> {
+        bridge::modern_call(self.bridge(context, outbox), request, tokens)
+    }
+
+    /// A modern client's `subscriptions/listen`.
+    pub async fn listen<'r>(
+        &'r self,
+        context: &'r CallContext<'r>,
+        outbox: &'r Outbox,
+        id: &'r Id,
+        request: Invocation,
+        tokens: &'r RequestTokens,
+    ) -> Result<Listening<'r>, Failure> {
+        bridge::listen(self.bridge(context, outbox), id, request, tokens).await
+    }
+
+    /// A modern client's notification.
+    pub async fn notify(&self, context: &CallContext<'_>, notification: Invocation) -> Result<(), Failure> {
+        bridge::modern_notification(&self.server, context, notification).await
+    }
+
+    pub async fn check_param_headers(
+        &self,
+        headers: &HeaderMap,
+        request: &Invocation,
+    ) -> Result<(), Failure> {
+        self.server.check_param_headers(headers, request).await
+    }
+
+    /// Counts a call that timed out or was never sent. The others are counted as the server ends them.
+    pub fn count_unanswered(&self, outcome: &Outcome) {
+        if matches!(outcome, Err(Failure::Timeout(_) | Failure::NotSent(_))) {
+            self.server.counter().count_call(outcome);
+        }
+    }
+
+    pub fn affinity(&self, caller: &Caller) -> Affinity {
+        if !self.server.is_per_caller() {
+            Affinity::Any
+        } else if self.server.holds(caller) {
+            Affinity::Here
+        } else {
+            Affinity::Find
+        }
+    }
+
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.server.has_tool(name)
+    }
+
+    /// Runs a rollout's checks, and lists the tools.
+    pub async fn check(&self, checks: &[Check]) -> Result<CheckResults, Failure> {
+        checks::run_checks(&self.server, checks).await
+    }
+
+    pub fn health(&self) -> Health {
+        if self.server.is_ready() {
+            Health::Ready
+        } else {
+            self.server.fault().map_or(Health::Starting, Health::Down)
+        }
+    }
+
+    /// The part of the report that is about the server.
+    pub fn report(&self) -> Report {
+        let (server, tools) = self.server.summary();
+        Report {
+            fault: self.server.fault(),
+            server,
+            tools,
+            stats: self.server.counter().read(),
+            ..Report::default()
+        }
+    }
+
+    fn bridge<'r>(&'r self, context: &'r CallContext<'r>, outbox: &'r Outbox) -> Bridge<'r> {
+        Bridge { context, outbox, server: &self.server, parked: &self.parked, questions: &self.questions }
+    }
+}

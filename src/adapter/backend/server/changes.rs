@@ -1,0 +1,76 @@
+//! Following a legacy server's change notifications for one of many listeners.
+
+use std::sync::Arc;
+
+use tokio::sync::broadcast;
+use tokio::time::timeout;
+
+use super::link::Link;
+use crate::adapter::core::limits;
+use crate::protocol::json::Object;
+use crate::protocol::message::Invocation;
+use crate::protocol::names::method;
+use crate::protocol::subscription::Filter;
+
+/// One listener's view. Dropping it gives up its subscriptions.
+pub struct Changes {
+    link: Arc<Link>,
+    filter: Filter,
+    all: broadcast::Receiver<Arc<Invocation>>,
+}
+
+impl Changes {
+    /// A legacy server's changes that pass `filter`.
+    pub async fn follow(link: Arc<Link>, mut filter: Filter) -> Self {
+        let mut wanted = std::mem::take(&mut filter.resource_subscriptions);
+        if !link.profile.offers("resources", "subscribe") && !link.survives_the_unknown() {
+            wanted.clear();
+        }
+        let mut changes = Self { all: link.channel.calls.changes(), link, filter };
+        for uri in wanted {
+            let mut counts = changes.link.subscribers.lock().await;
+            if counts.contains_key(&uri) || ask(&changes.link, method::SUBSCRIBE, &uri).await {
+                *counts.entry(uri.clone()).or_default() += 1;
+                changes.filter.resource_subscriptions.insert(uri);
+            }
+        }
+        changes
+    }
+
+    /// What the server agreed to.
+    pub fn filter(&self) -> &Filter {
+        &self.filter
+    }
+
+    /// Ends when the link does, or when the listener fell so far behind that it missed a change.
+    pub async fn next(&mut self) -> Option<Invocation> {
+        loop {
+            let change = self.link.channel.calls.while_open(self.all.recv()).await?.ok()?;
+            if self.filter.wants(&change) {
+                return Some(Arc::unwrap_or_clone(change));
+            }
+        }
+    }
+}
+
+impl Drop for Changes {
+    fn drop(&mut self) {
+        let (link, held) = (self.link.clone(), std::mem::take(&mut self.filter.resource_subscriptions));
+        tokio::spawn(async move {
+            for uri in held {
+                let mut counts = link.subscribers.lock().await;
+                if *counts.entry(uri.clone()).and_modify(|count| *count -= 1).or_default() == 0 {
+                    counts.remove(&uri);
+                    ask(&link, method::UNSUBSCRIBE, &uri).await;
+                }
+            }
+        });
+    }
+}
+
+async fn ask(link: &Link, method: &str, uri: &str) -> bool {
+    matches!(
+        timeout(limits::ANSWER_TIMEOUT, link.ask(method, Object::default().with("uri", uri))).await,
+        Ok(Ok(_))
+    )
+}

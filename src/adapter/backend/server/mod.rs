@@ -1,0 +1,157 @@
+//! The server behind the adapter.
+//!
+//! A [`Link`] is one conversation with it: a process, or an HTTP session. The primary link is kept
+//! alive by the [`supervisor`] and decides readiness. Links that belong to one caller are in the [`pool`].
+
+mod catalog;
+mod changes;
+mod choose;
+mod connect;
+mod health;
+mod link;
+mod pool;
+mod supervisor;
+
+use std::sync::Arc;
+
+pub use changes::Changes;
+use connect::Connector;
+use http::HeaderMap;
+pub use link::Link;
+pub use pool::Lease;
+use pool::Pool;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
+use crate::adapter::core::response_limit::ResponseLimit;
+use crate::adapter::telemetry::CallCounter;
+use crate::adapter::transport::Transport;
+use crate::api::{ServerSummary, StdioMode, ToolSummary};
+use crate::contract::{Fault, Toolset, Workload};
+use crate::protocol::message::Invocation;
+use crate::protocol::names::method;
+
+#[derive(Clone)]
+enum State {
+    Starting,
+    Up(Arc<Link>),
+    Down(Fault),
+}
+
+impl State {
+    fn link(&self) -> Result<&Arc<Link>, Failure> {
+        match self {
+            Self::Starting => Err(Failure::Starting),
+            Self::Up(link) => {
+                link.channel.calls.fault().map_or(Ok(link), |fault| Err(Failure::NotSent(fault)))
+            }
+            Self::Down(fault) => Err(Failure::NotSent(fault.clone())),
+        }
+    }
+}
+
+pub struct Server {
+    connector: Connector,
+    state: watch::Sender<State>,
+    pool: Pool,
+    per_caller: bool,
+    catalog: catalog::Catalog,
+}
+
+impl Server {
+    pub fn new(transport: Transport, workload: &Workload, limit: ResponseLimit) -> Self {
+        let stdio = &workload.stdio;
+        let (capacity, idle_timeout) = if transport.owns_process() {
+            (stdio.max_processes as usize, stdio.idle_timeout.0)
+        } else {
+            (limits::HTTP_SESSIONS, limits::HTTP_SESSION_IDLE)
+        };
+        Self {
+            state: watch::Sender::new(State::Starting),
+            pool: Pool::new(&transport, capacity, idle_timeout),
+            per_caller: transport.owns_process() && stdio.mode == StdioMode::PerCaller,
+            catalog: catalog::Catalog::default(),
+            connector: Connector::new(transport, workload.startup_timeout.0, limit),
+        }
+    }
+
+    fn transport(&self) -> &Transport {
+        &self.connector.transport
+    }
+
+    pub fn counter(&self) -> &CallCounter {
+        &self.connector.counter
+    }
+
+    /// The primary link, after a short wait if the server is being replaced.
+    pub async fn primary(&self) -> Result<Arc<Link>, Failure> {
+        if let Ok(link) = self.state.borrow().link() {
+            return Ok(link.clone());
+        }
+        _ = timeout(limits::WAIT_FOR_SERVER, self.state.subscribe().wait_for(|state| state.link().is_ok()))
+            .await;
+        self.state.borrow().link().cloned()
+    }
+
+    /// A stdio server never sees headers, so it cannot do this check itself.
+    pub async fn check_param_headers(
+        &self,
+        headers: &HeaderMap,
+        request: &Invocation,
+    ) -> Result<(), Failure> {
+        if request.method != method::CALL_TOOL {
+            return Ok(());
+        }
+        Ok(self.catalog.check(&*self.primary().await?, headers, request).await?)
+    }
+
+    /// A legacy client's headers, with the `Mcp-Param-*` that a modern HTTP server expects of the request.
+    pub async fn with_param_headers(
+        &self,
+        link: &Link,
+        headers: &HeaderMap,
+        request: &Invocation,
+    ) -> HeaderMap {
+        let mut headers = headers.clone();
+        if request.method == method::CALL_TOOL && self.transport().carries_headers() {
+            self.catalog.write(link, request, &mut headers).await;
+        }
+        headers
+    }
+
+    /// The tools as they are now, if the server has ever listed them.
+    pub async fn toolset(&self, link: &Link) -> Option<Toolset> {
+        self.catalog.refresh(link).await;
+        self.catalog.toolset()
+    }
+
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.catalog.mirrors(name).is_some()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.state.borrow().link().is_ok()
+    }
+
+    /// Why the server is not ready, unless it is still starting.
+    pub fn fault(&self) -> Option<Fault> {
+        match self.state.borrow().link() {
+            Err(Failure::NotSent(fault)) => Some(fault),
+            _ => None,
+        }
+    }
+
+    pub fn summary(&self) -> (Option<ServerSummary>, Option<ToolSummary>) {
+        (self.state.borrow().link().ok().map(|link| link.summary()), self.catalog.summary())
+    }
+
+    /// Lets go of every process and session.
+    pub fn stop(&self) {
+        self.pool.close_all();
+        if let State::Up(link) = self.state.send_replace(State::Down(Fault::Stopped)) {
+            link.channel.calls.close(Fault::Stopped);
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Links that belong to one caller: opened on first use, and closed when idle or to make room.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{OnceCell, OwnedMutexGuard};
+use tokio::time::{Instant, sleep};
+
+use super::health;
+use super::link::Link;
+use crate::adapter::core::caller::Caller;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
+use crate::adapter::core::tokens::SessionId;
+use crate::adapter::transport::{Forwarded, Transport};
+use crate::contract::Fault;
+use crate::protocol::json::{Json, Object};
+use crate::protocol::names::method;
+
+/// Whose link it is.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Key {
+    /// The legacy process that a dual-era server's legacy clients share.
+    Everyone,
+    Caller(Caller, Forwarded),
+    /// One of a caller's HTTP sessions that declare these capabilities, each lent to one call at a time.
+    Exclusive(Caller, Forwarded, Json, u64),
+    Session(SessionId),
+}
+
+impl Key {
+    /// Whether the two differ at most in which of the sessions they name.
+    fn is_like(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Exclusive(a, b, c, _), Self::Exclusive(x, y, z, _)) if (a, b, c) == (x, y, z))
+    }
+}
+
+struct Slot {
+    link: OnceCell<Arc<Link>>,
+    usage: Mutex<Usage>,
+}
+
+struct Usage {
+    holders: usize,
+    since: Instant,
+}
+
+impl Slot {
+    fn idle_since(&self) -> Option<Instant> {
+        let usage = self.usage.lock();
+        (usage.holders == 0).then_some(usage.since)
+    }
+
+    /// Whether its link has ended, or never opened and nobody is opening it.
+    fn is_spent(&self) -> bool {
+        self.link
+            .get()
+            .map_or_else(|| self.idle_since().is_some(), |link| link.channel.calls.fault().is_some())
+    }
+
+    fn close(&self) {
+        if let Some(link) = self.link.get() {
+            link.channel.calls.close(Fault::Stopped);
+        }
+    }
+}
+
+/// Keeps a slot from counting as idle.
+struct Hold(Arc<Slot>);
+
+impl Hold {
+    fn new(slot: Arc<Slot>) -> Self {
+        slot.usage.lock().holders += 1;
+        Self(slot)
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let mut usage = self.0.usage.lock();
+        *usage = Usage { holders: usage.holders - 1, since: Instant::now() };
+    }
+}
+
+/// A link that stays open while this is held.
+pub struct Lease {
+    link: Arc<Link>,
+    _hold: Option<Hold>,
+    turn: Option<OwnedMutexGuard<()>>,
+}
+
+impl Lease {
+    pub fn shared(link: Arc<Link>) -> Self {
+        Self { link, _hold: None, turn: None }
+    }
+
+    /// Waits until no other call on the link can be asked a question.
+    pub async fn take_turn(&mut self) {
+        self.turn = Some(self.link.turn.clone().lock_owned().await);
+        // Once this is answered the server has read the cancellation, and what it asked before was refused.
+        if self.link.channel.calls.take_abandoned() {
+            _ = self.link.ask(method::PING, Object::default()).await;
+        }
+    }
+
+    /// An open stream keeps a link from timing out, but not from making room for another.
+    pub fn for_stream(self) -> Arc<Link> {
+        self.link
+    }
+}
+
+impl std::ops::Deref for Lease {
+    type Target = Link;
+
+    fn deref(&self) -> &Link {
+        &self.link
+    }
+}
+
+pub struct Pool {
+    slots: Arc<Mutex<HashMap<Key, Arc<Slot>>>>,
+    capacity: usize,
+    idle_timeout: Duration,
+    owns_process: bool,
+    links_share_a_process: bool,
+}
+
+impl Pool {
+    pub fn new(transport: &Transport, capacity: usize, idle_timeout: Duration) -> Self {
+        Self {
+            slots: Arc::default(),
+            capacity,
+            idle_timeout,
+            owns_process: transport.owns_process(),
+            links_share_a_process: transport.links_share_a_process(),
+        }
+    }
+
+    /// The link for `key`, made by `connect` if there is none.
+    pub async fn lease<F: Future<Output = Result<Link, Fault>>>(
+        &self,
+        key: Key,
+        connect: impl FnOnce() -> F,
+    ) -> Result<Lease, Failure> {
+        let hold = self.hold(key)?;
+        let open = || async {
+            let link = Arc::new(Box::pin(connect()).await.map_err(Failure::NotSent)?);
+            self.monitor(hold.0.clone(), link.clone());
+            Ok::<_, Failure>(link)
+        };
+        let link = hold.0.link.get_or_try_init(open).await?.clone();
+        Ok(Lease { link, _hold: Some(hold), turn: None })
+    }
+
+    /// The link for `key`, if it is open.
+    pub fn existing(&self, key: &Key) -> Option<Lease> {
+        let slots = self.slots.lock();
+        let slot = slots.get(key).filter(|slot| !slot.is_spent())?;
+        Some(Lease { link: slot.link.get()?.clone(), _hold: Some(Hold::new(slot.clone())), turn: None })
+    }
+
+    /// Whether the link for `key` is open or opening.
+    pub fn has(&self, key: &Key) -> bool {
+        self.slots.lock().get(key).is_some_and(|slot| !slot.is_spent())
+    }
+
+    pub fn close(&self, key: &Key) {
+        if let Some(slot) = self.slots.lock().remove(key) {
+            slot.close();
+        }
+    }
+
+    fn hold(&self, key: Key) -> Result<Hold, Failure> {
+        let mut slots = self.slots.lock();
+        // The one last used, so that a client that makes one call at a time keeps its session.
+        if matches!(key, Key::Exclusive(..)) {
+            let alike = slots.iter().filter(|(other, slot)| key.is_like(other) && !slot.is_spent());
+            if let Some((_, slot)) =
+                alike.filter_map(|(_, slot)| Some((slot.idle_since()?, slot))).max_by_key(|(since, _)| *since)
+            {
+                return Ok(Hold::new(slot.clone()));
+            }
+        }
+        if let Some(slot) = slots.get(&key).filter(|slot| !slot.is_spent()) {
+            return Ok(Hold::new(slot.clone()));
+        }
+        slots.retain(|_, slot| !slot.is_spent());
+        if slots.len() >= self.capacity {
+            let idle = slots.values().filter_map(|slot| Some((slot.idle_since()?, slot)));
+            let (_, oldest) = idle.min_by_key(|(since, _)| *since).ok_or(Failure::Busy(
+                "busy processes or sessions (for stdio, raise spec.stdio.maxProcesses)",
+            ))?;
+            oldest.close();
+            slots.retain(|_, slot| !slot.is_spent());
+        }
+        let slot = Arc::new(Slot {
+            link: OnceCell::new(),
+            usage: Mutex::new(Usage { holders: 0, since: Instant::now() }),
+        });
+        slots.insert(key, slot.clone());
+        Ok(Hold::new(slot))
+    }
+
+    /// Watches a link until it fails or has been idle too long.
+    fn monitor(&self, slot: Arc<Slot>, link: Arc<Link>) {
+        let (slots, idle_timeout) = (self.slots.clone(), self.idle_timeout);
+        let (owns_process, shares) = (self.owns_process, self.links_share_a_process);
+        tokio::spawn(async move {
+            let calls = &link.channel.calls;
+            let expiry = async {
+                loop {
+                    let idle =
+                        slot.idle_since().filter(|_| !calls.has_listeners()).map(|since| since.elapsed());
+                    match idle_timeout.checked_sub(idle.unwrap_or_default()) {
+                        Some(left) => sleep(left).await,
+                        None => return,
+                    }
+                }
+            };
+            let busy = |number| if shares { busy_before(&slots, number) } else { calls.busy_before(number) };
+            // One failed probe closes a process's channel. An HTTP session is over only when its server says so.
+            let ending = async {
+                while calls.fault().is_none() {
+                    health::watch(&link, limits::POOLED_PROBE_INTERVAL, owns_process, &busy).await;
+                }
+            };
+            tokio::select! {
+                () = ending => {}
+                () = expiry => calls.close(Fault::Stopped),
+            }
+            slots.lock().retain(|_, slot| !slot.is_spent());
+        });
+    }
+
+    pub fn busy_before(&self, number: u64) -> bool {
+        busy_before(&self.slots, number)
+    }
+
+    pub fn close_all(&self) {
+        for (_, slot) in self.slots.lock().drain() {
+            slot.close();
+        }
+    }
+}
+
+fn busy_before(slots: &Mutex<HashMap<Key, Arc<Slot>>>, number: u64) -> bool {
+    slots
+        .lock()
+        .values()
+        .filter_map(|slot| slot.link.get())
+        .any(|link| link.channel.calls.busy_before(number))
+}

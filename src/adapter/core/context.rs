@@ -1,0 +1,43 @@
+//! What the layers below the frontend know of a client's request.
+
+use std::time::Duration;
+
+use http::HeaderMap;
+
+use super::caller::Caller;
+use super::drain::Drain;
+use super::seal::{Sealed, Sealer, Unsealable};
+use super::system::now;
+use super::tokens::Replica;
+
+/// Where a request came from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sender {
+    Client,
+    /// A sibling replica, which hands the request over. It is never forwarded again.
+    Peer,
+    /// A sibling that has served and recorded the request itself, and tells the others.
+    Offer,
+}
+
+pub struct CallContext<'r> {
+    pub caller: &'r Caller,
+    pub headers: &'r HeaderMap,
+    pub sealer: &'r Sealer,
+    /// `spec.limits.timeout`.
+    pub timeout: Duration,
+    /// The address by which a token leads back here.
+    pub replica: Replica,
+    pub drain: &'r Drain,
+}
+
+impl CallContext<'_> {
+    /// A token that only this caller can bring back, and only for the same `subject`.
+    pub fn seal<T: Sealed>(&self, content: &T, subject: &str) -> String {
+        self.sealer.seal(content, self.caller, subject, now())
+    }
+
+    pub fn unseal<T: Sealed>(&self, token: &str, subject: &str) -> Result<T, Unsealable> {
+        self.sealer.open(token, self.caller, subject, now())
+    }
+}

@@ -1,0 +1,285 @@
+//! Every way in which a request fails, and what its client is told.
+
+use std::time::Duration;
+
+use http::{HeaderName, StatusCode, header};
+
+use crate::contract::Fault;
+use crate::protocol::error::{
+    HEADER_MISMATCH, INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError, UNSUPPORTED_VERSION,
+};
+use crate::protocol::json::Object;
+use crate::protocol::message::Answer;
+
+/// What SDKs answer when a handler throws, beside the internal error.
+const UNHANDLED: [i64; 2] = [0, -32_000];
+
+/// A refusal that a better token would cure.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Challenge {
+    pub message: String,
+    /// The value of `WWW-Authenticate`.
+    pub header: String,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
+    /// The server's own error, or one that the protocol has the adapter give in its place.
+    #[error(transparent)]
+    Rpc(#[from] RpcError),
+    /// The guard's refusal, where the protocol has an error for it.
+    #[error(transparent)]
+    Refused(RpcError),
+    /// Not a well-formed request, whatever its code.
+    #[error(transparent)]
+    BadRequest(RpcError),
+
+    #[error("Nothing is served at this path: the MCP endpoint is /mcp")]
+    NoSuchPath,
+    #[error(
+        "This endpoint takes MCP requests by POST. GET and DELETE are for legacy sessions that have something to stream or to end"
+    )]
+    WrongMethod,
+    #[error("This Origin is not allowed: add it to spec.allowedOrigins")]
+    Origin,
+    #[error(transparent)]
+    Unauthenticated(Challenge),
+    #[error(transparent)]
+    InsufficientScope(Challenge),
+    #[error("{0}")]
+    Forbidden(&'static str),
+    #[error(
+        "The keys of the token's issuer cannot be fetched: try again shortly. The adapter's log has the cause"
+    )]
+    IssuerUnreachable,
+    #[error("This server is turned off by spec.disabled")]
+    Disabled,
+    #[error("Too many requests (spec.limits.perReplica): try again in {0} s")]
+    TooFast(u64),
+    #[error("The adapter cannot read its policy, so it refuses every request: see the MCPServer's status")]
+    UnreadablePolicy,
+    #[error("Send the body with Content-Type: application/json")]
+    ContentType,
+    #[error("Send Accept: application/json, text/event-stream")]
+    Accept,
+    #[error("The request is larger than {0} bytes: send less, or raise spec.limits.requestSize")]
+    RequestTooLarge(usize),
+    #[error("The request's body did not arrive in full")]
+    BodyIncomplete,
+
+    #[error("This session {0}: send initialize to start a new one")]
+    SessionGone(&'static str),
+
+    #[error("This replica has too many {0}: try again shortly")]
+    Busy(&'static str),
+    #[error("Another replica, which may have this caller's process, is not answering: try again shortly")]
+    PeerStalled,
+    #[error("The server is still starting: try again shortly")]
+    Starting,
+    #[error("The request was not sent, because the server {0}: try again shortly")]
+    NotSent(Fault),
+    #[error("The server {0} during the request, so its outcome is unknown")]
+    Interrupted(Fault),
+    #[error("The request was cancelled by a change of policy, so its outcome is unknown. {0}")]
+    Revoked(String),
+    #[error("This replica had to stop during the request, so its outcome is unknown")]
+    ShutDown,
+    #[error(
+        "The server did not answer within {0:?} (spec.limits.timeout). The request was cancelled, and its outcome is unknown"
+    )]
+    Timeout(Duration),
+    #[error("The server's answer is larger than {0} bytes: ask for less, or raise spec.limits.responseSize")]
+    ResponseTooLarge(usize),
+    #[error(
+        "The server's answer was dropped, because this replica is short of memory: ask for less, or raise spec.pod.adapterResources"
+    )]
+    NoMemory,
+    #[error("The server's answer is not a valid JSON-RPC response")]
+    InvalidResponse,
+    #[error(
+        "The request was cancelled because its notifications were not read as fast as the server sent them"
+    )]
+    SlowReader,
+}
+
+impl Failure {
+    /// The words for a request that was turned away.
+    pub const REFUSALS: [&str; 11] = [
+        "origin",
+        "authentication",
+        "access",
+        "disabled",
+        "rate",
+        "busy",
+        "size",
+        "header_mismatch",
+        "version",
+        "session",
+        "malformed",
+    ];
+    pub const TIMEOUT: &str = "timeout";
+    pub const FULL: Self = Self::Busy("bytes in memory (spec.pod.adapterResources)");
+
+    /// 503 is kept for requests that never reached the server, since proxies may retry it.
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::Rpc(error) | Self::Refused(error) => error.modern_status(),
+            Self::BadRequest(_) => StatusCode::BAD_REQUEST,
+            Self::NoSuchPath | Self::SessionGone(_) => StatusCode::NOT_FOUND,
+            Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
+            Self::TooFast(_) => StatusCode::TOO_MANY_REQUESTS,
+            Self::Origin | Self::Forbidden(_) | Self::InsufficientScope(_) => StatusCode::FORBIDDEN,
+            Self::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
+            Self::ContentType => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Self::Accept => StatusCode::NOT_ACCEPTABLE,
+            Self::RequestTooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::BodyIncomplete | Self::SlowReader => StatusCode::REQUEST_TIMEOUT,
+            Self::UnreadablePolicy
+            | Self::Disabled
+            | Self::IssuerUnreachable
+            | Self::Busy(_)
+            | Self::PeerStalled
+            | Self::Starting
+            | Self::NotSent(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Interrupted(_)
+            | Self::Revoked(_)
+            | Self::ShutDown
+            | Self::ResponseTooLarge(_)
+            | Self::NoMemory
+            | Self::InvalidResponse => StatusCode::BAD_GATEWAY,
+            Self::Timeout(_) => StatusCode::GATEWAY_TIMEOUT,
+        }
+    }
+
+    /// Legacy clients take any error status for a broken transport, and 404 for the end of their session.
+    pub fn legacy_status(&self) -> StatusCode {
+        match self.status() {
+            StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => StatusCode::OK,
+            _ if matches!(self, Self::Rpc(_) | Self::Refused(_)) => StatusCode::OK,
+            status => status,
+        }
+    }
+
+    /// The request does not have the form that its era asks for.
+    pub fn malformed(message: impl Into<String>) -> Self {
+        Self::BadRequest(RpcError::new(INVALID_REQUEST, message))
+    }
+
+    pub fn invalid_params(message: impl Into<String>) -> Self {
+        Self::Rpc(RpcError::new(INVALID_PARAMS, message))
+    }
+
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::Refused(RpcError::new(INVALID_PARAMS, message))
+    }
+
+    /// Parts a server's own answer from the adapter's failures.
+    pub fn split(outcome: Result<Object, Self>) -> Result<Answer, Self> {
+        match outcome {
+            Err(Self::Rpc(error)) => Ok(Err(error)),
+            outcome => outcome.map(Ok),
+        }
+    }
+
+    /// The header that HTTP expects beside the status.
+    pub fn header(&self) -> Option<(HeaderName, String)> {
+        match self {
+            Self::WrongMethod => Some((header::ALLOW, "GET, POST, OPTIONS".into())),
+            Self::Unauthenticated(it) | Self::InsufficientScope(it) => {
+                Some((header::WWW_AUTHENTICATE, it.header.clone()))
+            }
+            Self::TooFast(seconds) => Some((header::RETRY_AFTER, seconds.to_string())),
+            _ => {
+                (self.status() == StatusCode::SERVICE_UNAVAILABLE).then(|| (header::RETRY_AFTER, "1".into()))
+            }
+        }
+    }
+
+    /// The outcome in an audit line, a metric and a span.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Origin => "origin",
+            Self::Unauthenticated(_) | Self::IssuerUnreachable => "authentication",
+            Self::Forbidden(_) | Self::InsufficientScope(_) | Self::Refused(_) => "access",
+            Self::Disabled | Self::UnreadablePolicy => "disabled",
+            Self::TooFast(_) => "rate",
+            Self::Busy(_) => "busy",
+            Self::RequestTooLarge(_) => "size",
+            Self::Rpc(error) | Self::BadRequest(error) if error.code == HEADER_MISMATCH => "header_mismatch",
+            Self::BadRequest(error) if error.code == UNSUPPORTED_VERSION => "version",
+            Self::SessionGone(_) => "session",
+            Self::BadRequest(_)
+            | Self::NoSuchPath
+            | Self::WrongMethod
+            | Self::ContentType
+            | Self::Accept
+            | Self::BodyIncomplete => "malformed",
+            Self::Rpc(_) => "error",
+            Self::Timeout(_) => Self::TIMEOUT,
+            Self::Starting | Self::NotSent(_) | Self::PeerStalled => "unavailable",
+            Self::Interrupted(_)
+            | Self::Revoked(_)
+            | Self::ShutDown
+            | Self::ResponseTooLarge(_)
+            | Self::NoMemory
+            | Self::InvalidResponse
+            | Self::SlowReader => "interrupted",
+        }
+    }
+
+    /// Whether the adapter turned the request away, as opposed to the request going wrong.
+    pub fn is_refusal(&self) -> bool {
+        Self::REFUSALS.contains(&self.word())
+    }
+
+    /// Whether the service failed the caller. A caller's mistake and a refusal do not count.
+    pub fn is_fault(&self) -> bool {
+        match self {
+            Self::Rpc(error) => error.code == INTERNAL_ERROR || UNHANDLED.contains(&error.code),
+            Self::Interrupted(fault) | Self::NotSent(fault) => {
+                !matches!(fault, Fault::Stopped | Fault::SessionEnded)
+            }
+            Self::Timeout(_)
+            | Self::InvalidResponse
+            | Self::NoMemory
+            | Self::Starting
+            | Self::PeerStalled
+            | Self::ShutDown => true,
+            _ => false,
+        }
+    }
+
+    /// The adapter's own codes lie outside the reserved range: 503 becomes -31503.
+    pub fn into_error(self) -> RpcError {
+        match self {
+            Self::Rpc(error) | Self::Refused(error) | Self::BadRequest(error) => error,
+            own => RpcError::new(-31_000 - i64::from(own.status().as_u16()), own.to_string()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_servers_own_failures_are_faults() {
+        let rpc = |code| Failure::Rpc(RpcError::new(code, ""));
+        for fault in
+            [rpc(-32603), rpc(0), Failure::Interrupted(Fault::Exited(1)), Failure::Timeout(Duration::ZERO)]
+        {
+            assert!(fault.is_fault(), "{fault:?}");
+        }
+        for other in [
+            rpc(-32602),
+            rpc(-32601),
+            rpc(-32002),
+            Failure::Origin,
+            Failure::SlowReader,
+            Failure::Interrupted(Fault::Stopped),
+        ] {
+            assert!(!other.is_fault(), "{other:?}");
+        }
+    }
+}

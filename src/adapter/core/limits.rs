@@ -1,0 +1,106 @@
+//! Every bound that is not a setting. `docs/protocol.md` lists those that users can meet.
+
+use std::time::Duration;
+
+/// Open connections on one port. The one that has been idle longest makes room.
+pub const CONNECTIONS: usize = 16_384;
+/// The newest idle connections of a port, which stay open when memory is short. So few are not the cause.
+pub const SPARED_CONNECTIONS: usize = 64;
+/// A request's line and headers. Large enough for a token with many groups.
+pub const HEADER_BYTES: usize = 64 << 10;
+/// How long a connection may stay idle. Longer than common load balancers keep theirs.
+pub const CONNECTION_IDLE: Duration = Duration::from_secs(120);
+/// After this a connection is closed with its next response, so that new replicas get traffic.
+pub const CONNECTION_AGE: Duration = Duration::from_secs(30);
+/// How long a TLS handshake or a request's body may take to arrive.
+pub const RECEIVE_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a client may take none of a response before its connection is closed.
+pub const STALLED_READER_MS: u32 = 60_000;
+/// When memory is short, messages up to this size go on after larger ones are refused.
+pub const SMALL_MESSAGE: usize = 64 << 10;
+/// How deeply a request may nest. A deeper one could overflow the stack of a shared process.
+pub const DEPTH: usize = 128;
+
+/// Listens and legacy streams on one replica, which leaves connections for calls, and those of one caller.
+pub const STREAMS: usize = CONNECTIONS / 4 * 3;
+pub const CALLER_STREAMS: usize = 1024;
+/// Resources that one stream may subscribe to.
+pub const SUBSCRIPTIONS: usize = 1024;
+/// Bytes of notifications that may wait for a slow client before its call is failed.
+pub const BACKLOG: usize = 8 << 20;
+/// Change notifications that may wait for a slow listener before its stream is ended.
+pub const CHANGES: usize = 1024;
+/// Messages that may wait for a process to read its input. Further senders wait their turn.
+pub const STDIN_QUEUE: usize = 64;
+/// How long a stream may be quiet before a comment is sent.
+pub const KEEP_ALIVE: Duration = Duration::from_secs(10);
+
+/// Sessions held with a legacy HTTP server, and how long each may be idle.
+pub const HTTP_SESSIONS: usize = 1024;
+pub const HTTP_SESSION_IDLE: Duration = Duration::from_mins(10);
+/// Shorter than any common server keeps a connection, so none is reused just as it closes.
+pub const UPSTREAM_CONNECTION_IDLE: Duration = Duration::from_millis(1500);
+
+/// A call that ends within this time is spared the cost of watching for a new policy or a shutdown.
+pub const BRIEF_CALL: Duration = Duration::from_millis(20);
+/// How long a request waits for a server that is being replaced.
+pub const WAIT_FOR_SERVER: Duration = Duration::from_secs(5);
+/// How long a process may ignore `server/discover` before it is also sent `initialize`.
+pub const DISCOVER_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a server that is not busy may ignore one of the adapter's own requests.
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+/// How often the server is asked whether it is alive.
+pub const PROBE_INTERVAL: Duration = Duration::from_secs(3);
+/// The same, for each further process or session.
+pub const POOLED_PROBE_INTERVAL: Duration = Duration::from_secs(30);
+/// The first and the longest pause before a server is tried again.
+pub const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+pub const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
+
+/// How often the tool list is read again unasked, and at most.
+pub const TOOLS_INTERVAL: Duration = Duration::from_secs(60);
+pub const TOOLS_FRESH: Duration = Duration::from_secs(1);
+/// How many tool names a report has, and the most characters in any name there.
+pub const REPORTED_TOOLS: usize = 256;
+pub const REPORTED_NAME: usize = 128;
+
+/// Tools that get a label of their own in metrics.
+pub const TOOL_LABELS: usize = 256;
+
+/// Messages in one legacy batch.
+pub const BATCH: usize = 256;
+/// How often a modern server may ask a legacy client for input within one call.
+pub const INPUT_ROUNDS: usize = 32;
+/// The pause before a call is repeated for a server that asked for nothing but that.
+pub const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(250);
+/// Calls that wait on one replica for a modern client's answer. Each waits for `limits.timeout` at most.
+pub const PARKED_CALLS: usize = 1024;
+/// How long each kind of sealed token is good for.
+pub const SESSION_LIFETIME: Duration = Duration::from_hours(30 * 24);
+pub const TASK_LIFETIME: Duration = Duration::from_hours(30 * 24);
+pub const ROUND_LIFETIME: Duration = Duration::from_hours(24);
+/// What a session id may hold of a client's capabilities, and of its name, so that it fits any proxy's headers.
+pub const SESSION_CAPABILITIES: usize = 1024;
+pub const SESSION_CLIENT_INFO: usize = 256;
+/// Bytes of subscriptions and log levels kept for one legacy session, and for all. The oldest make room.
+pub const SESSION_STATE: usize = 64 << 10;
+pub const ALL_SESSION_STATE: usize = 8 << 20;
+/// How long a list of peers is used, and how long a new peer is trusted to exist before DNS says so.
+pub const PEERS_FRESH: Duration = Duration::from_secs(1);
+pub const NEWCOMER: Duration = Duration::from_secs(60);
+/// The text of a rollout's checks, which is at most what an `MCPServer` can hold.
+pub const CHECKS: usize = 2 << 20;
+
+/// How old an issuer's keys may get before they are fetched again, and the least time between two fetches.
+pub const ISSUER_KEYS_FRESH: Duration = Duration::from_mins(10);
+pub const ISSUER_PAUSE: Duration = Duration::from_secs(5);
+pub const ISSUER_DOCUMENT: usize = 1 << 20;
+/// How long a verified token is taken on trust, and how many bytes of such tokens are kept.
+pub const VERIFIED_SECONDS: u64 = 5;
+pub const VERIFIED_BYTES: usize = 1 << 20;
+/// Bytes of a name, and of an argument's value, in an audit line.
+pub const AUDIT_TEXT: usize = 256;
+pub const AUDIT_ARGUMENT: usize = 1024;
+/// How long audit lines are gathered for one write, and how many bytes may wait. Past that, requests wait too.
+pub const AUDIT_PAUSE: Duration = Duration::from_millis(5);
+pub const AUDIT_BACKLOG: usize = 4 << 20;

@@ -1,0 +1,174 @@
+//! Turning what a request produces into an HTTP response: one JSON object, or a stream of events.
+
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::{Body, Frame};
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+use super::failure::Failure;
+use super::limits;
+use crate::protocol::headers::{EVENT_STREAM, JSON, accepts};
+use crate::protocol::json::Object;
+use crate::protocol::message::{Id, Invocation, encode_response};
+use crate::protocol::{Era, json, sse};
+
+pub type Response = http::Response<UnsyncBoxBody<Bytes, hyper::Error>>;
+
+/// How a request ends.
+pub type Outcome = Result<Object, Failure>;
+
+pub fn whole(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(Full::new(body.into()).map_err(|never| match never {}).boxed_unsync());
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+pub fn empty(status: StatusCode) -> Response {
+    let mut response = Response::default();
+    *response.status_mut() = status;
+    response
+}
+
+pub fn failure(id: Option<&Id>, failure: Failure) -> Response {
+    FinalResponse::new(id, Err(failure), Era::Modern).into_response()
+}
+
+/// The same response, which drops `guard` when its body has been sent or given up.
+pub fn holding(
+    response: Response,
+    guard: impl Send + 'static,
+) -> http::Response<impl Body<Data = Bytes, Error = hyper::Error>> {
+    let hold = move |error| {
+        let _ = &guard;
+        error
+    };
+    response.map(|body| body.map_err(hold))
+}
+
+/// The last thing that a client is sent, and the status that it calls for.
+pub struct FinalResponse {
+    status: StatusCode,
+    header: Option<(HeaderName, String)>,
+    pub text: Vec<u8>,
+}
+
+impl FinalResponse {
+    pub fn new(id: Option<&Id>, outcome: Outcome, era: Era) -> Self {
+        let failure = outcome.as_ref().err();
+        let status = failure.map_or(
+            StatusCode::OK,
+            if era == Era::Modern { Failure::status } else { Failure::legacy_status },
+        );
+        let header = failure.and_then(Failure::header);
+        Self { status, header, text: encode_response(id, &outcome.map_err(Failure::into_error)) }
+    }
+
+    /// The responses to a batch.
+    pub fn batch(responses: &[Vec<u8>]) -> Self {
+        Self { status: StatusCode::OK, header: None, text: json::array(responses.iter().map(Vec::as_slice)) }
+    }
+
+    pub fn into_response(self) -> Response {
+        let mut response = whole(self.status, JSON, self.text);
+        response
+            .headers_mut()
+            .extend(self.header.and_then(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))));
+        response
+    }
+}
+
+enum Part {
+    /// Nothing to say yet, but the response is a stream.
+    Quiet,
+    Message(Vec<u8>),
+    Last(Box<FinalResponse>),
+}
+
+/// Where a request's messages go.
+pub struct Outbox {
+    parts: mpsc::Sender<Part>,
+    streams: bool,
+}
+
+/// The other end of an [`Outbox`]. Dropping it, or its response, tells the outbox that the client left.
+pub struct Pending {
+    parts: mpsc::Receiver<Part>,
+    takes_json: bool,
+    streams: bool,
+}
+
+/// An outbox for a client that sent these headers.
+pub fn open(headers: &HeaderMap) -> (Outbox, Pending) {
+    let (sender, receiver) = mpsc::channel(1);
+    let (takes_json, streams) = (accepts(headers, JSON), accepts(headers, EVENT_STREAM));
+    (Outbox { parts: sender, streams }, Pending { parts: receiver, takes_json, streams })
+}
+
+impl Outbox {
+    /// Whether the client takes anything before the response.
+    pub fn streams(&self) -> bool {
+        self.streams
+    }
+
+    /// Sends the response's headers now.
+    pub async fn begin(&self) {
+        _ = self.parts.send(Part::Quiet).await;
+    }
+
+    /// Says whether the client can get the message.
+    pub async fn send(&self, message: Vec<u8>) -> bool {
+        self.streams && self.parts.send(Part::Message(message)).await.is_ok()
+    }
+
+    pub async fn notify(&self, notification: &Invocation) {
+        self.send(notification.encode(None)).await;
+    }
+
+    pub async fn finish(self, ending: FinalResponse) {
+        _ = self.parts.send(Part::Last(Box::new(ending))).await;
+    }
+
+    pub async fn client_left(&self) {
+        self.parts.closed().await;
+    }
+}
+
+impl Pending {
+    /// Holds the status back until the first message, because some errors need one other than 200.
+    /// A call that stays quiet becomes a stream, so that comments can keep its connection open.
+    pub async fn response(mut self) -> Response {
+        match self.next().await {
+            Some(Part::Last(ending)) if self.takes_json || ending.status != StatusCode::OK => {
+                ending.into_response()
+            }
+            first => self.events(first),
+        }
+    }
+
+    async fn next(&mut self) -> Option<Part> {
+        if !self.streams {
+            return self.parts.recv().await;
+        }
+        timeout(limits::KEEP_ALIVE, self.parts.recv()).await.unwrap_or(Some(Part::Quiet))
+    }
+
+    fn events(self, first: Option<Part>) -> Response {
+        let rest = stream::unfold(self, |mut pending| async move { Some((pending.next().await?, pending)) });
+        let frames = stream::iter(first).chain(rest).map(|part| match part {
+            Part::Quiet => Ok(Frame::data(sse::KEEP_ALIVE)),
+            Part::Message(text) => Ok(Frame::data(sse::event(text))),
+            Part::Last(ending) => Ok(Frame::data(sse::event(ending.text))),
+        });
+        let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
+        let headers = response.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));
+        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
+        headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+        response
+    }
+}

@@ -1,0 +1,76 @@
+//! What each kind of token holds. Tokens outlive upgrades, so a new field needs a default.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::limits;
+use super::seal::Sealed;
+
+/// A replica's peer address. An adapter that runs alone has none.
+pub type Replica = Option<SocketAddr>;
+
+pub type SessionId = u64;
+
+/// `Mcp-Session-Id`: what a legacy client said in its handshake.
+#[derive(Deserialize, Serialize)]
+pub struct Session {
+    pub id: SessionId,
+    pub version: String,
+    pub capabilities: Value,
+    pub client: Value,
+    /// Whether it has a process or an HTTP session of its own, which is on `replica`.
+    pub pinned: bool,
+    pub replica: Replica,
+}
+
+impl Sealed for Session {
+    const PURPOSE: &str = "session";
+    const LIFETIME: Duration = limits::SESSION_LIFETIME;
+}
+
+/// `requestState`: how a call that asked for input goes on.
+#[derive(Deserialize, Serialize)]
+pub struct Round {
+    pub replica: Replica,
+    pub state: RoundState,
+}
+
+#[derive(Deserialize, Serialize)]
+pub enum RoundState {
+    /// A modern server's own, which may be under a key that only its process has.
+    Server(Value),
+    /// A legacy server's call that is waiting for the answer.
+    Parked(u64),
+}
+
+impl Sealed for Round {
+    const PURPOSE: &str = "round";
+    const LIFETIME: Duration = limits::ROUND_LIFETIME;
+}
+
+/// The id of a question to a legacy client.
+#[derive(Deserialize, Serialize)]
+pub struct QuestionId {
+    pub replica: Replica,
+    pub number: u64,
+}
+
+impl Sealed for QuestionId {
+    const PURPOSE: &str = "question";
+    const LIFETIME: Duration = limits::ROUND_LIFETIME;
+}
+
+/// A task's id.
+#[derive(Deserialize, Serialize)]
+pub struct Task {
+    pub replica: Replica,
+    pub id: String,
+}
+
+impl Sealed for Task {
+    const PURPOSE: &str = "task";
+    const LIFETIME: Duration = limits::TASK_LIFETIME;
+}

@@ -1,0 +1,100 @@
+//! Accepting connections and speaking HTTP on them.
+
+mod idle;
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use http::{HeaderValue, header};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+pub use idle::ConnectionSlot;
+use idle::IdleConnections;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::adapter::core::reply::Response;
+use crate::adapter::core::{limits, reply};
+
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+pub type Request = http::Request<hyper::body::Incoming>;
+
+/// Runs `serve` as one of `tasks` for each connection, until the returned future is dropped.
+pub async fn accept<F>(
+    listener: TcpListener,
+    tasks: &TaskTracker,
+    serve: impl Fn(TcpStream, ConnectionSlot) -> F,
+) where
+    F: Future<Output = ()> + Send + 'static,
+{
+    let (room, idle) = (Arc::new(Semaphore::new(limits::CONNECTIONS)), IdleConnections::default());
+    loop {
+        let stream = match listener.accept().await {
+            Ok((stream, _)) => stream,
+            // Most likely there are no descriptors left.
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                idle.evict_one();
+                sleep(ACCEPT_RETRY).await;
+                continue;
+            }
+        };
+        if room.available_permits() == 0 && !idle.evict_one() {
+            continue;
+        }
+        let Ok(permit) = room.clone().acquire_owned().await else { return };
+        _ = stream.set_nodelay(true);
+        #[cfg(target_os = "linux")]
+        let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, limits::STALLED_READER_MS);
+        let slot = idle.join();
+        let connection = Box::pin(serve(stream, slot.clone()));
+        tasks.spawn(async move {
+            slot.until_evicted(connection).await;
+            drop(permit);
+        });
+    }
+}
+
+/// Serves one connection.
+///
+/// Closing an idle connection can lose a request that is just being sent, so a connection that is
+/// too old, or open after `leaving`, is closed by a header on a response. Only `closed` ends idle ones.
+pub async fn serve_connection<F>(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    slot: &ConnectionSlot,
+    leaving: &CancellationToken,
+    closed: &CancellationToken,
+    handle: impl Fn(Request) -> F,
+) where
+    F: Future<Output = Response>,
+{
+    let opened = Instant::now();
+    let service = service_fn(|mut request: Request| {
+        request.extensions_mut().insert(slot.clone());
+        Box::pin(handle(request)).map(|mut response| {
+            if leaving.is_cancelled() || opened.elapsed() > limits::CONNECTION_AGE {
+                response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+            }
+            Ok::<_, Infallible>(reply::holding(response, slot.idle_after()))
+        })
+    });
+    let mut builder = http1::Builder::new();
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(limits::CONNECTION_IDLE)
+        .max_buf_size(limits::HEADER_BYTES);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    if closed.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        _ = connection.await;
+    }
+}

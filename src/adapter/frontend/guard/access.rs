@@ -1,0 +1,270 @@
+//! What a caller may use. Everything is decided from the body.
+
+use super::challenge;
+use crate::adapter::core::caller::{AuthMethod, Identity};
+use crate::adapter::core::failure::Failure;
+use crate::api::AccessRule;
+use crate::contract::Policy;
+use crate::pattern::matches_pattern;
+use crate::protocol::error::RpcError;
+use crate::protocol::json::{Json, Object};
+use crate::protocol::message::Invocation;
+use crate::protocol::names::method;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Thing {
+    Tool,
+    Prompt,
+    Resource,
+}
+
+/// The grants that a request needs.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Need {
+    /// These, which may be none.
+    Grants(Vec<(Thing, String)>),
+    /// It is unclear what the request names.
+    Unclear,
+    /// No grant can describe this method.
+    Unknown(String),
+}
+
+impl Need {
+    pub const NOTHING: Self = Self::Grants(Vec::new());
+
+    pub fn of(request: &Invocation) -> Self {
+        let one = |thing, members: &Object, key| Some(vec![(thing, members.text(key)?.into_owned())]);
+        let open = |key, decisive: &[&str]| {
+            request.params.object(key).filter(|members| members.ambiguous(decisive).is_none())
+        };
+        let grants = match request.method.as_str() {
+            method::CALL_TOOL => one(Thing::Tool, &request.params, "name"),
+            method::GET_PROMPT => one(Thing::Prompt, &request.params, "name"),
+            method::READ_RESOURCE | method::SUBSCRIBE | method::RESOURCE_UPDATED => {
+                one(Thing::Resource, &request.params, "uri")
+            }
+            "completion/complete" => open("ref", &["type", "name", "uri"]).and_then(|it| {
+                match it.read::<String>("type")?.as_str() {
+                    "ref/prompt" => one(Thing::Prompt, &it, "name"),
+                    "ref/resource" => one(Thing::Resource, &it, "uri"),
+                    _ => None,
+                }
+            }),
+            method::LISTEN => {
+                open("notifications", &["resourceSubscriptions", "taskIds"]).and_then(|filter| {
+                    let uris: Vec<String> = if filter.has("resourceSubscriptions") {
+                        filter.read("resourceSubscriptions")?
+                    } else {
+                        Vec::new()
+                    };
+                    Some(uris.into_iter().map(|uri| (Thing::Resource, uri)).collect())
+                })
+            }
+            // A task's id is sealed for its caller, or belongs to a session's own server.
+            method::DISCOVER
+            | method::INITIALIZE
+            | method::PING
+            | method::SET_LEVEL
+            | method::UNSUBSCRIBE
+            | "tasks/get"
+            | "tasks/update"
+            | "tasks/cancel"
+            | "tasks/list"
+            | "tasks/result" => Some(Vec::new()),
+            other
+                if listing(other).is_some()
+                    || (other.starts_with("notifications/") && !method::is_extension_notification(other)) =>
+            {
+                Some(Vec::new())
+            }
+            other => return Self::Unknown(other.into()),
+        };
+        grants.map_or(Self::Unclear, Self::Grants)
+    }
+}
+
+pub fn check(policy: &Policy, identity: &Identity, need: &Need) -> Result<(), Failure> {
+    match need {
+        Need::Grants(grants) => {
+            grants.iter().try_for_each(|(thing, name)| check_one(policy, identity, *thing, name))
+        }
+        Need::Unclear if is_restricted(policy) => {
+            Err(Failure::refused("Name the tool, prompt or resource once, as a string"))
+        }
+        Need::Unknown(method) if policy.access.is_some() => {
+            Err(Failure::Refused(RpcError::method_not_found(method)))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_restricted(policy: &Policy) -> bool {
+    policy.access.is_some() || !policy.disabled_tools.is_empty()
+}
+
+fn check_one(policy: &Policy, identity: &Identity, thing: Thing, name: &str) -> Result<(), Failure> {
+    if thing == Thing::Tool && policy.disabled_tools.iter().any(|pattern| matches_pattern(pattern, name)) {
+        return Err(Failure::Forbidden("This tool is turned off by spec.disabledTools"));
+    }
+    let Some(rules) = &policy.access else { return Ok(()) };
+    if thing == Thing::Resource && has_dot_segment(name) {
+        return Err(Failure::Forbidden(
+            "A URI with . or .. segments could leave what was granted: send it without them",
+        ));
+    }
+    let lacking =
+        |rule: &AccessRule| rule.scopes.iter().filter(|scope| !identity.scopes.contains(&scope.0)).count();
+    match rules
+        .iter()
+        .filter(|rule| grants(rule, thing, name) && is_for(rule, identity))
+        .min_by_key(|rule| lacking(rule))
+    {
+        Some(rule) if lacking(rule) == 0 => Ok(()),
+        Some(rule) => Err(challenge::step_up(policy, &rule.scopes)),
+        None => Err(Failure::Forbidden("No rule in spec.access grants this to you")),
+    }
+}
+
+fn grants(rule: &AccessRule, thing: Thing, name: &str) -> bool {
+    let patterns = match thing {
+        Thing::Tool => &rule.tools,
+        Thing::Prompt => &rule.prompts,
+        Thing::Resource => &rule.resources,
+    };
+    patterns.iter().any(|pattern| matches_pattern(pattern, name))
+}
+
+/// Every condition but the scopes. A rule with none, as is left when a typo is pruned, is for nobody.
+fn is_for(rule: &AccessRule, who: &Identity) -> bool {
+    let of_provider =
+        rule.provider.as_ref().map(|provider| *provider == who.provider && !provider.is_empty());
+    let subject =
+        rule.subjects.as_ref().map(|subjects| of_provider.is_some() && subjects.contains(&who.subject));
+    let group = rule
+        .groups
+        .as_ref()
+        .map(|groups| of_provider.is_some() && groups.iter().any(|group| who.groups.contains(group)));
+    let account = rule.service_accounts.as_ref().map(|patterns| {
+        who.method == AuthMethod::ServiceAccount
+            && patterns.iter().any(|pattern| matches_pattern(&pattern.0, &who.subject))
+    });
+    let conditions = [of_provider, subject, group, account];
+    (rule.everyone || !rule.scopes.is_empty() || conditions.iter().any(Option::is_some))
+        && !conditions.contains(&Some(false))
+}
+
+/// As lenient as the most lenient URL parser, which drops control characters and may decode twice.
+fn has_dot_segment(uri: &str) -> bool {
+    let mut plain: String = uri.to_ascii_lowercase().chars().filter(|c| !c.is_control()).collect();
+    for (escape, character) in [("%25", "%"), ("%2e", "."), ("%2f", "/"), ("%5c", "/")] {
+        plain = plain.replace(escape, character);
+    }
+    plain.split(['/', '\\', ':', '?', '#', ';']).any(|segment| matches!(segment.trim(), "." | ".."))
+}
+
+/// For a list method: its result's member, the member that names an item, and what the items are.
+fn listing(method: &str) -> Option<(&'static str, &'static str, Thing)> {
+    match method {
+        method::LIST_TOOLS => Some(("tools", "name", Thing::Tool)),
+        "prompts/list" => Some(("prompts", "name", Thing::Prompt)),
+        "resources/list" => Some(("resources", "uri", Thing::Resource)),
+        "resources/templates/list" => Some(("resourceTemplates", "uriTemplate", Thing::Resource)),
+        _ => None,
+    }
+}
+
+/// Takes out of a list what the caller may not use, and keeps caches from sharing what depends on the caller.
+pub fn filter(policy: &Policy, identity: &Identity, method: &str, mut result: Object) -> Object {
+    if let Some((member, key, thing)) = listing(method).filter(|_| is_restricted(policy)) {
+        let allowed = |item: &Json| {
+            item.object()
+                .and_then(|item| item.read::<String>(key))
+                .is_some_and(|name| check_one(policy, identity, thing, &name).is_ok())
+        };
+        result.set(
+            member,
+            Vec::from_iter(result.get(member).and_then(Json::items).into_iter().flatten().filter(allowed)),
+        );
+    }
+    if policy.access.is_some() && result.has("cacheScope") {
+        result.set("cacheScope", "private");
+    }
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::object;
+
+    fn status(rule: &str, who: &Identity, method: &str, params: &str) -> u16 {
+        let policy =
+            Policy { access: Some(serde_yaml::from_str(&format!("[{rule}]")).unwrap()), ..Policy::default() };
+        check(&policy, who, &Need::of(&Invocation::new(method, object(params))))
+            .map_or_else(|failure| failure.status().as_u16(), |()| 0)
+    }
+
+    #[test]
+    fn a_rule_needs_all_of_its_conditions_and_at_least_one() {
+        let (groups, scopes) = (["planners".into()].into(), ["read".into()].into());
+        let ada = Identity {
+            method: AuthMethod::Oidc,
+            provider: "corp".into(),
+            subject: "shop/ada".into(),
+            groups,
+            scopes,
+            expires: None,
+        };
+        for (conditions, granted) in [
+            ("everyone: true,", true),
+            ("", false),
+            ("scopes: [],", false),
+            ("scopes: [read],", true),
+            ("scopes: [read, write],", false),
+            ("provider: corp, groups: [other, planners], subjects: [shop/ada],", true),
+            ("provider: corp, groups: [planners], subjects: [bob],", false),
+            ("provider: corp, groups: [],", false),
+            ("provider: other, groups: [planners],", false),
+            ("groups: [planners],", false),
+            ("serviceAccounts: ['shop/*'],", false),
+        ] {
+            assert_eq!(
+                status(&format!("{{{conditions} tools: ['a*']}}"), &ada, "tools/call", r#"{"name":"ab"}"#)
+                    == 0,
+                granted,
+                "{conditions}"
+            );
+        }
+        assert_eq!(status("", &ada, "tools/call", r#"{"name":"ab"}"#), 403);
+    }
+
+    #[test]
+    fn every_way_to_name_a_resource_or_a_prompt_is_covered() {
+        let rule = "{everyone: true, resources: ['file:///open/*'], prompts: [open]}";
+        for (method, params, expected) in [
+            ("resources/read", r#"{"uri":"file:///open/a..b"}"#, 0),
+            ("resources/read", r#"{"uri":"file:///closed"}"#, 403),
+            ("resources/read", r#"{"uri":"file:///open/../closed"}"#, 403),
+            ("resources/read", r#"{"uri":"file:///open/%2E%252e%2Fclosed"}"#, 403),
+            ("resources/read", r#"{"uri":"file:///open/.\t.\\closed"}"#, 403),
+            ("resources/subscribe", r#"{"uri":"file:///closed"}"#, 403),
+            (
+                "subscriptions/listen",
+                r#"{"notifications":{"resourceSubscriptions":["file:///open/a","file:///closed"]}}"#,
+                403,
+            ),
+            (
+                "subscriptions/listen",
+                r#"{"notifications":{"ResourceSubscriptions":["file:///closed"]}}"#,
+                200,
+            ),
+            ("completion/complete", r#"{"ref":{"type":"ref/prompt","name":"open"}}"#, 0),
+            ("completion/complete", r#"{"ref":{"type":"ref/resource","uri":"file:///closed/{x}"}}"#, 403),
+            ("prompts/get", r#"{"name":["open"]}"#, 200),
+            ("example/extension", "{}", 404),
+            ("notifications/example", "{}", 404),
+        ] {
+            assert_eq!(status(rule, &Identity::default(), method, params), expected, "{method} {params}");
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Authentication: from a request's token to who is calling.
+
+mod issuer;
+mod jwt;
+mod verified;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, LazyLock};
+
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use http::{HeaderMap, header};
+pub use issuer::Issuers;
+use jwt::KeySet;
+use serde_json::Value;
+use verified::{Moment, Verified};
+
+use super::challenge;
+use crate::adapter::core::caller::{AuthMethod, Authenticated, Identity};
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::system::now;
+use crate::api::Provider;
+use crate::contract::{Accounts, KeyPurpose, Policy, Signer};
+use crate::pattern::matches_pattern;
+
+const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
+
+/// What one policy needs in order to tell who is calling.
+pub struct Authenticator {
+    signer: Signer,
+    account_keys: KeySet,
+    verified: Verified,
+}
+
+impl Authenticator {
+    pub fn new(policy: &Policy, signer: Signer) -> Self {
+        let account_keys = policy.auth.accounts.as_ref().map(|accounts| KeySet::parse(&accounts.jwks));
+        Self { signer, account_keys: account_keys.unwrap_or_default(), verified: Verified::default() }
+    }
+
+    pub async fn authenticate(
+        &self,
+        policy: &Policy,
+        issuers: &Issuers,
+        headers: &HeaderMap,
+    ) -> Result<Arc<Authenticated>, Failure> {
+        static ANONYMOUS: LazyLock<Arc<Authenticated>> =
+            LazyLock::new(|| Authenticated::new(Identity::default()));
+        if policy.anonymous {
+            return Ok(ANONYMOUS.clone());
+        }
+        let token = bearer(headers)?.ok_or_else(|| challenge::sign_in(policy))?;
+        let moment = Moment { now: now(), fetches: issuers.fetches() };
+        if let Some(who) = self.verified.get(token, moment) {
+            return Ok(who);
+        }
+        let mut identity = Box::pin(self.identify(policy, issuers, token))
+            .await?
+            .map_err(|cause| challenge::invalid_token(policy, cause))?;
+        identity.scopes = implied(identity.scopes, &policy.auth.scope_implies);
+        let who = Authenticated::new(identity);
+        self.verified.insert(token, who.clone(), moment);
+        Ok(who)
+    }
+
+    /// The inner error completes "The token ...".
+    async fn identify(
+        &self,
+        policy: &Policy,
+        issuers: &Issuers,
+        token: &str,
+    ) -> Result<Result<Identity, &'static str>, Failure> {
+        if let Some(identity) = self.by_api_key(policy, token) {
+            return Ok(Ok(identity));
+        }
+        let auth = &policy.auth;
+        let Some((issuer, key_id)) = jwt::claimed_origin(token) else {
+            return Ok(Err("is neither a known API key nor a signed JWT"));
+        };
+        let mut verdict = Err("is from an issuer that this server does not trust");
+        if let Some(accounts) = auth.accounts.as_ref().filter(|accounts| accounts.issuer == issuer) {
+            let claims = self.account_keys.verify(token, &issuer, std::slice::from_ref(&accounts.audience));
+            verdict = claims.and_then(|claims| account(accounts, &claims));
+        }
+        for provider in auth.oidc.iter().filter(|provider| provider.issuer == issuer) {
+            if verdict.is_err() {
+                let keys = issuers.keys(provider, key_id.as_deref()).await?;
+                verdict = keys
+                    .verify(token, &issuer, &provider.audiences)
+                    .and_then(|claims| member(provider, &claims));
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// Every key is compared, in constant time.
+    fn by_api_key(&self, policy: &Policy, token: &str) -> Option<Identity> {
+        let keys = Some(&policy.auth.api_keys).filter(|keys| !keys.is_empty())?;
+        let digest = self.signer.digest(KeyPurpose::ApiKey, token.as_bytes());
+        let key = keys
+            .iter()
+            .filter(|key| verify_slices_are_equal(key.digest.as_bytes(), digest.as_bytes()).is_ok())
+            .reduce(|first, _| first)?;
+        let (provider, subject) = (key.provider.clone(), key.name.clone());
+        Some(Identity {
+            method: AuthMethod::ApiKey,
+            provider,
+            subject,
+            scopes: key.scopes.iter().cloned().collect(),
+            ..Identity::default()
+        })
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Result<Option<&str>, Failure> {
+    let mut values = headers.get_all(header::AUTHORIZATION).iter();
+    let (value, None) = (values.next(), values.next()) else {
+        return Err(Failure::malformed("Send the Authorization header once"));
+    };
+    let parts = value.and_then(|value| value.to_str().ok()?.split_once(' '));
+    Ok(parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim()))
+}
+
+fn account(accounts: &Accounts, claims: &Value) -> Result<Identity, &'static str> {
+    let name = claims["sub"]
+        .as_str()
+        .and_then(|subject| subject.strip_prefix(ACCOUNT_PREFIX))
+        .map(|name| name.replacen(':', "/", 1));
+    let name = name.filter(|name| accounts.allowed.iter().any(|pattern| matches_pattern(pattern, name)));
+    let subject = name.ok_or("is of a service account that spec.auth.serviceAccounts does not admit")?;
+    Ok(Identity {
+        method: AuthMethod::ServiceAccount,
+        subject,
+        expires: jwt::expiry(claims),
+        ..Identity::default()
+    })
+}
+
+fn member(provider: &Provider, claims: &Value) -> Result<Identity, &'static str> {
+    let names = &provider.claims;
+    Ok(Identity {
+        method: AuthMethod::Oidc,
+        provider: provider.name.clone(),
+        subject: values(claims, &names.subject)
+            .find(|subject| !subject.is_empty())
+            .ok_or("lacks the claim that names its subject")?
+            .into(),
+        groups: values(claims, &names.groups).map(String::from).collect(),
+        scopes: values(claims, &names.scopes).flat_map(str::split_whitespace).map(String::from).collect(),
+        expires: jwt::expiry(claims),
+    })
+}
+
+/// The strings in the named claims. A name with dots is a path, unless a claim has that very name.
+fn values<'c>(claims: &'c Value, names: &'c str) -> impl Iterator<Item = &'c str> {
+    let claim = |name: &str| {
+        claims.get(name).unwrap_or_else(|| name.split('.').fold(claims, |value, step| &value[step]))
+    };
+    let found = names.split(',').map(str::trim).map(claim);
+    found
+        .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
+        .filter_map(Value::as_str)
+}
+
+fn implied(scopes: BTreeSet<String>, implies: &BTreeMap<String, Vec<String>>) -> BTreeSet<String> {
+    let (mut all, mut unread) = (BTreeSet::new(), Vec::from_iter(scopes));
+    while let Some(scope) = unread.pop() {
+        let more = implies.get(&scope);
+        if all.insert(scope) {
+            unread.extend(more.into_iter().flatten().cloned());
+        }
+    }
+    all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn implied_scopes_are_followed_through_chains_and_cycles() {
+        let implies = serde_yaml::from_str("{admin: [write], write: [read, admin], other: [x]}").unwrap();
+        assert_eq!(Vec::from_iter(implied(["write".into()].into(), &implies)), ["admin", "read", "write"]);
+    }
+}

@@ -1,0 +1,76 @@
+//! What leads an OAuth client to sign in or to step up: the metadata, and the `WWW-Authenticate` challenges.
+
+use serde_json::{Value, json};
+
+use crate::adapter::core::failure::{Challenge, Failure};
+use crate::api::Scope;
+use crate::contract::{METADATA_PATH, Policy};
+
+pub fn sign_in(policy: &Policy) -> Failure {
+    let hint =
+        policy.auth.accounts.as_ref().map(|it| {
+            format!(". For a service account: kubectl create token NAME --audience {}", it.audience)
+        });
+    let message = format!("Send a token as Authorization: Bearer{}", hint.unwrap_or_default());
+    Failure::Unauthenticated(challenge(policy, None, &advertised(policy), message))
+}
+
+pub fn invalid_token(policy: &Policy, cause: &str) -> Failure {
+    Failure::Unauthenticated(challenge(
+        policy,
+        Some("invalid_token"),
+        &advertised(policy),
+        format!("The token {cause}"),
+    ))
+}
+
+pub fn step_up(policy: &Policy, scopes: &[Scope]) -> Failure {
+    let scopes: Vec<_> = scopes.iter().map(|scope| scope.0.as_str()).collect();
+    let message = format!("This needs a token with the scopes: {}", scopes.join(" "));
+    Failure::InsufficientScope(challenge(policy, Some("insufficient_scope"), &scopes, message))
+}
+
+/// The schema allows no quote in a scope or in the resource.
+fn challenge(policy: &Policy, error: Option<&str>, scopes: &[&str], message: String) -> Challenge {
+    let parameters = [
+        ("error", error.map(String::from)),
+        ("scope", (!scopes.is_empty()).then(|| scopes.join(" "))),
+        ("resource_metadata", metadata_url(policy)),
+    ];
+    let parameters: Vec<_> =
+        parameters.into_iter().filter_map(|(name, value)| Some(format!("{name}=\"{}\"", value?))).collect();
+    Challenge { message, header: format!("Bearer {}", parameters.join(", ")).trim_end().into() }
+}
+
+fn advertised(policy: &Policy) -> Vec<&str> {
+    let mut scopes: Vec<_> = policy
+        .auth
+        .oidc
+        .iter()
+        .flat_map(|provider| &provider.advertised_scopes)
+        .map(|scope| scope.0.as_str())
+        .collect();
+    scopes.sort_unstable();
+    scopes.dedup();
+    scopes
+}
+
+fn metadata_url(policy: &Policy) -> Option<String> {
+    let url: http::Uri = policy.auth.resource.as_ref()?.parse().ok()?;
+    Some(format!(
+        "{}://{}{METADATA_PATH}{}",
+        url.scheme_str()?,
+        url.authority()?,
+        url.path().trim_end_matches('/')
+    ))
+}
+
+/// RFC 9728's document, which exists only where there is an authorization server to name.
+pub fn metadata(policy: &Policy) -> Option<Value> {
+    let issuers: Vec<_> = policy.auth.oidc.iter().map(|provider| &provider.issuer).collect();
+    let mut document = json!({"resource": policy.auth.resource.as_ref()?, "authorization_servers": issuers, "bearer_methods_supported": ["header"]});
+    if !advertised(policy).is_empty() {
+        document["scopes_supported"] = json!(advertised(policy));
+    }
+    Some(document)
+}

@@ -1,0 +1,62 @@
+//! `initialize`.
+
+use serde_json::{Value, json};
+
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
+use crate::adapter::core::reply::Response;
+use crate::adapter::core::system::random;
+use crate::adapter::core::tokens::Session;
+use crate::adapter::frontend::guard;
+use crate::adapter::frontend::request::ClientRequest;
+use crate::protocol::input::asking_capabilities;
+use crate::protocol::json::{Json, Object};
+use crate::protocol::message::{Id, Invocation};
+use crate::protocol::{Era, LEGACY_VERSIONS, headers};
+
+pub async fn initialize(request: &ClientRequest, id: Id, mut call: Invocation) -> Result<Response, Failure> {
+    let asked = call.params.read::<String>("protocolVersion");
+    guard::legacy::check_lane(request.policy(), &request.headers, asked.as_deref())?;
+    let (Some(asked), Some(capabilities), Some(info)) =
+        (asked, call.params.object("capabilities"), call.params.object("clientInfo"))
+    else {
+        return Err(Failure::invalid_params(
+            "Set params.protocolVersion, params.capabilities and params.clientInfo",
+        ));
+    };
+    let permit = request.admit(Era::Legacy, &mut call)?;
+    let mut session = Session {
+        id: random(),
+        version: LEGACY_VERSIONS
+            .into_iter()
+            .find(|known| *known == asked)
+            .unwrap_or(LEGACY_VERSIONS[0])
+            .into(),
+        capabilities: carried_capabilities(&capabilities),
+        client: carried_info(info),
+        pinned: false,
+        replica: None,
+    };
+    call.params.set("protocolVersion", session.version.as_str());
+    // server-filesystem would replace the folders that it was given with a client's roots.
+    call.params.set("capabilities", capabilities.without(&["roots"]));
+
+    let context = request.context();
+    let open = request.endpoint.backend.open_session(&context, &mut session, call);
+    let result = request.call(&permit, std::pin::pin!(open)).await?;
+    let mut response = request.final_response(&id, Ok(result), Era::Legacy).into_response();
+    response.headers_mut().insert(headers::SESSION, headers::encode(&context.seal(&session, "")));
+    Ok(response)
+}
+
+/// All of them if they fit a token, or else the ones that the protocol defines.
+fn carried_capabilities(all: &Object) -> Value {
+    let core = asking_capabilities(all).with_some("roots", all.get("roots").cloned());
+    let fitting = [all.clone(), core].into_iter().find(|some| some.size() <= limits::SESSION_CAPABILITIES);
+    Json::from(fitting.unwrap_or_default()).read().unwrap_or_else(|| json!({}))
+}
+
+fn carried_info(info: Object) -> Value {
+    let essentials = json!({"name": info.read::<String>("name").unwrap_or_default(), "version": info.read::<String>("version").unwrap_or_default()});
+    if essentials.to_string().len() <= limits::SESSION_CLIENT_INFO { essentials } else { Value::Null }
+}

@@ -1,0 +1,62 @@
+//! The lane for clients of the revisions that begin with `initialize`.
+//!
+//! A session is either *pinned*, with a process or an HTTP session of its own on one replica to
+//! which all of its requests are forwarded, or it is nothing but its token, and any replica serves it.
+
+mod batch;
+mod handshake;
+mod messages;
+mod stream;
+
+use std::sync::Arc;
+
+pub use batch::batch;
+pub use handshake::initialize;
+use http::StatusCode;
+pub use stream::stream;
+
+use super::guard;
+use super::request::ClientRequest;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::reply::{self, Pending, Response};
+use crate::adapter::core::tokens::Session;
+use crate::protocol::headers;
+use crate::protocol::message::{Id, Invocation};
+
+/// A request within a session that this replica serves.
+pub struct SessionRequest {
+    pub client: Arc<ClientRequest>,
+    pub session: Session,
+}
+
+/// Opens the request's `Mcp-Session-Id`.
+pub fn session_of(request: &ClientRequest) -> Result<Session, Failure> {
+    guard::legacy::check_lane(request.policy(), &request.headers, None)?;
+    let token = headers::single(&request.headers, &headers::SESSION).map_err(Failure::BadRequest)?.ok_or_else(|| {
+        Failure::malformed("Send initialize first and then its Mcp-Session-Id, or speak 2026-07-28 with its _meta and headers")
+    })?;
+    let session: Session =
+        request.context().unseal(token, "").map_err(|why| Failure::SessionGone(why.cause()))?;
+    request.record.client(|key| session.client[key].as_str(), Some(&session.version));
+    Ok(session)
+}
+
+/// A legacy client that drops its connection has not cancelled, so the task goes on without it.
+pub fn serve(request: SessionRequest, id: Id, call: Invocation) -> Pending {
+    let (outbox, pending) = reply::open(&request.client.headers);
+    request.client.endpoint.drain.work.clone().spawn(async move {
+        if let Some(response) = request.answer(&outbox, id, call).await {
+            outbox.finish(response).await;
+        }
+    });
+    pending
+}
+
+/// DELETE. A session that is only a token has nothing to end.
+pub fn end(request: &SessionRequest) -> Result<Response, Failure> {
+    if !request.session.pinned {
+        return Err(Failure::WrongMethod);
+    }
+    request.client.endpoint.backend.end_session(request.session.id);
+    Ok(reply::empty(StatusCode::OK))
+}

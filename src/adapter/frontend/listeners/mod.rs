@@ -1,0 +1,106 @@
+//! The three ports: for clients, for the kubelet and Prometheus ([`admin`]), and for siblings and the
+//! operator ([`peer`]).
+
+mod admin;
+mod peer;
+mod sockets;
+mod tls;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use tls::Certificate;
+use tokio::net::TcpListener;
+use tokio::time::timeout;
+use tokio_util::either::Either;
+use tokio_util::task::TaskTracker;
+
+use super::connection::{accept, serve_connection};
+use super::endpoint::Endpoint;
+use super::pipeline;
+use crate::adapter::core::context::Sender;
+use crate::adapter::core::drain::Drain;
+use crate::adapter::core::limits;
+use crate::contract::MCP_PATH;
+
+/// How long the last responses on the other ports, such as to the kubelet's `preStop` request, have to leave.
+const LAST_RESPONSE_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// The ports in front of one endpoint.
+#[derive(Clone)]
+pub struct Adapter {
+    drain: Arc<Drain>,
+    endpoint: Arc<Endpoint>,
+    /// The connections that are not clients'.
+    others: TaskTracker,
+}
+
+impl Adapter {
+    pub fn new(endpoint: Arc<Endpoint>) -> Self {
+        Self { drain: endpoint.drain.clone(), endpoint, others: TaskTracker::new() }
+    }
+
+    pub async fn serve_clients(self, listener: TcpListener, certificate: Option<Certificate>) {
+        let scheme = if certificate.is_some() { "https" } else { "http" };
+        if let Ok(address) = listener.local_addr() {
+            tracing::info!(url = format!("{scheme}://{address}{MCP_PATH}"), "serving MCP");
+        }
+        let accepting = accept(listener, &self.drain.work, |stream, slot| {
+            let (Self { drain, endpoint, .. }, acceptor) =
+                (self.clone(), certificate.as_ref().map(Certificate::acceptor));
+            async move {
+                let stream = match acceptor {
+                    None => Either::Left(stream),
+                    Some(acceptor) => {
+                        let handshake = timeout(limits::RECEIVE_TIMEOUT, Box::pin(acceptor.accept(stream)));
+                        let Some(Ok(Ok(secured))) = drain.closed.run_until_cancelled(handshake).await else {
+                            return;
+                        };
+                        Either::Right(Box::new(secured))
+                    }
+                };
+                let handle = |request| pipeline::handle(endpoint.clone(), request, Sender::Client);
+                serve_connection(stream, &slot, &drain.begun, &drain.closed, handle).await;
+            }
+        });
+        self.drain.closed.run_until_cancelled(accepting).await;
+    }
+
+    pub async fn serve_admin(self, listener: TcpListener) {
+        if let Ok(address) = listener.local_addr() {
+            tracing::info!(url = format!("http://{address}"), "serving probes");
+        }
+        let serve = |stream, slot| {
+            let Self { drain, endpoint, .. } = self.clone();
+            async move {
+                let handle = |request| admin::handle(endpoint.clone(), request);
+                serve_connection(stream, &slot, &drain.begun, &drain.finished, handle).await;
+            }
+        };
+        accept(listener, &self.others, serve).await;
+    }
+
+    pub async fn serve_peers(self, listener: TcpListener) {
+        let serve = |stream, slot| {
+            let Self { drain, endpoint, .. } = self.clone();
+            async move {
+                let handshake = endpoint.settings.now().tls.acceptor.accept(stream);
+                let Ok(Ok(stream)) = timeout(limits::RECEIVE_TIMEOUT, handshake).await else { return };
+                let handle = |request| peer::handle(endpoint.clone(), request);
+                serve_connection(stream, &slot, &drain.begun, &drain.finished, handle).await;
+            }
+        };
+        self.drain.finished.run_until_cancelled(accept(listener, &self.others, serve)).await;
+    }
+
+    /// Introduces this replica to its siblings, and copies what they know of legacy sessions.
+    pub async fn join_peers(&self) {
+        self.endpoint.sessions.inherit(&self.endpoint.peers).await;
+    }
+
+    /// Lets the last responses on the admin and peer ports leave.
+    pub async fn flush(&self) {
+        self.others.close();
+        _ = timeout(LAST_RESPONSE_TIMEOUT, self.others.wait()).await;
+    }
+}

@@ -1,0 +1,53 @@
+//! The port for holders of the server's keys: the operator, and sibling replicas.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use http_body_util::{BodyExt, Limited};
+use serde_json::json;
+
+use super::sockets::listeners;
+use crate::adapter::core::context::Sender;
+use crate::adapter::core::limits;
+use crate::adapter::core::reply::{self, Response};
+use crate::adapter::frontend::connection::Request;
+use crate::adapter::frontend::endpoint::Endpoint;
+use crate::adapter::frontend::pipeline;
+use crate::adapter::frontend::replicas::{OFFER, Ownership};
+use crate::adapter::frontend::sessions::Sessions;
+use crate::adapter::telemetry::METRICS;
+use crate::contract::{CheckResults, EXAMINE_PATH, REPORT_PATH, Report};
+use crate::protocol::headers::JSON;
+
+pub async fn handle(endpoint: Arc<Endpoint>, request: Request) -> Response {
+    let argument = request.uri().query().unwrap_or_default();
+    let answer = match request.uri().path() {
+        REPORT_PATH => json!(report(&endpoint)),
+        EXAMINE_PATH => match run_checks(&endpoint, request).await {
+            Some(results) => json!(results),
+            None => return reply::empty(StatusCode::SERVICE_UNAVAILABLE),
+        },
+        Ownership::PATH => json!(Ownership::of(&endpoint, argument)),
+        Sessions::PATH => {
+            endpoint.peers.welcome(argument);
+            json!(endpoint.sessions.all_states())
+        }
+        _ if argument == OFFER => return pipeline::handle(endpoint, request, Sender::Offer).await,
+        _ => return pipeline::handle(endpoint, request, Sender::Peer).await,
+    };
+    reply::whole(StatusCode::OK, JSON, answer.to_string())
+}
+
+async fn run_checks(endpoint: &Endpoint, request: Request) -> Option<CheckResults> {
+    let body = Limited::new(request.into_body(), limits::CHECKS).collect().await.ok()?;
+    endpoint.backend.check(&serde_json::from_slice::<Vec<_>>(&body.to_bytes()).ok()?).await.ok()
+}
+
+fn report(endpoint: &Endpoint) -> Report {
+    Report {
+        policy: endpoint.settings.now().policy_digest.clone(),
+        stray_lines: METRICS.stray_lines.get(),
+        listeners: listeners(),
+        ..endpoint.backend.report()
+    }
+}

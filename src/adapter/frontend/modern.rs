@@ -1,0 +1,83 @@
+//! The lane for 2026-07-28 clients: what becomes of a message once it is admitted.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use tokio::time::timeout;
+
+use super::replicas;
+use super::request::{ClientRequest, Permit};
+use crate::adapter::backend::{RequestTokens, end_of_listen};
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
+use crate::adapter::core::reply::{self, FinalResponse, Outbox, Outcome, Pending, Response};
+use crate::contract::Fault;
+use crate::protocol::Era;
+use crate::protocol::message::{Id, Invocation};
+use crate::protocol::names::method;
+
+/// Runs a request in a task of its own, so that the timeout holds even if the client stops reading.
+pub fn serve(
+    request: Arc<ClientRequest>,
+    permit: Permit,
+    id: Id,
+    call: Invocation,
+    tokens: RequestTokens,
+) -> Pending {
+    let (outbox, pending) = reply::open(&request.headers);
+    request.endpoint.drain.work.clone().spawn(async move {
+        let work = async {
+            if call.method == method::LISTEN {
+                return Box::pin(listen(&request, &outbox, &permit, &id, call, &tokens)).await;
+            }
+            let context = request.context();
+            request.call(&permit, pin!(request.endpoint.backend.call(&context, &outbox, call, &tokens))).await
+        };
+        let outcome = tokio::select! {
+            biased;
+            outcome = work => outcome,
+            // Closing the stream is how a modern client cancels.
+            () = outbox.client_left() => return,
+        };
+        outbox.finish(request.final_response(&id, outcome, Era::Modern)).await;
+    });
+    pending
+}
+
+/// Holds the stream open. Whether the server ends it or goes away, or this replica is leaving, the
+/// client gets the result that tells it to listen again.
+async fn listen(
+    request: &ClientRequest,
+    outbox: &Outbox,
+    permit: &Permit,
+    id: &Id,
+    call: Invocation,
+    tokens: &RequestTokens,
+) -> Outcome {
+    if !outbox.streams() {
+        return Err(Failure::Accept);
+    }
+    let (_counted, context) = (request.count_stream()?, request.context());
+    let listening = request.endpoint.backend.listen(&context, outbox, id, call, tokens).await?;
+    tokio::select! {
+        ended = listening.run() => ended?,
+        () = request.endpoint.drain.closed.cancelled() => {}
+        failure = request.revoked(permit) => return Err(failure),
+    }
+    Ok(end_of_listen(id))
+}
+
+pub async fn notify(request: &ClientRequest, notification: Invocation) -> Result<(), Failure> {
+    let context = request.context();
+    let passed = timeout(limits::ANSWER_TIMEOUT, request.endpoint.backend.notify(&context, notification));
+    passed.await.map_err(|_| Failure::NotSent(Fault::Hung))?
+}
+
+/// Passes on the response of the replica that `call` was forwarded to.
+pub fn relay(request: &ClientRequest, id: &Id, call: &Invocation, response: Response) -> Response {
+    if call.method != method::LISTEN {
+        return response;
+    }
+    let last = FinalResponse::new(Some(id), Ok(end_of_listen(id)), Era::Modern);
+    replicas::until_leaving(request, response, Some(last))
+}

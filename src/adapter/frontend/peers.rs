@@ -1,0 +1,72 @@
+//! The other replicas: who they are, and asking them.
+
+use std::collections::{BTreeSet, HashMap};
+use std::net::SocketAddr;
+
+use futures::future::join_all;
+use serde::de::DeserializeOwned;
+use tokio::time::error::Elapsed;
+use tokio::time::{Instant, timeout};
+
+use super::settings::LiveSettings;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
+use crate::adapter::core::tokens::Replica;
+
+pub struct Peers {
+    pub own: Replica,
+    names: Vec<String>,
+    settings: LiveSettings,
+    resolved: tokio::sync::Mutex<(Option<Instant>, BTreeSet<SocketAddr>)>,
+    newcomers: parking_lot::Mutex<HashMap<SocketAddr, Instant>>,
+}
+
+impl Peers {
+    pub fn new(own: Replica, names: Vec<String>, settings: LiveSettings) -> Self {
+        Self { own, names, settings, resolved: Default::default(), newcomers: Default::default() }
+    }
+
+    /// Counts in a replica that has just started, which a DNS cache may hide for a while.
+    pub fn welcome(&self, address: &str) {
+        let mut newcomers = self.newcomers.lock();
+        newcomers.retain(|_, since| since.elapsed() < limits::NEWCOMER);
+        newcomers.extend(address.parse().map(|address| (address, Instant::now())));
+    }
+
+    /// Every replica but this one. If DNS fails, the last list stands.
+    pub async fn others(&self) -> BTreeSet<SocketAddr> {
+        let (when, known) = &mut *self.resolved.lock().await;
+        if when.is_none_or(|when| when.elapsed() > limits::PEERS_FRESH) {
+            let found = self.resolve().await;
+            if !found.is_empty() {
+                *known = found;
+            }
+            *when = Some(Instant::now());
+        }
+        let mut all = known.clone();
+        let mut newcomers = self.newcomers.lock();
+        newcomers.retain(|address, since| since.elapsed() < limits::NEWCOMER && !all.contains(address));
+        all.extend(newcomers.keys());
+        all.retain(|address| Some(*address) != self.own);
+        all
+    }
+
+    async fn resolve(&self) -> BTreeSet<SocketAddr> {
+        let lookups = join_all(self.names.iter().map(tokio::net::lookup_host));
+        let answers = timeout(limits::PEERS_FRESH, lookups).await.unwrap_or_default();
+        answers.into_iter().filter_map(Result::ok).flatten().collect()
+    }
+
+    /// A peer's answer, or none if it is gone. One that is there but says nothing is a failure.
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        peer: SocketAddr,
+        path: &str,
+        limit: usize,
+    ) -> Result<Option<T>, Failure> {
+        match self.settings.now().tls.ask(peer, path, limit).await {
+            Err(error) if error.is::<Elapsed>() => Err(Failure::PeerStalled),
+            answer => Ok(answer.ok()),
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! A request's path, from top to bottom: origin, caller, body, era, access, replica, backend.
+//!
+//! A request that a sibling forwarded passes every check again.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::request::Parts;
+use http::{Method, StatusCode};
+
+use super::connection::{ConnectionSlot, Request};
+use super::endpoint::Endpoint;
+use super::guard::{self, challenge, cors};
+use super::legacy::{self, SessionRequest};
+use super::request::ClientRequest;
+use super::settings::Settings;
+use super::{modern, replicas};
+use crate::adapter::backend::RequestTokens;
+use crate::adapter::core::context::Sender;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
+use crate::adapter::core::reply::{self, FinalResponse, Response};
+use crate::adapter::telemetry::Record;
+use crate::contract::{MCP_PATH, METADATA_PATH, Policy};
+use crate::protocol::message::{Id, Invocation, Malformed, Message};
+use crate::protocol::names::method;
+use crate::protocol::{Era, headers, json};
+
+/// The origin is checked first. Whatever follows, the response is recorded and gets its CORS headers.
+pub async fn handle(endpoint: Arc<Endpoint>, request: Request, sender: Sender) -> Response {
+    let (settings, record) = (endpoint.settings.now(), Record::begin(request.method(), endpoint.revision));
+    if sender == Sender::Offer {
+        record.hand_over();
+    }
+    let origin = settings.guard.check_origin(request.headers()).map(|origin| origin.cloned());
+    let served = match &origin {
+        Ok(_) => receive(endpoint, settings, request, sender, record.clone()).await,
+        Err(failure) => Err(failure.clone()),
+    };
+    let mut response = served.unwrap_or_else(|failure| {
+        record.failed(None, &failure);
+        reply::failure(None, failure)
+    });
+    record.status(response.status());
+    cors::allow(origin.ok().flatten(), response.headers_mut());
+    response
+}
+
+/// Finds out who is calling, and only then reads the body.
+async fn receive(
+    endpoint: Arc<Endpoint>,
+    settings: Arc<Settings>,
+    request: Request,
+    sender: Sender,
+    record: Record,
+) -> Result<Response, Failure> {
+    let (head, body) = request.into_parts();
+    if let Some(response) = before_authentication(settings.policy(), &head)? {
+        return Ok(response);
+    }
+    let mut who = match settings.guard.identify(&endpoint.issuers, &head.headers).await {
+        Ok(who) => who,
+        Err(failure) => {
+            guard::body::discard(body);
+            return Err(failure);
+        }
+    };
+    record.caller(&who.caller);
+    let body = match head.method {
+        Method::POST => guard::body::read(&head.headers, body, settings.policy().request_size).await?,
+        _ => Bytes::new(),
+    };
+    // A body can take a minute to arrive, and its sender may have been revoked meanwhile.
+    let (earlier, settings) = (settings, endpoint.settings.now());
+    if !Arc::ptr_eq(&earlier, &settings) {
+        who = Box::pin(settings.guard.identify(&endpoint.issuers, &head.headers)).await?;
+    }
+    if let Some(slot) = head.extensions.get::<ConnectionSlot>() {
+        slot.busy();
+    }
+    let Parts { method, headers, .. } = head;
+    by_method(Arc::new(ClientRequest { endpoint, settings, method, headers, who, sender, record }), body)
+        .await
+}
+
+/// The response to a request that needs no credentials, or none for one to the endpoint itself.
+fn before_authentication(policy: &Policy, head: &Parts) -> Result<Option<Response>, Failure> {
+    let path = head.uri.path().trim_end_matches('/');
+    if head.method == Method::OPTIONS {
+        Ok(Some(cors::preflight(&head.headers)))
+    } else if path.starts_with(METADATA_PATH) {
+        let document = challenge::metadata(policy).ok_or(Failure::NoSuchPath)?;
+        Ok(Some(reply::whole(StatusCode::OK, headers::JSON, document.to_string())))
+    } else if path == MCP_PATH || policy.public_path.as_deref() == Some(path) {
+        Ok(None)
+    } else {
+        Err(Failure::NoSuchPath)
+    }
+}
+
+async fn by_method(request: Arc<ClientRequest>, body: Bytes) -> Result<Response, Failure> {
+    let has_session =
+        request.headers.contains_key(headers::SESSION) && guard::era(&request.headers, None)? == Era::Legacy;
+    if has_session {
+        request.record.era(Era::Legacy);
+    }
+    let action = match request.method {
+        Method::POST if has_session && let Some(items) = json::items(&body, limits::BATCH + 1) => {
+            SessionAction::Batch(items)
+        }
+        Method::POST => return Ok(by_era(request, body).await),
+        Method::GET if has_session => SessionAction::Stream,
+        Method::DELETE if has_session => SessionAction::End,
+        _ => return Err(Failure::WrongMethod),
+    };
+    Box::pin(in_session(request, body, action)).await
+}
+
+/// Serves one message. From here on a failure is answered under the request's id.
+async fn by_era(request: Arc<ClientRequest>, body: Bytes) -> Response {
+    let record = request.record.clone();
+    let fail = |id: Option<Id>, failure, era| {
+        record.failed(None, &failure);
+        FinalResponse::new(id.as_ref(), Err(failure), era).into_response()
+    };
+    let mut message = match Message::parse(&body) {
+        Ok(message) => message,
+        Err(Malformed { id, error }) => return fail(id, Failure::BadRequest(error), Era::Modern),
+    };
+    request.record_message(&mut message);
+    let id = message.request_id().cloned();
+    let era = match guard::check_shape(&message).and_then(|()| guard::era(&request.headers, Some(&message))) {
+        Ok(era) => era,
+        Err(failure) => return fail(id, failure, Era::Modern),
+    };
+    record.era(era);
+    let served = match (era, message) {
+        (Era::Modern, Message::Request(id, call)) => modern_request(request, body, id, call).await,
+        (Era::Modern, Message::Notification(it)) => Box::pin(modern_notification(&request, body, it)).await,
+        (Era::Modern, Message::Response(..)) => {
+            Err(Failure::malformed("A client sends only requests and notifications"))
+        }
+        (Era::Legacy, message) => legacy_message(request, body, message).await,
+    };
+    served.unwrap_or_else(|failure| fail(id, failure, era))
+}
+
+async fn modern_request(
+    request: Arc<ClientRequest>,
+    body: Bytes,
+    id: Id,
+    mut call: Invocation,
+) -> Result<Response, Failure> {
+    guard::modern::check_request(&request.headers, &call)?;
+    let permit = request.admit(Era::Modern, &mut call)?;
+    let tokens = RequestTokens::take(&request.context(), &mut call)?;
+    Ok(match replicas::forward_modern(&request, &call, &tokens, body).await? {
+        Some(response) => modern::relay(&request, &id, &call, response),
+        None => modern::serve(request, permit, id, call, tokens).response().await,
+    })
+}
+
+/// The protocol's own have no meaning here: a modern client cancels by closing its stream.
+async fn modern_notification(
+    request: &ClientRequest,
+    body: Bytes,
+    mut notification: Invocation,
+) -> Result<Response, Failure> {
+    guard::modern::check_notification(&request.headers, &notification)?;
+    if method::is_extension_notification(&notification.method) {
+        request.admit(Era::Modern, &mut notification)?;
+        let tokens = RequestTokens::default();
+        if let Some(response) = replicas::forward_modern(request, &notification, &tokens, body).await? {
+            return Ok(response);
+        }
+        modern::notify(request, notification).await?;
+    }
+    Ok(reply::empty(StatusCode::ACCEPTED))
+}
+
+async fn legacy_message(
+    request: Arc<ClientRequest>,
+    body: Bytes,
+    message: Message,
+) -> Result<Response, Failure> {
+    if let Message::Request(_, invocation) | Message::Notification(invocation) = &message {
+        guard::legacy::check_mirrors(&request.headers, invocation)?;
+    }
+    match message {
+        Message::Request(id, call) if call.method == method::INITIALIZE => {
+            Box::pin(legacy::initialize(&request, id, call)).await
+        }
+        other => in_session(request, body, SessionAction::Message(other)).await,
+    }
+}
+
+/// What a request asks of its legacy session.
+enum SessionAction {
+    Message(Message),
+    Batch(Vec<Bytes>),
+    Stream,
+    End,
+}
+
+/// The replica comes before access here, since each message of a batch is admitted by itself.
+async fn in_session(
+    request: Arc<ClientRequest>,
+    body: Bytes,
+    action: SessionAction,
+) -> Result<Response, Failure> {
+    let session = legacy::session_of(&request)?;
+    if let Some(response) = replicas::forward(&request, session.replica, body).await? {
+        let is_endless = matches!(action, SessionAction::Stream);
+        return Ok(if is_endless { replicas::until_leaving(&request, response, None) } else { response });
+    }
+    request.endpoint.backend.check_session(&session)?;
+    let request = SessionRequest { client: request, session };
+    match action {
+        SessionAction::Message(Message::Request(id, call)) => {
+            Ok(legacy::serve(request, id, call).response().await)
+        }
+        SessionAction::Message(other) => {
+            Box::pin(request.take(other)).await.map(|()| reply::empty(StatusCode::ACCEPTED))
+        }
+        SessionAction::Batch(items) => Box::pin(legacy::batch(request, items)).await,
+        SessionAction::Stream => Box::pin(legacy::stream(request)).await,
+        SessionAction::End => legacy::end(&request),
+    }
+}

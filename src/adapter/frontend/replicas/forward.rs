@@ -1,0 +1,121 @@
+//! Sending a client's request on to other replicas.
+
+use std::net::SocketAddr;
+
+use bytes::Bytes;
+use futures::future::join_all;
+use futures::{StreamExt, stream};
+use http::HeaderMap;
+use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRANSFER_ENCODING, UPGRADE};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
+use tokio::time::timeout;
+
+use crate::adapter::core::context::Sender;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
+use crate::adapter::core::reply::{self, FinalResponse, Response};
+use crate::adapter::core::tokens::Replica;
+use crate::adapter::frontend::request::ClientRequest;
+use crate::adapter::telemetry::METRICS;
+use crate::contract::MCP_PATH;
+use crate::protocol::headers::{EVENT_STREAM, has_content_type};
+use crate::protocol::sse;
+
+/// The query that marks an offer.
+pub const OFFER: &str = "offer";
+
+/// Sends the client's request, with this body, to `replica`. There is no response if the request
+/// is this replica's to serve, or if that one is gone and so never saw it.
+pub async fn forward(
+    request: &ClientRequest,
+    replica: Replica,
+    body: Bytes,
+) -> Result<Option<Response>, Failure> {
+    let Some(peer) =
+        replica.filter(|_| replica != request.endpoint.peers.own && request.sender == Sender::Client)
+    else {
+        return Ok(None);
+    };
+    // From here the client may leave at any moment, and the peer records that too.
+    request.record.hand_over();
+    let sent = send(request, peer, MCP_PATH, body).await;
+    let result =
+        sent.as_ref().map_or("failed", |response| if response.is_some() { "answered" } else { "gone" });
+    METRICS.forwards.with_label_values(&[result]).inc();
+    if !matches!(sent, Ok(Some(_))) {
+        request.record.take_back();
+    }
+    // The hop lasts as long as its response.
+    Ok(sent?.map(|response| reply::holding(response, request.record.clone()).map(BodyExt::boxed_unsync)))
+}
+
+async fn send(
+    request: &ClientRequest,
+    peer: SocketAddr,
+    target: &str,
+    body: Bytes,
+) -> Result<Option<Response>, Failure> {
+    let mut hop = http::Request::new(Full::new(body));
+    *hop.method_mut() = request.method.clone();
+    *hop.uri_mut() = format!("https://{peer}{target}").parse().map_err(|_| Failure::ShutDown)?;
+    *hop.headers_mut() = request.headers.clone();
+    drop_hop_headers(hop.headers_mut());
+    request.record.continue_trace(hop.headers_mut());
+    // The peer enforces the timeout. This one is for a peer that is frozen.
+    let limit = request.policy().timeout();
+    let sent = timeout(limit + limits::ANSWER_TIMEOUT, request.settings.tls.client.request(hop));
+    match sent.await.map_err(|_| Failure::Timeout(limit))? {
+        Ok(mut response) => {
+            drop_hop_headers(response.headers_mut());
+            Ok(Some(response.map(until_silent)))
+        }
+        Err(error) if error.is_connect() => Ok(None),
+        Err(_) => Err(Failure::ShutDown),
+    }
+}
+
+/// Offers a message that names no replica to all of them.
+pub async fn offer(request: &ClientRequest, message: Vec<u8>) {
+    if request.sender == Sender::Client {
+        let message = Bytes::from(message);
+        let offer = async |peer| {
+            let response =
+                send(request, peer, &format!("{MCP_PATH}?{OFFER}"), message.clone()).await.ok()??;
+            response.into_body().collect().await.ok()
+        };
+        _ = timeout(
+            limits::ANSWER_TIMEOUT,
+            join_all(request.endpoint.peers.others().await.into_iter().map(offer)),
+        )
+        .await;
+    }
+}
+
+fn drop_hop_headers(headers: &mut HeaderMap) {
+    for name in [CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRANSFER_ENCODING, UPGRADE] {
+        headers.remove(name);
+    }
+}
+
+/// A peer that lives sends a comment on a quiet stream.
+fn until_silent(body: Incoming) -> UnsyncBoxBody<Bytes, hyper::Error> {
+    let frames = stream::unfold(body, async |mut body| {
+        Some((timeout(3 * limits::KEEP_ALIVE, body.frame()).await.ok()??, body))
+    });
+    StreamBody::new(frames).boxed_unsync()
+}
+
+/// A forwarded stream that has no end of its own must not keep this replica from stopping.
+pub fn until_leaving(request: &ClientRequest, response: Response, last: Option<FinalResponse>) -> Response {
+    if !has_content_type(response.headers(), EVENT_STREAM) {
+        return response;
+    }
+    let leaving = request.endpoint.drain.closed.clone();
+    response.map(|body| {
+        let frames = BodyStream::new(body).take_until(leaving.clone().cancelled_owned());
+        let last = stream::iter(last).filter(move |_| std::future::ready(leaving.is_cancelled()));
+        StreamBody::new(frames.chain(last.map(|last| Ok(Frame::data(sse::event(last.text)))))).boxed_unsync()
+    })
+}

@@ -1,0 +1,75 @@
+//! Which replica has, or is to start, a modern caller's process.
+
+use std::net::SocketAddr;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use serde::{Deserialize, Serialize};
+
+use crate::adapter::backend::{Affinity, Health};
+use crate::adapter::core::caller::Caller;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::frontend::endpoint::Endpoint;
+use crate::contract::digest;
+
+const MAX_OWNERSHIP: usize = 64;
+
+/// Where one replica stands toward one caller.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+pub enum Ownership {
+    Holds,
+    Willing,
+    Unable,
+}
+
+impl Ownership {
+    pub const PATH: &str = "/standing";
+
+    /// `caller` is in URL-safe Base64.
+    pub fn of(endpoint: &Endpoint, caller: &str) -> Self {
+        let caller = BASE64_URL_SAFE_NO_PAD.decode(caller).ok().and_then(|name| String::from_utf8(name).ok());
+        if endpoint.drain.closed.is_cancelled() {
+            Self::Unable
+        } else if caller
+            .is_some_and(|caller| endpoint.backend.affinity(&Caller(caller.into())) == Affinity::Here)
+        {
+            Self::Holds
+        } else if endpoint.backend.health() == Health::Ready && !endpoint.drain.begun.is_cancelled() {
+            Self::Willing
+        } else {
+            Self::Unable
+        }
+    }
+}
+
+/// The sibling to forward to, or none for this replica. Hashing alone would move a caller away from
+/// its process whenever a replica is added, so it only decides where a new process starts.
+pub async fn find(endpoint: &Endpoint, caller: &Caller) -> Result<Option<SocketAddr>, Failure> {
+    let caller = BASE64_URL_SAFE_NO_PAD.encode(&*caller.0);
+    let Some(own) = endpoint.peers.own else { return Ok(None) };
+    let path = format!("{}?{caller}", Ownership::PATH);
+    let mut willing = match Ownership::of(endpoint, &caller) {
+        Ownership::Holds => return Ok(None),
+        Ownership::Willing => vec![own],
+        Ownership::Unable => Vec::new(),
+    };
+    let ask = async |peer| (peer, endpoint.peers.get(peer, &path, MAX_OWNERSHIP).await);
+    let mut answers: FuturesUnordered<_> = endpoint.peers.others().await.into_iter().map(ask).collect();
+    let mut doubt = Ok(());
+    while let Some((peer, ownership)) = answers.next().await {
+        match ownership {
+            Ok(Some(Ownership::Holds)) => return Ok(Some(peer)),
+            Ok(Some(Ownership::Willing)) => willing.push(peer),
+            Ok(Some(Ownership::Unable) | None) => {}
+            Err(stalled) => doubt = Err(stalled),
+        }
+    }
+    // A stalled replica may be the owner, and a second process would split the caller's state.
+    doubt?;
+    Ok(willing
+        .into_iter()
+        .max_by_key(|replica| digest(format!("{replica} {caller}").as_bytes()))
+        .filter(|chosen| *chosen != own))
+}

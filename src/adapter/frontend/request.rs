@@ -1,0 +1,181 @@
+//! A request from an authenticated caller.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderMap, Method};
+use tokio::time::{sleep, timeout};
+
+use super::endpoint::Endpoint;
+use super::guard;
+use super::guard::access::Need;
+use super::guard::load::OpenStream;
+use super::guard::{access, challenge};
+use super::settings::Settings;
+use crate::adapter::core::caller::{AuthMethod, Authenticated};
+use crate::adapter::core::context::{CallContext, Sender};
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
+use crate::adapter::core::reply::{FinalResponse, Outcome};
+use crate::adapter::core::system::now;
+use crate::adapter::telemetry::{Record, Source};
+use crate::contract::Policy;
+use crate::protocol::Era;
+use crate::protocol::message::{Id, Invocation, Message};
+use crate::protocol::names::meta;
+
+pub struct ClientRequest {
+    pub endpoint: Arc<Endpoint>,
+    /// As they were when the request arrived.
+    pub settings: Arc<Settings>,
+    pub method: Method,
+    pub headers: HeaderMap,
+    pub who: Arc<Authenticated>,
+    pub sender: Sender,
+    pub record: Record,
+}
+
+/// Leave to serve one message, which holds for as long as the policy would give it again.
+pub struct Permit {
+    era: Era,
+    /// None for a legacy session's stream.
+    method: Option<String>,
+    need: Need,
+}
+
+impl ClientRequest {
+    pub fn policy(&self) -> &Policy {
+        self.settings.policy()
+    }
+
+    /// What the backend may know of this request.
+    pub fn context(&self) -> CallContext<'_> {
+        CallContext {
+            caller: &self.who.caller,
+            headers: &self.headers,
+            sealer: &self.settings.sealer,
+            timeout: self.policy().timeout(),
+            replica: self.endpoint.peers.own,
+            drain: &self.endpoint.drain,
+        }
+    }
+
+    /// Puts one of its messages on record.
+    pub fn record_message(&self, message: &mut Message) {
+        let source = Source {
+            sender: self.sender,
+            headers: &self.headers,
+            signer: &self.settings.signer,
+            audit_arguments: &self.policy().audit_arguments,
+            is_listed: &|tool| self.endpoint.backend.has_tool(tool),
+        };
+        self.record.message(&source, message);
+    }
+
+    /// Checks access and then the rate, and writes who is calling into the message for the server.
+    pub fn admit(&self, era: Era, message: &mut Invocation) -> Result<Permit, Failure> {
+        message.meta.remove(meta::CALLER);
+        if let Some(described) = &self.who.described {
+            message.meta.set(meta::CALLER, described.clone());
+        }
+        self.permit(era, Some(message.method.clone()), Need::of(message))
+    }
+
+    /// The same for a legacy session's stream, which asks for nothing by itself.
+    pub fn admit_stream(&self) -> Result<Permit, Failure> {
+        self.permit(Era::Legacy, None, Need::NOTHING)
+    }
+
+    fn permit(&self, era: Era, method: Option<String>, need: Need) -> Result<Permit, Failure> {
+        access::check(self.policy(), &self.who.identity, &need)?;
+        if self.sender != Sender::Offer {
+            self.settings.guard.check_rate(&self.who.caller)?;
+        }
+        Ok(Permit { era, method, need })
+    }
+
+    /// Runs a call, within the limits on their number and their length.
+    pub async fn call(&self, permit: &Permit, work: Pin<&mut impl Future<Output = Outcome>>) -> Outcome {
+        let policy = self.policy();
+        let _flight = self.endpoint.calls.enter(policy.per_replica.in_flight)?;
+        let cut_short = async {
+            let brief = limits::BRIEF_CALL.min(policy.timeout());
+            sleep(brief).await;
+            match Box::pin(timeout(policy.timeout() - brief, self.interrupted(permit))).await {
+                // The call may have begun, so its client must not take this for a refusal and repeat it.
+                Ok(failure) if failure.is_refusal() => Failure::Revoked(failure.to_string()),
+                Ok(failure) => failure,
+                Err(_) => Failure::Timeout(policy.timeout()),
+            }
+        };
+        let outcome = tokio::select! {
+            biased;
+            failure = cut_short => Err(failure),
+            outcome = work => outcome,
+        };
+        self.endpoint.backend.count_unanswered(&outcome);
+        outcome.map(|result| {
+            access::filter(policy, &self.who.identity, permit.method.as_deref().unwrap_or_default(), result)
+        })
+    }
+
+    /// Counts a stream that has no end of its own, for as long as the result is held.
+    pub fn count_stream(&self) -> Result<OpenStream<'_>, Failure> {
+        self.endpoint.streams.enter(&self.who.caller, self.who.identity.method == AuthMethod::Anonymous)
+    }
+
+    /// Records an outcome, and gives it the form in which it is sent.
+    pub fn final_response(&self, id: &Id, outcome: Outcome, era: Era) -> FinalResponse {
+        self.record.outcome(id, &outcome);
+        FinalResponse::new(Some(id), outcome, era)
+    }
+
+    /// Waits until a stream that has no end of its own must end with a failure. A call may outlast its token; this may not.
+    pub async fn revoked(&self, permit: &Permit) -> Failure {
+        let left = self
+            .who
+            .identity
+            .expires
+            .map_or(Duration::MAX, |expiry| Duration::from_secs(expiry.saturating_sub(now())));
+        tokio::select! {
+            () = sleep(left) => challenge::invalid_token(self.policy(), "has expired"),
+            failure = self.interrupted(permit) => failure,
+        }
+    }
+
+    /// Waits until the replica must stop, or a new policy would refuse the request.
+    async fn interrupted(&self, permit: &Permit) -> Failure {
+        let objection = async {
+            let mut settings = self.settings.clone();
+            loop {
+                settings = self.endpoint.settings.after(&settings).await;
+                if let Err(failure) = Box::pin(self.check_again(&settings, permit)).await {
+                    return failure;
+                }
+            }
+        };
+        self.endpoint.drain.expired.run_until_cancelled(objection).await.unwrap_or(Failure::ShutDown)
+    }
+
+    async fn check_again(&self, settings: &Settings, permit: &Permit) -> Result<(), Failure> {
+        settings.guard.check_open(&self.headers)?;
+        if permit.era == Era::Legacy {
+            guard::legacy::check_lane(settings.policy(), &self.headers, None)?;
+        }
+        // A call may outlast its token, so an unrelated change must not hold its expiry against it.
+        let who = match self.who.identity.expires {
+            Some(expiry) if expiry <= now() + 1 => self.who.clone(),
+            _ => settings.guard.identify(&self.endpoint.issuers, &self.headers).await?,
+        };
+        access::check(settings.policy(), &who.identity, &permit.need)?;
+        // What such a stream passes on is filtered by who the caller was when it opened.
+        let is_stale = permit.method.is_none()
+            && (who.identity != self.who.identity || settings.policy().access != self.policy().access);
+        if is_stale {
+            Err(Failure::Forbidden("The policy has changed: open the stream again"))
+        } else {
+            Ok(())
+        }
+    }
+}

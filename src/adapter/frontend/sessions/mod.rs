@@ -1,0 +1,132 @@
+//! What this replica knows of legacy sessions: their calls and streams on it, and their state.
+
+mod session_state;
+
+use std::collections::{BTreeSet, HashMap};
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+pub use session_state::StateChange;
+use session_state::{SessionState, SessionStates};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+
+use super::peers::Peers;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
+use crate::adapter::core::system::now;
+use crate::adapter::core::tokens::SessionId;
+use crate::protocol::message::Id;
+
+/// A call by its id, or with none the session's GET stream.
+type Key = (SessionId, Option<Id>);
+
+/// What a call or a stream is told.
+pub enum Signal {
+    Cancel,
+    /// Follow the session's new subscriptions, then drop the sender.
+    Resubscribe(oneshot::Sender<()>),
+}
+
+#[derive(Default)]
+pub struct Sessions {
+    active: Mutex<HashMap<Key, mpsc::Sender<Signal>>>,
+    /// Every replica has that of every session that is not pinned, since its stream may open anywhere.
+    states: Mutex<SessionStates>,
+}
+
+impl Sessions {
+    pub const PATH: &str = "/notes";
+
+    /// A session has one stream, so a new one ends the one before.
+    pub fn register(&self, session: SessionId, id: Option<Id>) -> Registration<'_> {
+        let (key, (sender, signals)) = ((session, id), mpsc::channel(1));
+        self.active.lock().insert(key.clone(), sender);
+        Registration { sessions: self, key, signals }
+    }
+
+    /// Says whether the call was on this replica.
+    pub fn cancel(&self, session: SessionId, id: Id) -> bool {
+        let Some(call) = self.active.lock().get(&(session, Some(id))).cloned() else { return false };
+        _ = call.try_send(Signal::Cancel);
+        true
+    }
+
+    /// Returns once the session's stream, if it is here, follows the change.
+    pub async fn change(&self, session: SessionId, change: StateChange) -> Result<(), Failure> {
+        self.states.lock().write(session, change, now())?;
+        let stream = self.active.lock().get(&(session, None)).cloned();
+        if let Some(stream) = stream {
+            let (done, followed) = oneshot::channel();
+            _ = timeout(limits::ANSWER_TIMEOUT, async {
+                (stream.send(Signal::Resubscribe(done)).await, followed.await)
+            })
+            .await;
+        }
+        Ok(())
+    }
+
+    pub fn log_level(&self, session: SessionId) -> Option<usize> {
+        self.states.lock().by_session.get(&session)?.log_level
+    }
+
+    pub fn subscriptions(&self, session: SessionId) -> BTreeSet<String> {
+        self.states
+            .lock()
+            .by_session
+            .get(&session)
+            .map(|state| state.subscriptions.clone())
+            .unwrap_or_default()
+    }
+
+    pub fn all_states(&self) -> HashMap<SessionId, SessionState> {
+        self.states.lock().by_session.clone()
+    }
+
+    /// Introduces a new replica to its siblings and copies their sessions' state, which so outlives every pod.
+    pub async fn inherit(&self, peers: &Peers) {
+        let Some(own) = peers.own else { return };
+        let path = format!("{}?{own}", Self::PATH);
+        let copy = async |peer| {
+            let theirs: HashMap<SessionId, SessionState> = peers
+                .get(peer, &path, 2 * limits::ALL_SESSION_STATE)
+                .await
+                .ok()
+                .flatten()
+                .unwrap_or_default();
+            let mut states = self.states.lock();
+            for (session, state) in theirs {
+                if !states.by_session.contains_key(&session) {
+                    states.put(session, state, now());
+                }
+            }
+        };
+        join_all(peers.others().await.into_iter().map(copy)).await;
+    }
+}
+
+/// Keeps a call or a stream known until it is dropped.
+pub struct Registration<'s> {
+    sessions: &'s Sessions,
+    key: Key,
+    pub signals: mpsc::Receiver<Signal>,
+}
+
+impl Registration<'_> {
+    /// A call whose id the client used again can no longer be cancelled, but it goes on.
+    pub async fn cancelled(&mut self) {
+        if self.signals.recv().await.is_none() {
+            std::future::pending().await
+        }
+    }
+}
+
+impl Drop for Registration<'_> {
+    fn drop(&mut self) {
+        self.signals.close();
+        let mut active = self.sessions.active.lock();
+        if active.get(&self.key).is_some_and(mpsc::Sender::is_closed) {
+            active.remove(&self.key);
+        }
+    }
+}

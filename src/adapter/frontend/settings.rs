@@ -1,0 +1,111 @@
+//! The policy and keys in force, and following them as their files change.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::sync::watch;
+
+use super::guard::Guard;
+use crate::adapter::core::response_limit::ResponseLimit;
+use crate::adapter::core::seal::Sealer;
+use crate::contract::{Keys, POLICY_FILE, PeerTls, Policy, Signer, digest};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+/// One consistent view of what can change while the adapter runs.
+pub struct Settings {
+    pub(super) guard: Guard,
+    /// None while the mounted policy is unreadable.
+    pub(super) policy_digest: Option<String>,
+    pub(super) tls: PeerTls,
+    pub(super) sealer: Sealer,
+    pub(super) signer: Signer,
+}
+
+impl Settings {
+    pub fn new(text: &str, keys: &Keys) -> Result<Self> {
+        let policy = Policy::parse(text).inspect_err(
+            |error| tracing::error!(%error, "cannot read the policy: refusing every request until it changes"),
+        );
+        let signer = keys.signer();
+        Ok(Self {
+            policy_digest: policy.is_ok().then(|| digest(text.as_bytes())),
+            guard: Guard::new(policy.ok(), keys.signer()),
+            tls: keys.tls()?,
+            sealer: Sealer::new(&signer.sealing_key())?,
+            signer,
+        })
+    }
+
+    pub(super) fn policy(&self) -> &Policy {
+        &self.guard.policy
+    }
+}
+
+/// A handle on the current [`Settings`].
+#[derive(Clone)]
+pub struct LiveSettings {
+    current: watch::Sender<Arc<Settings>>,
+    pub response_limit: ResponseLimit,
+}
+
+impl LiveSettings {
+    pub fn fixed(settings: Settings) -> Self {
+        let response_limit = ResponseLimit::default();
+        response_limit.set(settings.policy().response_size);
+        Self { current: watch::Sender::new(Arc::new(settings)), response_limit }
+    }
+
+    /// Reads `folder` now, and again whenever it changes.
+    pub fn mounted(folder: PathBuf) -> Result<Self> {
+        let keys =
+            Keys::read(&folder).with_context(|| format!("cannot read the keys in {}", folder.display()))?;
+        let files = Files { policy: read_policy(&folder), keys };
+        let live = Self::fixed(Settings::new(&files.policy, &files.keys)?);
+        let follower = live.clone();
+        std::thread::spawn(move || follower.follow(&folder, files));
+        Ok(live)
+    }
+
+    pub fn now(&self) -> Arc<Settings> {
+        self.current.borrow().clone()
+    }
+
+    /// Waits for settings other than these.
+    pub async fn after(&self, known: &Arc<Settings>) -> Arc<Settings> {
+        _ = self.current.subscribe().wait_for(|current| !Arc::ptr_eq(current, known)).await;
+        self.now()
+    }
+
+    /// The kubelet swaps a link to update a mount, which polling sees on any file system.
+    fn follow(self, folder: &Path, mut current: Files) {
+        loop {
+            std::thread::sleep(POLL_INTERVAL);
+            // Broken keys must not hold back a policy that revokes someone.
+            let keys = Keys::read(folder).filter(|keys| *keys != current.keys && keys.tls().is_ok());
+            let files =
+                Files { policy: read_policy(folder), keys: keys.unwrap_or_else(|| current.keys.clone()) };
+            if files != current
+                && let Ok(settings) = Settings::new(&files.policy, &files.keys)
+            {
+                tracing::info!(policy = settings.policy_digest, "loaded new settings");
+                self.response_limit.set(settings.policy().response_size);
+                self.current.send_replace(Arc::new(settings));
+                current = files;
+            }
+        }
+    }
+}
+
+#[derive(PartialEq)]
+struct Files {
+    policy: String,
+    keys: Keys,
+}
+
+/// A missing policy is as unreadable as an empty one.
+fn read_policy(folder: &Path) -> String {
+    std::fs::read_to_string(folder.join(POLICY_FILE)).unwrap_or_default()
+}

@@ -1,0 +1,64 @@
+use super::*;
+use crate::testing::object;
+
+fn progress(token: u64, padding: usize) -> Message {
+    let params = object(&format!(r#"{{"progressToken":{token},"message":"{}"}}"#, "x".repeat(padding)));
+    Message::Notification(Invocation::new(method::PROGRESS, params))
+}
+
+#[test]
+fn a_log_line_that_names_no_call_reaches_nobody() {
+    let calls = CallTable::new(Audience::Everyone, Arc::default());
+    let (_, mut events) = calls.open(Purpose::Call).unwrap();
+    calls.deliver(Message::Notification(Invocation::new(method::LOG, Object::default())), None);
+    assert!(events.try_recv().is_err());
+}
+
+#[test]
+fn a_slow_reader_loses_its_own_call_and_no_other() {
+    let calls = CallTable::new(Audience::Everyone, Arc::default());
+    let (slow, mut slow_events) = calls.open(Purpose::Call).unwrap();
+    let (other, mut other_events) = calls.open(Purpose::Call).unwrap();
+    for _ in 0..20 {
+        calls.deliver(progress(slow, limits::BACKLOG / 4), None);
+    }
+    calls.deliver(progress(other, 0), None);
+
+    let queued: Vec<_> = std::iter::from_fn(|| slow_events.try_recv().ok()).map(|queued| queued.0).collect();
+    assert!(matches!(queued[..], [_, _, _, Event::Outcome(Err(Failure::SlowReader))]));
+    assert!(calls.remove(slow), "the server must still be told to stop");
+    assert!(matches!(other_events.try_recv().unwrap().0, Event::Notification(_)));
+}
+
+#[test]
+fn a_question_that_names_no_call_goes_only_where_it_must_belong() {
+    for (audience, method, delivered) in [
+        (Audience::Everyone, method::ELICIT, false),
+        (Audience::Caller, method::ELICIT, true),
+        (Audience::Session, method::ELICIT, true),
+        (Audience::Session, method::LIST_ROOTS, false),
+    ] {
+        let calls = CallTable::new(audience, Arc::default());
+        let ((_, mut asking), (_, mut listing)) =
+            (calls.open(Purpose::Asking).unwrap(), calls.open(Purpose::Call).unwrap());
+        let refusal =
+            calls.deliver(Message::Request(Id::from(1), Invocation::new(method, Object::default())), None);
+        assert_eq!(
+            (asking.try_recv().is_ok(), refusal.is_none()),
+            (delivered, delivered),
+            "{audience:?} {method}"
+        );
+        assert!(listing.try_recv().is_err());
+    }
+}
+
+#[test]
+fn a_session_lent_to_one_call_is_not_lent_again_if_that_call_was_abandoned() {
+    let calls = CallTable::new(Audience::OneCall, Arc::default());
+    let (finished, _events) = calls.open(Purpose::Asking).unwrap();
+    calls.finish(finished, Ok(Object::default()));
+    calls.remove(finished);
+    let (abandoned, _events) = calls.open(Purpose::Asking).unwrap();
+    calls.remove(abandoned);
+    assert!(calls.open(Purpose::Asking).is_err());
+}

@@ -1,0 +1,217 @@
+//! Sending to the server, over either transport.
+
+use std::sync::Arc;
+
+use http::HeaderMap;
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+
+use super::calls::{CallTable, Event, Purpose, Queued};
+use super::http::HttpSession;
+use super::stdio::Stdin;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
+use crate::adapter::core::reply::Outcome;
+use crate::contract::Fault;
+use crate::protocol::json::{Json, Object};
+use crate::protocol::message::{Answer, Id, Invocation, encode_response};
+use crate::protocol::names::{meta, method};
+
+#[derive(Clone)]
+pub(super) enum Wire {
+    Stdio(Stdin),
+    Http(Arc<HttpSession>),
+}
+
+impl Wire {
+    async fn notify(&self, notification: &Invocation) -> Result<(), Fault> {
+        match self {
+            Self::Stdio(stdin) => stdin.send(notification.encode(None)).await,
+            Self::Http(session) => session.notify(notification).await,
+        }
+    }
+
+    fn cancel(&self, number: u64) {
+        let cancel = Invocation::new(method::CANCELLED, Object::default().with("requestId", number));
+        let is_done = match self {
+            // At once if there is room, so that it comes before whatever is sent next.
+            Self::Stdio(stdin) => stdin.try_send(cancel.encode(None)),
+            Self::Http(session) => session.cancels_by_closing(),
+        };
+        if is_done {
+            return;
+        }
+        let wire = self.clone();
+        tokio::spawn(tokio::time::timeout(limits::ANSWER_TIMEOUT, async move { wire.notify(&cancel).await }));
+    }
+}
+
+/// A process or a session. Dropping it ends that.
+pub struct Channel {
+    pub calls: Arc<CallTable>,
+    wire: Wire,
+}
+
+impl Channel {
+    pub(super) fn new(calls: Arc<CallTable>, wire: Wire) -> Self {
+        Self { calls, wire }
+    }
+
+    /// Ends a legacy handshake that agreed on `version`.
+    pub async fn finish_handshake(&self, version: &str) -> Result<(), Fault> {
+        if let Wire::Http(session) = &self.wire {
+            session.set_version(version);
+        }
+        self.notify(Invocation::new(method::INITIALIZED, Object::default())).await?;
+        if let Wire::Http(session) = &self.wire {
+            session.open_stream().await;
+        }
+        Ok(())
+    }
+
+    /// Whether the server may remember something from one message to the next.
+    pub fn is_stateful(&self) -> bool {
+        match &self.wire {
+            Wire::Stdio(_) => true,
+            Wire::Http(session) => session.is_stateful(),
+        }
+    }
+
+    /// Sends a request. `headers` are the client's, of which an HTTP server gets the allowed ones.
+    pub async fn call(
+        &self,
+        mut request: Invocation,
+        purpose: Purpose,
+        headers: &HeaderMap,
+    ) -> Result<Call, Failure> {
+        let (number, events) = self.calls.open(purpose).map_err(Failure::NotSent)?;
+        let progress_token = request.meta.remove(meta::PROGRESS_TOKEN).filter(|token| !token.is_null());
+        if progress_token.is_some() {
+            request.meta.set(meta::PROGRESS_TOKEN, number);
+        }
+        let progress_token = progress_token.as_ref().map(Json::detached);
+        let mut call = Call {
+            number,
+            purpose,
+            events,
+            progress_token,
+            calls: self.calls.clone(),
+            cancel_on: None,
+            exchange: None,
+        };
+        match &self.wire {
+            Wire::Stdio(stdin) => {
+                stdin.send(request.encode(Some(&Id::from(number)))).await.map_err(Failure::NotSent)?
+            }
+            Wire::Http(session) => call.exchange = Some(session.start(number, &request, headers)),
+        }
+        // `initialize` must not be cancelled, and a probe is not worth it.
+        call.cancel_on = (purpose != Purpose::Housekeeping).then(|| self.wire.clone());
+        Ok(call)
+    }
+
+    /// Hears what a legacy server says to its one client outside any call.
+    pub fn inbox(&self) -> Result<Call, Failure> {
+        let (number, events) = self.calls.open(Purpose::Inbox).map_err(Failure::NotSent)?;
+        Ok(Call {
+            number,
+            purpose: Purpose::Inbox,
+            events,
+            progress_token: None,
+            calls: self.calls.clone(),
+            cancel_on: None,
+            exchange: None,
+        })
+    }
+
+    /// Answers a legacy server's question. If that fails the server is gone, which its calls will hear.
+    pub async fn answer(&self, id: &Id, answer: &Answer) {
+        let response = encode_response(Some(id), answer);
+        _ = match &self.wire {
+            Wire::Stdio(stdin) => stdin.send(response).await,
+            Wire::Http(session) => session.respond(response).await,
+        };
+    }
+
+    /// Makes a request of the adapter's own, and waits for its outcome.
+    pub async fn ask(&self, request: Invocation) -> Outcome {
+        self.call(request, Purpose::Housekeeping, &HeaderMap::new()).await?.outcome().await
+    }
+
+    pub async fn notify(&self, notification: Invocation) -> Result<(), Fault> {
+        self.wire.notify(&notification).await
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        self.calls.close(Fault::Stopped);
+    }
+}
+
+/// A request in flight. Dropping it before its outcome cancels it at the server.
+pub struct Call {
+    number: u64,
+    purpose: Purpose,
+    events: mpsc::UnboundedReceiver<Queued>,
+    progress_token: Option<Json>,
+    calls: Arc<CallTable>,
+    cancel_on: Option<Wire>,
+    exchange: Option<AbortHandle>,
+}
+
+impl Call {
+    pub fn stop_asking(&self) {
+        self.calls.stop_asking(self.number);
+    }
+
+    /// Hands the call's progress to the client request that continues it.
+    pub fn continue_as(&mut self, request: &Invocation) {
+        self.progress_token =
+            request.meta.get(meta::PROGRESS_TOKEN).filter(|token| !token.is_null()).map(Json::detached);
+    }
+
+    pub async fn next(&mut self) -> Event {
+        loop {
+            let Some((mut event, _)) = self.events.recv().await.map(|queued| *queued) else {
+                return Event::Outcome(Err(Failure::Interrupted(Fault::Stopped)));
+            };
+            if let Event::Notification(notification) = &mut event
+                && notification.method == method::PROGRESS
+            {
+                let Some(token) = &self.progress_token else { continue };
+                notification.params.set(meta::PROGRESS_TOKEN, token.clone());
+            }
+            // A call that was not sent is counted where it ends, since it may be sent again.
+            if let Event::Outcome(outcome) = &event
+                && self.purpose.is_call()
+                && !matches!(outcome, Err(Failure::NotSent(_)))
+            {
+                self.calls.counter.count_call(outcome);
+            }
+            return event;
+        }
+    }
+
+    pub async fn outcome(mut self) -> Outcome {
+        loop {
+            if let Event::Outcome(outcome) = self.next().await {
+                return outcome;
+            }
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if !self.calls.remove(self.number) {
+            return;
+        }
+        if let Some(exchange) = &self.exchange {
+            exchange.abort();
+        }
+        if let Some(wire) = &self.cancel_on {
+            wire.cancel(self.number);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Messages to and from one server, over [`stdio`] or [`http`].
+//!
+//! A [`Channel`] is one process or one HTTP session. Its table of [`calls`] gives every message to the
+//! call that it belongs to. Nothing here knows who is calling, or the policy.
+
+mod calls;
+mod channel;
+mod http;
+mod stdio;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use ::http::HeaderMap;
+pub use calls::{Audience, CallTable, Event, Purpose};
+use channel::Wire;
+pub use channel::{Call, Channel};
+
+use self::http::HttpSession;
+pub use self::http::{Forwarded, HttpServer};
+use crate::adapter::core::response_limit::ResponseLimit;
+use crate::contract::Fault;
+use crate::protocol::Era;
+
+/// How the server is reached.
+pub enum Transport {
+    /// Through the launcher at this socket.
+    Stdio(PathBuf),
+    Http(Arc<HttpServer>),
+}
+
+impl Transport {
+    /// Starts a process or a session. `owner` has the headers of the client that it is for.
+    pub async fn open(
+        &self,
+        era: Era,
+        owner: &HeaderMap,
+        calls: Arc<CallTable>,
+        limit: ResponseLimit,
+    ) -> Result<Channel, Fault> {
+        let wire = match self {
+            Self::Stdio(launcher) => Wire::Stdio(stdio::spawn(launcher, calls.clone(), limit).await?),
+            Self::Http(server) => {
+                Wire::Http(HttpSession::new(server.clone(), era, owner, calls.clone(), limit))
+            }
+        };
+        Ok(Channel::new(calls, wire))
+    }
+
+    /// Whether each channel is a process that the adapter starts and ends, and that holds one era.
+    pub fn owns_process(&self) -> bool {
+        matches!(self, Self::Stdio(_))
+    }
+
+    /// Whether a call on one channel can keep the server from answering on another.
+    pub fn links_share_a_process(&self) -> bool {
+        matches!(self, Self::Http(_))
+    }
+
+    /// Whether the server sees HTTP headers.
+    pub fn carries_headers(&self) -> bool {
+        matches!(self, Self::Http(_))
+    }
+
+    /// Whether a legacy server keeps its clients apart by sessions, which cost little.
+    pub fn has_sessions(&self) -> bool {
+        matches!(self, Self::Http(_))
+    }
+
+    /// Those of a client's headers that the server gets because `forwardHeaders` lists them.
+    pub fn forwarded(&self, client: &HeaderMap) -> Forwarded {
+        match self {
+            Self::Stdio(_) => Forwarded::new(),
+            Self::Http(server) => server.forwarded(client),
+        }
+    }
+}

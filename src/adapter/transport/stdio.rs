@@ -1,0 +1,156 @@
+//! The pipes of one server process.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
+use tokio::net::unix::pipe;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+use super::calls::CallTable;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::response_limit::ResponseLimit;
+use crate::adapter::core::{limits, memory};
+use crate::adapter::telemetry::METRICS;
+use crate::contract::Fault;
+use crate::launcher;
+use crate::launcher::Process;
+use crate::protocol::lines::{Line, Lines};
+use crate::protocol::message::Message;
+use crate::protocol::outline::Outline;
+
+const READ_SIZE: usize = 16 << 10;
+/// How far apart the end of a process and the end of its output may be.
+const EXIT_OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// The way into a process's standard input.
+#[derive(Clone)]
+pub struct Stdin(mpsc::Sender<Vec<u8>>);
+
+impl Stdin {
+    /// Says whether there was room.
+    pub fn try_send(&self, message: Vec<u8>) -> bool {
+        self.0.try_send(message).is_ok()
+    }
+
+    pub async fn send(&self, message: Vec<u8>) -> Result<(), Fault> {
+        self.0.send(message).await.map_err(|_| Fault::Stopped)
+    }
+}
+
+/// Starts a process through the launcher at `socket`.
+pub async fn spawn(socket: &Path, calls: Arc<CallTable>, limit: ResponseLimit) -> Result<Stdin, Fault> {
+    let (process, stdin, stdout) =
+        launcher::start(socket).await.inspect_err(|_| METRICS.server_failures.inc())?;
+    METRICS.process_starts.inc();
+    let (sender, queue) = mpsc::channel(limits::STDIN_QUEUE);
+    let reader = Reader { calls, stdin: Stdin(sender.clone()), limit };
+    tokio::spawn(async move {
+        tokio::select! {
+            fault = reader.until_end(process, stdout) => reader.calls.close(fault),
+            () = write(stdin, queue) => {}
+            _ = reader.calls.closed() => {}
+        }
+        METRICS.count_exit(&reader.calls.fault().unwrap_or(Fault::Stopped));
+    });
+    Ok(Stdin(sender))
+}
+
+/// Goes on after a write fails, because it is the reader that learns why.
+async fn write(stdin: pipe::Sender, mut queue: mpsc::Receiver<Vec<u8>>) {
+    let mut stdin = BufWriter::new(stdin);
+    while let Some(mut message) = queue.recv().await {
+        message.push(b'\n');
+        if stdin.write_all(&message).await.is_ok() && queue.is_empty() {
+            _ = stdin.flush().await;
+        }
+    }
+}
+
+struct Reader {
+    calls: Arc<CallTable>,
+    stdin: Stdin,
+    limit: ResponseLimit,
+}
+
+impl Reader {
+    /// An answer that was written just before the process ended is still delivered.
+    async fn until_end(&self, mut process: Process, stdout: pipe::Receiver) -> Fault {
+        let mut reading = std::pin::pin!(self.read(stdout));
+        tokio::select! {
+            () = &mut reading => timeout(EXIT_OUTPUT_TIMEOUT, process.ended()).await.unwrap_or(Fault::ClosedOutput),
+            fault = process.ended() => {
+                _ = timeout(EXIT_OUTPUT_TIMEOUT, reading).await;
+                fault
+            }
+        }
+    }
+
+    async fn read(&self, mut stdout: pipe::Receiver) {
+        let (mut lines, mut buffer) = (Lines::default(), BytesMut::new());
+        loop {
+            buffer.reserve(READ_SIZE);
+            if !matches!(stdout.read_buf(&mut buffer).await, Ok(1..)) {
+                return;
+            }
+            let limit = self.limit.get();
+            let room =
+                if memory::takes_response(buffer.len()) { limit } else { limit.min(limits::SMALL_MESSAGE) };
+            while let Some(line) = lines.next(&mut buffer, room) {
+                match line {
+                    Line::Whole(text) if text.trim_ascii().is_empty() => {}
+                    Line::Whole(text) => match Message::parse(&text) {
+                        Ok(message) => self.deliver(message),
+                        Err(_) => self.salvage(&text),
+                    },
+                    Line::TooLong(outline) if outline.length() <= limit => {
+                        self.drop_line(outline, Failure::NoMemory)
+                    }
+                    Line::TooLong(outline) => self.drop_line(outline, Failure::ResponseTooLarge(limit)),
+                }
+            }
+            // Or the memory of the largest message so far would be kept for the life of the process.
+            if buffer.is_empty() && buffer.try_reclaim(16 * READ_SIZE) {
+                buffer = BytesMut::new();
+            }
+        }
+    }
+
+    /// Waiting for room in the input here could deadlock with a server that is waiting to write.
+    fn deliver(&self, message: Message) {
+        if let Some(response) = self.calls.deliver(message, None) {
+            self.stdin.try_send(response);
+        }
+    }
+
+    /// A banner that ends in no line feed shares its line with the first answer. A later such line may be
+    /// a log that quotes some other response, whose id could be another caller's.
+    fn salvage(&self, text: &Bytes) {
+        let rest = text.slice(memchr::memchr(b'{', text).unwrap_or(0)..);
+        match Message::parse(&rest) {
+            Ok(message @ Message::Response(..)) if self.calls.answers() == 0 => {
+                self.drop_line(Outline::default(), Failure::InvalidResponse);
+                self.deliver(message);
+            }
+            _ => self.drop_line(Outline::of(text), Failure::InvalidResponse),
+        }
+    }
+
+    /// The line itself is not logged: it may hold a credential.
+    fn drop_line(&self, outline: Outline, failure: Failure) {
+        if let Some(number) = outline.answers().and_then(|id| id.number()) {
+            return self.calls.finish(number, Err(failure));
+        }
+        METRICS.stray_lines.inc();
+        let count = METRICS.stray_lines.get();
+        if count.is_power_of_two() {
+            tracing::warn!(
+                count,
+                "dropped a line on the server's stdout that is not MCP: servers must log to stderr"
+            );
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The part of `status` that is the rollout's own memory, and so survives the operator's restart.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
+pub struct RolloutState {
+    /// The release that last passed, to which a failed rollout returns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub good: Option<Release>,
+
+    /// The release that is being rolled out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<Candidate>,
+
+    /// Releases that are wanted but have failed, and are not tried again until something changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rejected: Vec<Rejection>,
+
+    /// The last ten revisions, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Revision>,
+}
+
+impl RolloutState {
+    pub fn revision(&self, number: u32) -> Option<&Revision> {
+        self.history.iter().find(|revision| revision.number == number)
+    }
+}
+
+/// A revision as pods run it: with one content of its Secrets and ConfigMaps, and one adapter.
+#[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
+pub struct Release {
+    /// The revision's number.
+    pub revision: u32,
+    /// The digest of the pod template.
+    pub template: String,
+    /// A keyed digest of what it reads from Secrets and ConfigMaps.
+    pub content: String,
+}
+
+#[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Candidate {
+    /// What is being rolled out.
+    pub release: Release,
+    /// Trial, Roll or Soak.
+    pub phase: Phase,
+    /// When the phase began.
+    pub since: Time,
+    /// The digest of its tools, once the trial has seen them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<String>,
+    /// How they differ from the good release's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_changes: Option<String>,
+    /// The share of calls that the pods before it failed, in percent.
+    #[serde(default)]
+    pub baseline_error_percent: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
+pub enum Phase {
+    Trial,
+    Roll,
+    Soak,
+}
+
+#[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
+pub struct Rejection {
+    /// What failed.
+    pub release: Release,
+    /// The digest of spec.rollout and the retry annotation at the time.
+    pub gates: String,
+    /// The phase in which it failed.
+    pub phase: Phase,
+    /// The cause, in one word.
+    pub reason: String,
+    /// The cause, and what to change.
+    pub message: String,
+}
+
+/// One version of the workload fields.
+#[derive(Clone, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    /// What spec.rollout.pinRevision takes.
+    pub number: u32,
+    /// The digest of the workload fields as the spec had them.
+    pub written: String,
+    /// The same with what the registry said filled in. It names the ControllerRevision that holds them.
+    pub workload: String,
+    /// The server's image, with its digest if the registry gave one.
+    pub image: String,
+    /// The server's package.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
+    /// The digest of its tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<String>,
+    /// How its tools differ from those that served before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_changes: Option<String>,
+    /// Pending, Passed, Failed or Abandoned.
+    pub outcome: RevisionOutcome,
+    /// Whether it was ever the good revision.
+    #[serde(default)]
+    pub has_passed: bool,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
+pub enum RevisionOutcome {
+    #[default]
+    Pending,
+    Passed,
+    Failed,
+    Abandoned,
+}

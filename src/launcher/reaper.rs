@@ -1,0 +1,87 @@
+//! The parent of one server process, and of everything that it starts.
+//!
+//! A process group is not enough to clean up after a server, because browsers and daemons leave
+//! theirs. Whatever is orphaned below a reaper becomes its child, so it knows exactly what to end.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io::{self, IoSlice, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::io::retry_on_intr;
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, wait};
+
+use super::descendants;
+use crate::contract::Fault;
+
+/// How long a process has to exit after the end of its input, and again after SIGTERM.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Runs `command` for the connection that is our standard input.
+pub fn keep(command: &[OsString]) -> Result<()> {
+    let mut connection = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    descendants::adopt_orphans()?;
+    let (program, arguments) = command.split_first().context("no command was given")?;
+    // The pipes are made here, as the server's user, so that the server can reopen /dev/stdin.
+    let started = Command::new(program)
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .process_group(0)
+        .spawn();
+    let ending = match started {
+        Ok(mut child) => {
+            let pid = Pid::from_child(&child);
+            send_pipes(
+                &connection,
+                child.stdin.take().context("no stdin")?,
+                child.stdout.take().context("no stdout")?,
+            )?;
+            let watched = connection.try_clone()?;
+            std::thread::spawn(move || stop_when_closed(watched, pid));
+            wait_for(pid)?
+        }
+        Err(error) => Fault::CannotStart(error.to_string()),
+    };
+    // The adapter may have left first.
+    _ = connection.write_all(&serde_json::to_vec(&ending)?);
+    descendants::kill_all_but(&HashSet::new());
+    Ok(())
+}
+
+/// The pipes travel with one byte of white space, so the whole stream reads as one JSON value.
+fn send_pipes(connection: &UnixStream, stdin: impl AsFd, stdout: impl AsFd) -> io::Result<()> {
+    let pipes = [stdin.as_fd(), stdout.as_fd()];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&pipes));
+    sendmsg(connection, &[IoSlice::new(b" ")], &mut control, SendFlags::empty())?;
+    Ok(())
+}
+
+fn stop_when_closed(mut connection: UnixStream, group: Pid) {
+    _ = io::copy(&mut connection, &mut io::sink());
+    for signal in [Signal::TERM, Signal::KILL] {
+        std::thread::sleep(EXIT_TIMEOUT);
+        _ = kill_process_group(group, signal);
+    }
+}
+
+/// Reaps every child until `server` has ended.
+fn wait_for(server: Pid) -> io::Result<Fault> {
+    loop {
+        if let Some((child, status)) = retry_on_intr(|| wait(WaitOptions::empty()))?
+            && child == server
+        {
+            let killed = || Fault::Killed(status.terminating_signal().unwrap_or_default());
+            return Ok(status.exit_status().map_or_else(killed, Fault::Exited));
+        }
+    }
+}

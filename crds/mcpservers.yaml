@@ -5535,10 +5535,6 @@ spec:
                     type: integer
                   phase:
                     description: Trial, Roll or Soak.
-                    enum:
-                    - Trial
-                    - Roll
-                    - Soak
                     type: string
                   release:
                     description: What is being rolled out.
@@ -5651,11 +5647,6 @@ spec:
                       type: integer
                     outcome:
                       description: Pending, Passed, Failed or Abandoned.
-                      enum:
-                      - Pending
-                      - Passed
-                      - Failed
-                      - Abandoned
                       type: string
                     package:
                       description: The server's package.
@@ -5713,10 +5704,6 @@ spec:
                       type: string
                     phase:
                       description: The phase in which it failed.
-                      enum:
-                      - Trial
-                      - Roll
-                      - Soak
                       type: string
                     reason:
                       description: The cause, in one word.

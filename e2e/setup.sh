@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The steps that e2e/demo and e2e/test share. Source it from the top of the repository.
+# The steps that the scripts in e2e and bench share. Source it from the top of the repository.
 
 export E2E_TOOLS=${E2E_TOOLS:-/var/tmp/mcp-operator-tools}
 IMAGE_TAG=dev
@@ -119,9 +119,13 @@ load_programs() {
   rm -rf "$root"
 }
 
-load_images() {
+load_own_images() {
   load_programs localhost/mcp-operator:$IMAGE_TAG "$BUILT/mcp-operator" "$BUILT/mcp-adapter"
   load_programs localhost/fixture:1 "$BUILT/examples/fixture"
+}
+
+load_images() {
+  load_own_images
   e2e/cluster image localhost/node-servers:1 "$E2E_TOOLS/node"
   e2e/cluster image localhost/python-servers:1 "$E2E_TOOLS/python"
 }

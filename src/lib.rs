@@ -16,6 +16,7 @@ mod package;
 mod pattern;
 mod protocol;
 mod readiness;
+mod skew;
 mod stdout;
 #[cfg(test)]
 mod testing;

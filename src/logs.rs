@@ -8,7 +8,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt;
 use tracing_subscriber::prelude::*;
 
-use crate::contract::LOG_VARIABLE;
+/// The variable that sets either program's log level.
+pub const LOG_VARIABLE: &str = "MCP_OPERATOR_LOG";
 
 pub fn start() -> Result<()> {
     let level = std::env::var(LOG_VARIABLE).map_or(Ok(Level::INFO), |level| level.parse());

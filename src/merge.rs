@@ -17,6 +17,13 @@ pub fn merged(mut base: Value, overrides: Value) -> Value {
     base
 }
 
+/// The JSON merge patch that turns `from` into `to`.
+pub fn patch(from: &Value, to: &Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (from, to) else { return to.clone() };
+    let removed = old.keys().map(|name| (name.clone(), Value::Null));
+    removed.chain(new.iter().map(|(name, value)| (name.clone(), patch(&from[name], value)))).collect()
+}
+
 /// Leaves out the members that are null or an empty list, at any depth.
 pub fn tidy(value: &mut Value) {
     match value {

@@ -15,17 +15,23 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// Runs `change` under calls from a modern and a legacy client, each both with a kept connection and
 /// with a new one for each call. Returns the failures.
 pub async fn failed_calls(url: &str, change: impl Future<Output = ()>) -> Vec<String> {
-    let (done, failures, session) =
-        (Cell::new(false), RefCell::new(Vec::new()), Session::open(&Balancer::one(url)).await);
+    failed_calls_of(&Balancer::one(url), change).await
+}
+
+/// The same for a caller who may have a token.
+pub async fn failed_calls_of(caller: &Balancer, change: impl Future<Output = ()>) -> Vec<String> {
+    let (url, session) = (caller.pick(), Session::open(caller).await);
+    let (done, failures) = (Cell::new(false), RefCell::new(Vec::new()));
     let client = async |(session, kept): (Option<&Session>, Option<Connections>)| {
         for calls in 0..MOST_CALLS {
             let arguments = json!({"steps": 1, "ms": 50, "tag": calls});
             let call = session
                 .map_or(Request::tool("work", arguments.clone()), |session| session.tool("work", arguments));
-            let response = match call.send_on(&kept.clone().unwrap_or_else(connections), url).await {
-                Ok(reply) => reply.last().await,
-                Err(error) => json!(error),
-            };
+            let response =
+                match caller.authorize(call).send_on(&kept.clone().unwrap_or_else(connections), url).await {
+                    Ok(reply) => reply.last().await,
+                    Err(error) => json!(error),
+                };
             if response["result"]["structuredContent"]["value"] != calls {
                 failures.borrow_mut().push(response.to_string());
             }

@@ -27,6 +27,7 @@ mod rollouts;
 mod scaling;
 mod sessions;
 mod status;
+mod stored;
 mod stress;
 #[path = "../../tests/support/mod.rs"]
 mod support;

@@ -3,7 +3,8 @@
 
 use kube::ResourceExt;
 
-use super::MCPServer;
+use super::spec::MCPServer;
+pub use super::spec::RETRY_ANNOTATION;
 
 /// Names the server that an object belongs to.
 pub const SERVER_LABEL: &str = "mcp-operator.dev/server";
@@ -12,11 +13,9 @@ pub const SERVING: &str = "serving";
 pub const TRIAL: &str = "trial";
 /// The name of a pod's MCP port under TLS.
 pub const TLS_PORT: &str = "mcp-tls";
-/// Giving it a new value tries a failed revision again, and looks the image's tag up again.
-pub const RETRY_ANNOTATION: &str = "mcp-operator.dev/retry";
 
 /// What a ControllerRevision holds.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum StoredKind {
     Workload,
     Template,
@@ -25,6 +24,11 @@ pub enum StoredKind {
 
 pub fn policy(server: &MCPServer) -> String {
     format!("{}-mcp-policy", server.name_any())
+}
+
+/// The ConfigMap with a copy of the rollout's state.
+pub fn rollout(server: &MCPServer) -> String {
+    format!("{}-mcp-rollout", server.name_any())
 }
 
 pub fn keys(server: &MCPServer) -> String {
@@ -39,13 +43,19 @@ pub fn trial(server: &MCPServer) -> String {
     format!("{}-mcp-trial", server.name_any())
 }
 
-pub fn archived(server: &MCPServer, shelf: StoredKind, digest: &str) -> String {
-    let shelf = match shelf {
+pub fn stored(server: &MCPServer, kind: StoredKind, digest: &str) -> String {
+    let kind = match kind {
         StoredKind::Workload => "workload",
         StoredKind::Template => "template",
         StoredKind::Tools => "tools",
     };
-    format!("{}-mcp-{shelf}-{:.24}", server.name_any(), digest.trim_start_matches("sha256:"))
+    format!("{}-mcp-{kind}-{:.24}", server.name_any(), digest.trim_start_matches("sha256:"))
+}
+
+/// What the ControllerRevision of this name holds, unless a later release made it.
+pub fn stored_kind(server: &MCPServer, name: &str) -> Option<StoredKind> {
+    let all = [StoredKind::Workload, StoredKind::Template, StoredKind::Tools];
+    all.into_iter().find(|kind| name.starts_with(&stored(server, *kind, "")))
 }
 
 pub fn account(server: &MCPServer) -> String {

@@ -1,4 +1,6 @@
 //! The part of `status` that is the rollout's own memory, and so survives the operator's restart.
+//!
+//! Format 1 of the operator drops a whole status that has a phase or an outcome which it does not know.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
@@ -24,6 +26,8 @@ pub struct RolloutState {
 }
 
 impl RolloutState {
+    pub const FIELDS: [&str; 4] = ["good", "candidate", "rejected", "history"];
+
     pub fn revision(&self, number: u32) -> Option<&Revision> {
         self.history.iter().find(|revision| revision.number == number)
     }
@@ -46,6 +50,7 @@ pub struct Candidate {
     /// What is being rolled out.
     pub release: Release,
     /// Trial, Roll or Soak.
+    #[schemars(with = "String")]
     pub phase: Phase,
     /// When the phase began.
     pub since: Time,
@@ -60,11 +65,13 @@ pub struct Candidate {
     pub baseline_error_percent: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Phase {
-    Trial,
     Roll,
     Soak,
+    /// The first phase. It also stands for any that a later release has, so that the good release serves.
+    #[serde(other)]
+    Trial,
 }
 
 #[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
@@ -74,6 +81,7 @@ pub struct Rejection {
     /// The digest of spec.rollout and the retry annotation at the time.
     pub gates: String,
     /// The phase in which it failed.
+    #[schemars(with = "String")]
     pub phase: Phase,
     /// The cause, in one word.
     pub reason: String,
@@ -103,6 +111,7 @@ pub struct Revision {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_changes: Option<String>,
     /// Pending, Passed, Failed or Abandoned.
+    #[schemars(with = "String")]
     pub outcome: RevisionOutcome,
     /// Whether it was ever the good revision.
     #[serde(default)]
@@ -112,11 +121,14 @@ pub struct Revision {
     pub reason: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub enum RevisionOutcome {
     #[default]
     Pending,
     Passed,
     Failed,
     Abandoned,
+    /// One that a later release has.
+    #[serde(other)]
+    Unknown,
 }

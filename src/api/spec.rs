@@ -1,7 +1,6 @@
 //! `spec`: the workload, its policy and its scale.
 
 use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, ResourceRequirements, Volume, VolumeMount};
-use kube::api::DynamicObject;
 use kube::{CustomResource, KubeSchema, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::access::AccessRule;
 use super::auth::Auth;
-use super::names::RETRY_ANNOTATION;
 use super::pod::PodOptions;
 use super::policy::{Audit, LegacyClients, Limits, OriginPattern};
 use super::reach::{Expose, Network, Tls};
@@ -200,8 +198,11 @@ pub struct MCPServerSpec {
     pub rollout: Rollout,
 }
 
+/// Giving it a new value tries a failed revision again, and looks the image's tag up again.
+pub const RETRY_ANNOTATION: &str = "mcp-operator.dev/retry";
+
 /// The fields that always follow the spec, even when the rest of it cannot be read.
-const POLICY_FIELDS: [&str; 11] = [
+pub(super) const POLICY_FIELDS: [&str; 11] = [
     "allowedOrigins",
     "auth",
     "access",
@@ -237,25 +238,6 @@ impl MCPServerSpec {
 }
 
 impl MCPServer {
-    /// A server that does not fit the types is cut down to its policy, and comes with what to correct.
-    pub fn read(object: &DynamicObject) -> serde_json::Result<(Self, Option<String>)> {
-        let spec = &object.data["spec"];
-        let (spec, flaw) = match serde_path_to_error::deserialize(spec) {
-            Ok(spec) => (spec, None),
-            Err(error) => {
-                let policy: Value = POLICY_FIELDS
-                    .iter()
-                    .filter_map(|field| Some((*field, spec.get(field)?.clone())))
-                    .collect();
-                let spec = serde_json::from_value(policy)
-                    .or_else(|_| serde_json::from_value(json!({"disabled": true})))?;
-                (spec, Some(format!("Correct spec.{error}")))
-            }
-        };
-        let status = serde_json::from_value(object.data["status"].clone()).ok();
-        Ok((Self { metadata: object.metadata.clone(), spec, status }, flaw))
-    }
-
     /// The retry annotation, as status repeats it.
     pub fn retry(&self) -> Option<String> {
         self.annotations().get(RETRY_ANNOTATION).map(|value| format!("{value:.256}"))

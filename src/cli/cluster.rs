@@ -10,8 +10,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource, ResourceExt};
 use serde_json::Value;
 
-use crate::api::MCPServer;
 use crate::api::names::{self, SERVER_LABEL};
+use crate::api::{MCPServer, Reading};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "As for kubectl")]
@@ -83,7 +83,7 @@ impl Cluster {
             }
             bail!("namespace {namespace} has no MCPServer {name:?}, only {:.400}", others.join(", "));
         };
-        Ok(MCPServer::read(&object)?.0)
+        Ok(Reading::of(&object)?.server)
     }
 
     pub async fn server_names(&self) -> Result<Vec<String>> {

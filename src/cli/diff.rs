@@ -65,7 +65,7 @@ async fn tools(cluster: &Cluster, server: &MCPServer, state: &RolloutState, numb
     let digest =
         revision.tools.as_ref().with_context(|| format!("revision {number} never listed its tools"))?;
     let stored =
-        cluster.api::<ControllerRevision>().get(&names::archived(server, StoredKind::Tools, digest)).await;
+        cluster.api::<ControllerRevision>().get(&names::stored(server, StoredKind::Tools, digest)).await;
     let data =
         stored.map_err(plain).with_context(|| format!("cannot read the tools of revision {number}"))?.data;
     Ok(serde_json::from_str(data.unwrap_or_default().0["json"].as_str().unwrap_or_default())?)

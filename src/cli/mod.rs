@@ -12,11 +12,13 @@ mod output;
 mod rollout;
 mod status;
 mod tools;
+mod verdict;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use verdict::Verdict;
 
 const EXIT_CODES: &str = "Exit codes:
   0  Yes: the server is ready, the tool answered, the tools are the same, everything was imported
@@ -58,20 +60,6 @@ enum Verb {
     /// Print the script that completes kubectl-mcp in a shell
     #[command(after_help = complete::HELP)]
     Completion { shell: clap_complete::Shell },
-}
-
-/// A verb's answer, as its exit code.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Verdict {
-    Yes = 0,
-    No = 1,
-    NotYet = 4,
-}
-
-impl From<bool> for Verdict {
-    fn from(yes: bool) -> Self {
-        if yes { Self::Yes } else { Self::No }
-    }
 }
 
 pub fn main() -> ExitCode {

@@ -8,7 +8,7 @@ mod tools;
 mod workload;
 
 pub use keys::{KeyPurpose, Keys, PeerTls, Signer};
-pub use policy::{Accounts, ApiKey, Credentials, Policy};
+pub use policy::{Accounts, ApiKey, Credentials, FEATURES, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES};
 pub use report::{CallCounts, CallStats, CheckResults, Fault, Listener, Report};
 pub use tools::{Tool, ToolChange, Toolset};
 pub use workload::Workload;
@@ -31,7 +31,7 @@ pub const METRICS_PATH: &str = "/metrics";
 /// Answers once the adapter has finished its calls after SIGTERM.
 pub const DRAINED_PATH: &str = "/drained";
 pub const REPORT_PATH: &str = "/report";
-/// Takes a rollout's checks, and answers with an [`CheckResults`].
+/// Takes a rollout's checks, and answers with [`CheckResults`].
 pub const EXAMINE_PATH: &str = "/examine";
 /// How long all the checks of one examination may take.
 pub const CHECKS_TIME: std::time::Duration = std::time::Duration::from_secs(35);
@@ -43,8 +43,6 @@ pub const MAX_TOOLSET: usize = 1 << 20;
 pub const WORKLOAD_VARIABLE: &str = "MCP_WORKLOAD";
 /// The adapter's variable that holds its container's memory limit, in MiB.
 pub const MEMORY_VARIABLE: &str = "MCP_ADAPTER_MEMORY";
-/// The variable that sets either program's log level.
-pub const LOG_VARIABLE: &str = "MCP_OPERATOR_LOG";
 /// The file that holds a [`Policy`], in the folder that also has the [`Keys`].
 pub const POLICY_FILE: &str = "policy.json";
 

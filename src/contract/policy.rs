@@ -6,10 +6,32 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{AccessRule, Limits, MCPServer, PerReplica, Provider, is_default};
+use crate::skew;
 
-/// An adapter refuses all requests under a policy with a field that it does not know, since that
-/// field may forbid something. Running pods can be older than the operator, so a new field must be
-/// left out of the text while it has its default.
+/// The fields that every adapter knows. The first adapters refuse all requests under any other.
+pub const FIRST_FIELDS: [&str; 13] = [
+    "allowedOrigins",
+    "anonymous",
+    "legacyClosesAt",
+    "requestSize",
+    "responseSize",
+    "timeoutMs",
+    "perReplica",
+    "auth",
+    "access",
+    "disabledTools",
+    "disabled",
+    "auditArguments",
+    "publicPath",
+];
+/// The later fields that this release knows. An adapter reports them, and the operator waits for that.
+pub const FEATURES: [&str; 1] = [REQUIRES];
+pub const REQUIRES: &str = "requires";
+/// The fields in which anything unknown may be a restriction.
+pub const GUARDED_FIELDS: [&str; 2] = ["auth", "access"];
+
+/// A new field is left out at its default and is listed in [`FEATURES`]. If it restricts, a policy that has it
+/// also names it in `requires`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Policy {
@@ -36,6 +58,9 @@ pub struct Policy {
     /// Served as well as `/mcp`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub public_path: Option<String>,
+    /// The fields that an adapter must know, or else refuse all requests.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requires: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -105,13 +130,20 @@ impl Authentication {
 }
 
 impl Policy {
+    /// Fails if it has a restriction that this release cannot enforce. Any other unknown field is ignored.
     pub fn parse(text: &str) -> anyhow::Result<Self> {
-        let mut unknown = None;
-        let policy = serde_ignored::deserialize(&mut serde_json::Deserializer::from_str(text), |field| {
-            unknown = Some(field.to_string())
-        })?;
-        unknown
-            .map_or(Ok(policy), |field| Err(anyhow::anyhow!("this adapter does not know the field {field}")))
+        let (policy, restrictions) = Self::read(&serde_json::from_str(text)?)?;
+        anyhow::ensure!(restrictions.is_empty(), "this adapter does not know {}", restrictions.join(", "));
+        Ok(policy)
+    }
+
+    /// The part that this release knows, and the paths of the restrictions that it does not.
+    pub fn read(stored: &Value) -> serde_json::Result<(Self, Vec<String>)> {
+        let (policy, mut unknown) = skew::read::<Self>(stored)?;
+        unknown.retain(|path| GUARDED_FIELDS.iter().any(|field| skew::is_inside(path, field)));
+        let is_known = |name: &&String| FIRST_FIELDS.iter().chain(&FEATURES).any(|known| known == name);
+        unknown.extend(policy.requires.iter().filter(|name| !is_known(name)).cloned());
+        Ok((policy, unknown))
     }
 
     pub fn of(server: &MCPServer, credentials: Credentials) -> Self {
@@ -154,5 +186,61 @@ impl Policy {
 
     pub fn text(&self) -> String {
         serde_json::to_string_pretty(self).expect("a policy has only string keys")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::merge::merged;
+
+    #[test]
+    fn an_unknown_field_is_ignored_unless_it_may_restrict() {
+        let provider = json!({"name": "n", "issuer": "i", "audiences": [], "claims": {"later": 1}});
+        for (extra, refusal) in [
+            (json!({"later": 1}), None),
+            (json!({"authLater": 1, "perReplica": {"later": 1}}), None),
+            (json!({"disabledTools": ["a"], "requires": ["disabledTools"]}), None),
+            (json!({"later": 1, "requires": ["later"]}), Some("later")),
+            (json!({"access": [{"everyone": true, "later": 1}]}), Some("access.0.later")),
+            (
+                json!({"auth": {"apiKeys": [], "oidc": [provider], "scopeImplies": {}}}),
+                Some("auth.oidc.0.claims.later"),
+            ),
+        ] {
+            let parsed = Policy::parse(&merged(json!(Policy::local()), extra.clone()).to_string());
+            let expected = refusal.map(|path| format!("this adapter does not know {path}"));
+            assert_eq!(parsed.err().map(|error| error.to_string()), expected, "{extra}");
+        }
+    }
+
+    #[test]
+    fn every_field_is_one_of_the_first_or_a_feature() {
+        let (text, names) = (|| Some(String::new()), || vec![String::new()]);
+        // With no `..`, so that a new field does not compile until it is here.
+        let full = Policy {
+            allowed_origins: names(),
+            anonymous: true,
+            legacy_closes_at: Some(0),
+            request_size: 0,
+            response_size: 0,
+            timeout_ms: 0,
+            per_replica: PerReplica { in_flight: 1, ..PerReplica::default() },
+            auth: Authentication { resource: text(), ..Authentication::default() },
+            access: Some(Vec::new()),
+            disabled_tools: names(),
+            disabled: true,
+            audit_arguments: names(),
+            public_path: text(),
+            requires: names(),
+        };
+        assert_eq!(
+            BTreeSet::from_iter(json!(full).as_object().unwrap().keys().map(String::as_str)),
+            BTreeSet::from_iter(FIRST_FIELDS.into_iter().chain(FEATURES))
+        );
     }
 }

@@ -6,9 +6,11 @@
 use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::Toolset;
 use crate::api::{ServerSummary, ToolSummary};
+use crate::skew;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -25,10 +27,20 @@ pub struct Report {
     pub listeners: Vec<Listener>,
     #[serde(rename = "vitals")]
     pub stats: CallStats,
+    /// The fields of a policy that the adapter knows, beyond the first ones.
+    pub features: Vec<String>,
+}
+
+impl Report {
+    /// A member that this release cannot read is left at its default.
+    pub fn read(members: &Map<String, Value>) -> Self {
+        Self::deserialize(skew::readable_members::<Self>(members)).unwrap_or_default()
+    }
 }
 
 /// How the server has done with clients' calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
 pub struct CallStats {
     pub total: CallCounts,
     /// Over the last one to two minutes.
@@ -50,6 +62,7 @@ impl Add for CallStats {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
 pub struct CallCounts {
     pub calls: u64,
     /// The calls that failed by the server's fault.
@@ -88,6 +101,8 @@ pub struct Listener {
 }
 
 /// Why a server does not answer. Each message completes "The server ...".
+///
+/// Format 1 of the operator drops a whole report that has a variant which it does not know.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, thiserror::Error)]
 #[serde(rename_all = "camelCase")]
 pub enum Fault {
@@ -117,4 +132,24 @@ pub enum Fault {
     SessionEnded,
     #[error("was stopped by the adapter")]
     Stopped,
+    /// One that a later release has, as it was sent.
+    #[error("has the fault {:.200}", .0.to_string())]
+    #[serde(untagged)]
+    Unknown(Value),
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_unknown_value_spoils_only_itself() {
+        let sent = json!({"policy": "p", "fault": {"overheated": 90}, "tools": "later", "later": 1,
+            "vitals": {"total": {"calls": 3, "later": 1}}});
+        let report = Report::read(sent.as_object().unwrap());
+        assert_eq!((report.policy.as_deref(), report.tools, report.stats.total.calls), (Some("p"), None, 3));
+        assert_eq!(report.fault.unwrap().to_string(), r#"has the fault {"overheated":90}"#);
+    }
 }

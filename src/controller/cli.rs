@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Parser;
 
-use super::children::{self, Installation};
-use super::run::{Run, run};
+use super::plan::children;
+use super::plan::children::Installation;
+use super::runtime::{Run, run};
 use crate::api::{crd, manifest};
 use crate::stdout;
 

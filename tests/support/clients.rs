@@ -32,8 +32,12 @@ impl Balancer {
         &self.urls[self.next.fetch_add(1, Ordering::Relaxed) % self.urls.len()]
     }
 
+    pub fn authorize(&self, request: Request) -> Request {
+        self.token.iter().fold(request, |request, token| request.bearer(token))
+    }
+
     pub async fn send(&self, request: Request) -> Reply {
-        self.token.iter().fold(request, |request, token| request.bearer(token)).send(self.pick()).await
+        self.authorize(request).send(self.pick()).await
     }
 }
 

@@ -10,6 +10,7 @@ mod outage;
 mod packages;
 mod registry;
 mod traces;
+mod upgrade;
 
 use std::path::Path;
 
@@ -52,11 +53,14 @@ impl Release {
         run(&mut helm, input).await.unwrap()
     }
 
-    async fn deploy(&self, verb: &str, mut values: Value) -> String {
+    async fn deploy(&self, verb: &str, values: Value) -> String {
+        self.deploy_chart(verb, concat!("mcp-operator-", env!("CARGO_PKG_VERSION"), ".tgz"), values).await
+    }
+
+    async fn deploy_chart(&self, verb: &str, chart: &str, mut values: Value) -> String {
         let mut all = json!({"image": {"repository": "localhost/mcp-operator", "tag": "dev"}, "crds": {"install": false}, "watchNamespaces": [self.watched.0]});
         all.as_object_mut().unwrap().append(values.as_object_mut().unwrap());
-        let archive = concat!("mcp-operator-", env!("CARGO_PKG_VERSION"), ".tgz");
-        self.helm(&format!("{verb} mcp-operator {archive} --wait --values -"), &all.to_string()).await
+        self.helm(&format!("{verb} mcp-operator {chart} --wait --values -"), &all.to_string()).await
     }
 
     async fn pods(&self) -> Vec<Pod> {

@@ -3,6 +3,7 @@
 mod admission;
 mod failures;
 mod interruptions;
+mod recovery;
 mod rotation;
 mod tools;
 

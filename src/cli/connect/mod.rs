@@ -12,10 +12,10 @@ use bridge::Bridge;
 use bytes::BytesMut;
 use tokio::io::AsyncReadExt;
 
-use super::Verdict;
 use super::client::{Client, Credentials};
 use super::cluster::Flags;
 use super::output::note;
+use super::verdict::Verdict;
 use crate::protocol::lines::{Line, Lines};
 
 /// How long a request waits for a replica, as during a `Recreate`. Clients commonly give up at 60 s.

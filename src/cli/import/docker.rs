@@ -1,7 +1,7 @@
 //! The image in a `docker run`, and what of its flags a pod can have.
 
 use super::Entry;
-use super::launch::{Launch, Words, dropped, flag};
+use super::runner::{Launch, Words, dropped, flag};
 
 /// The flags that take no value.
 const SHORT_SWITCHES: [char; 5] = ['d', 'i', 't', 'q', 'P'];

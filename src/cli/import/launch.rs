@@ -1,21 +1,8 @@
 //! Finding the package or the image in a command line.
 
-use std::collections::VecDeque;
-
-use super::credentials::is_plain;
+use super::runner::{Launch, Words, dropped, flag};
 use super::{Entry, REMOTE, docker};
 use crate::api::Package;
-
-pub(super) type Words = VecDeque<String>;
-
-#[derive(Default)]
-pub(super) struct Launch {
-    pub package: Option<Package>,
-    pub image: Option<String>,
-    pub command: Option<String>,
-    pub working_dir: Option<String>,
-    pub args: Vec<String>,
-}
 
 /// The runners' flags that take a value.
 const NPM_FLAGS: [&str; 6] = ["-p", "--package", "--registry", "--cache", "--prefix", "--loglevel"];
@@ -137,21 +124,6 @@ fn inside_shell(shell: &str, mut words: Words) -> Result<Words, String> {
         return Err("it is a shell script. Reduce it to the one command that starts the server".into());
     }
     Ok(words)
-}
-
-/// The next flag, with its value if it has one.
-pub(super) fn flag(words: &mut Words, takes_value: impl Fn(&str) -> bool) -> Option<(String, String)> {
-    let word = words.pop_front_if(|word| word.starts_with('-')).filter(|word| word != "--")?;
-    Some(match word.split_once('=') {
-        Some((name, value)) => (name.into(), value.into()),
-        None if takes_value(&word) => (word, words.pop_front().unwrap_or_default()),
-        None => (word, String::new()),
-    })
-}
-
-pub(super) fn dropped(flag: &str) -> String {
-    let flag = if is_plain(flag) { flag } else { "flag that may be a credential" };
-    format!("the runner's {flag} was dropped. If the server needs it, set its like in the spec")
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -6,7 +6,7 @@ use kube::Resource;
 use serde_json::{Value, json};
 
 use super::credentials::{in_argument, is_plain, is_secret_variable};
-use super::launch::Launch;
+use super::runner::Launch;
 use super::{Entry, Notes};
 use crate::api::{self, MCPServer};
 use crate::merge::tidy;

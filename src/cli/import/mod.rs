@@ -9,6 +9,7 @@ mod credentials;
 mod docker;
 mod launch;
 mod manifest;
+mod runner;
 mod server_json;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,8 +19,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::Verdict;
 use super::output::{Format, Output, note};
+use super::verdict::Verdict;
 use crate::stdout;
 
 /// Claude Code's file, with its history, can reach tens of megabytes.

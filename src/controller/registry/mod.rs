@@ -19,6 +19,7 @@ use session::Session;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
+use super::plan::{Entrypoint, Image};
 use crate::pattern::matches_pattern;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -43,25 +44,12 @@ pub struct Options {
 
 /// The credentials are part of it, so an answer reaches only those who could have had it themselves.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Question {
+pub struct ImageQuery {
     pub image: String,
     pub wants_entrypoint: bool,
     /// Which image of an index to read. By default, that for the operator's own.
     pub architecture: Option<String>,
     pub pull_secrets: Vec<Vec<u8>>,
-}
-
-#[derive(Clone)]
-pub struct Image {
-    /// Of the index, if there is one, so that it suits any node.
-    pub digest: String,
-    pub entrypoint: Option<Entrypoint>,
-}
-
-#[derive(Clone)]
-pub struct Entrypoint {
-    pub entrypoint: Vec<String>,
-    pub cmd: Vec<String>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -90,7 +78,7 @@ pub struct Registries {
     options: Options,
     secure: Client,
     plain: Client,
-    answers: Mutex<HashMap<Question, (Instant, Answer)>>,
+    answers: Mutex<HashMap<ImageQuery, (Instant, Answer)>>,
     /// By an image's digest, under which they never change, and an architecture.
     entrypoints: Mutex<HashMap<(Reference, Option<String>), Entrypoint>>,
 }
@@ -109,22 +97,21 @@ impl Registries {
     }
 
     /// With `afresh`, an answer from a moment ago will not do.
-    pub async fn ask(&self, question: Question, afresh: bool) -> Result<Image, Unreadable> {
+    pub async fn ask(&self, query: ImageQuery, afresh: bool) -> Result<Image, Unreadable> {
         let answer = {
             let mut answers = self.answers.lock();
-            answers
-                .retain(|known, (when, _)| when.elapsed() < ANSWER_FRESH && !(afresh && *known == question));
-            answers.entry(question.clone()).or_insert_with(|| (Instant::now(), Answer::default())).1.clone()
+            answers.retain(|known, (when, _)| when.elapsed() < ANSWER_FRESH && !(afresh && *known == query));
+            answers.entry(query.clone()).or_insert_with(|| (Instant::now(), Answer::default())).1.clone()
         };
         let look_up = || async {
-            let found = timeout(LOOKUP_TIMEOUT, self.look_up(&question)).await;
+            let found = timeout(LOOKUP_TIMEOUT, self.look_up(&query)).await;
             found.unwrap_or(Err(Unreadable::Unreachable("timed out".into())))
         };
         answer.get_or_init(look_up).await.clone()
     }
 
-    async fn look_up(&self, question: &Question) -> Result<Image, Unreadable> {
-        let reference = Reference::parse(&question.image).ok_or(Unreadable::Name)?;
+    async fn look_up(&self, query: &ImageQuery) -> Result<Image, Unreadable> {
+        let reference = Reference::parse(&query.image).ok_or(Unreadable::Name)?;
         let is_in = |hosts: &[String]| hosts.iter().any(|host| matches_pattern(host, &reference.registry));
         if reference.registry.split(':').next() == Some("localhost") {
             return Err(Unreadable::Local);
@@ -137,17 +124,17 @@ impl Registries {
         } else {
             (&self.secure, "https")
         };
-        let logins = login::for_image(&question.pull_secrets, &reference).into_iter().map(Some);
+        let logins = login::for_image(&query.pull_secrets, &reference).into_iter().map(Some);
         for login in Vec::from_iter(logins.chain([None])) {
             let mut session = Session::new(client, scheme, &reference, login);
             match session.digest().await {
                 Err(Unreadable::Denied) => {}
                 Err(other) => return Err(other),
-                Ok(digest) if !question.wants_entrypoint => return Ok(Image { digest, entrypoint: None }),
+                Ok(digest) if !query.wants_entrypoint => return Ok(Image { digest, entrypoint: None }),
                 Ok(digest) => {
                     let key = (
                         Reference { version: digest.clone(), ..reference.clone() },
-                        question.architecture.clone(),
+                        query.architecture.clone(),
                     );
                     return Ok(Image { digest, entrypoint: Some(self.entrypoint(session, key).await?) });
                 }

@@ -30,8 +30,13 @@ fn registries(allowed: &str) -> Registries {
     Registries::new(Options { allowed_registries, plain_http_registries, registry_ca: None }).unwrap()
 }
 
-fn question(host: &str, wants_entrypoint: bool) -> Question {
-    Question { image: format!("{host}/a:1"), wants_entrypoint, architecture: None, pull_secrets: Vec::new() }
+fn query(host: &str, wants_entrypoint: bool) -> ImageQuery {
+    ImageQuery {
+        image: format!("{host}/a:1"),
+        wants_entrypoint,
+        architecture: None,
+        pull_secrets: Vec::new(),
+    }
 }
 
 fn with_digest() -> String {
@@ -48,7 +53,7 @@ async fn a_bad_answer_is_named_and_never_quoted() {
         ("307 Moved\r\nlocation: /again?PRIVATE".into(), b"", "too many redirects"),
     ] {
         let (host, _) = registry(head, rest).await;
-        let cause = registries("*").ask(question(&host, true), false).await.err().unwrap().to_string();
+        let cause = registries("*").ask(query(&host, true), false).await.err().unwrap().to_string();
         assert!(cause.contains(expected) && !cause.contains("PRIVATE"), "{cause}");
     }
 }
@@ -56,13 +61,13 @@ async fn a_bad_answer_is_named_and_never_quoted() {
 #[tokio::test]
 async fn a_registry_is_asked_once_for_each_login_and_never_if_it_is_not_allowed() {
     let (host, requests) = registry(with_digest(), b"").await;
-    let (closed, open, plain) = (registries("*.example.com"), registries("127.*"), question(&host, false));
+    let (closed, open, plain) = (registries("*.example.com"), registries("127.*"), query(&host, false));
     assert!(matches!(closed.ask(plain.clone(), false).await, Err(Unreadable::NotAllowed(_))));
-    let with_secret = Question { pull_secrets: vec![b"{}".into()], ..plain.clone() };
-    for (question, afresh, so_far) in
+    let with_secret = ImageQuery { pull_secrets: vec![b"{}".into()], ..plain.clone() };
+    for (query, afresh, so_far) in
         [(&plain, false, 1), (&plain, false, 1), (&with_secret, false, 2), (&plain, true, 3)]
     {
-        open.ask(question.clone(), afresh).await.unwrap();
+        open.ask(query.clone(), afresh).await.unwrap();
         assert_eq!(requests.load(Ordering::Relaxed), so_far);
     }
 }

@@ -215,7 +215,7 @@ async fn another_servers_session_is_refused() {
 }
 
 #[tokio::test]
-async fn closing_the_lane_ends_streams_and_a_policy_with_an_unknown_field_refuses_everything() {
+async fn closing_the_lane_ends_streams_and_a_policy_with_an_unknown_restriction_refuses_everything() {
     let fleet = Fleet::start("", SHARED).await;
     let (replica, session) = (fleet.replica(0), Session::open(&fleet.balancer()).await);
     let mut stream = replica.send(session.stream()).await;
@@ -224,6 +224,12 @@ async fn closing_the_lane_ends_streams_and_a_policy_with_an_unknown_field_refuse
     assert!(matches!(replica.send(session.request("ping", json!({}))).await.error().await, (400, -32022, _)));
 
     fleet.add_to_policy(r#""fromTheFuture": true"#);
+    eventually(async || {
+        require(replica.send(session.request("ping", json!({}))).await.status == 200, "closed")
+    })
+    .await;
+
+    fleet.add_to_policy(r#""fromTheFuture": true, "requires": ["fromTheFuture"]"#);
     replica.until_readiness("policy is unreadable").await;
     assert_eq!(replica.send(Request::tool("echo", json!({}))).await.status, 503);
 }

@@ -16,7 +16,7 @@ use crate::adapter::frontend::pipeline;
 use crate::adapter::frontend::replicas::{OFFER, Ownership};
 use crate::adapter::frontend::sessions::Sessions;
 use crate::adapter::telemetry::METRICS;
-use crate::contract::{CheckResults, EXAMINE_PATH, REPORT_PATH, Report};
+use crate::contract::{CheckResults, EXAMINE_PATH, FEATURES, REPORT_PATH, Report};
 use crate::protocol::headers::JSON;
 
 pub async fn handle(endpoint: Arc<Endpoint>, request: Request) -> Response {
@@ -48,6 +48,7 @@ fn report(endpoint: &Endpoint) -> Report {
         policy: endpoint.settings.now().policy_digest.clone(),
         stray_lines: METRICS.stray_lines.get(),
         listeners: listeners(),
+        features: FEATURES.map(String::from).into(),
         ..endpoint.backend.report()
     }
 }

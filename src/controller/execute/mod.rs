@@ -1,0 +1,98 @@
+//! The writes of a reconcile. What to write was decided by the plan.
+
+mod apply;
+mod events;
+mod status;
+
+use anyhow::Result;
+use apply::apply;
+pub use events::announce;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use serde_json::json;
+pub use status::status;
+
+use super::context::{Cache, Cluster};
+use super::plan::children::{self, Kind};
+use super::plan::{PolicyPlan, Problem, REJECTED, Results, StepError, WorkloadPlan, Write};
+use crate::contract::Keys;
+
+/// Holds `replicas` from when we let go of it until the autoscaler first writes it. A field that
+/// nobody holds is reset to 1.
+const HANDOVER_MANAGER: &str = "mcp-operator-handover";
+
+/// Writes the `stored` keys again, or else new ones. Keys that the pods already have stay good if the
+/// API server refuses that, and come with the refusal.
+pub async fn keys(
+    cluster: Cluster<'_>,
+    cache: &mut Cache,
+    stored: Option<Keys>,
+) -> Result<(Keys, Option<Problem>), StepError> {
+    let is_stored = stored.is_some();
+    let keys = stored.map_or_else(Keys::generate, Ok)?;
+    match apply(cluster, cache, &children::keys(cluster.server, &keys)).await {
+        Err(StepError::Problem(refusal)) if is_stored && refusal.reason == REJECTED => {
+            Ok((keys, Some(refusal)))
+        }
+        written => written.map(|()| (keys, None)),
+    }
+}
+
+pub async fn policy(cluster: Cluster<'_>, cache: &mut Cache, plan: &PolicyPlan) -> Result<(), StepError> {
+    apply(cluster, cache, &plan.child).await?;
+    cache.policy = Some(plan.text.clone());
+    Ok(())
+}
+
+/// Writes that only hasten what would happen anyway.
+pub async fn best_effort(cluster: Cluster<'_>, cache: &mut Cache, writes: &[Write]) {
+    for write in writes {
+        if let Err(error) = perform(cluster, cache, write).await {
+            tracing::debug!(?error, "cannot annotate a pod");
+        }
+    }
+}
+
+pub async fn workload(cluster: Cluster<'_>, cache: &mut Cache, plan: &WorkloadPlan) -> Result<Results> {
+    let mut results = Results::default();
+    cache.applied.retain(|key, _| plan.keep.contains(key));
+    cache.revisions = plan.revisions.clone();
+    for write in &plan.writes {
+        if let Err(problem) = StepError::split(perform(cluster, cache, write).await)?
+            && results.refusals.push_mut(plan.refusal(write, problem)).ends_the_writes()
+        {
+            break;
+        }
+    }
+    let deployments = cache.applied.iter().filter(|((kind, _), _)| *kind == Kind::Deployment);
+    results.deployments = deployments.map(|((_, name), last)| (name.clone(), last.status.clone())).collect();
+    Ok(results)
+}
+
+async fn perform(cluster: Cluster<'_>, cache: &mut Cache, write: &Write) -> Result<(), StepError> {
+    match write {
+        Write::Apply(child) => apply(cluster, cache, child).await?,
+        Write::Delete { kind, name, uid } => {
+            let same_object = DeleteParams::background()
+                .preconditions(Preconditions { uid: uid.clone(), resource_version: None });
+            match cluster.api(*kind).delete(name, &same_object).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => {}
+                deleted => _ = deleted?,
+            }
+        }
+        Write::HandOverReplicas { replicas, version } => {
+            let held = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"resourceVersion": version}, "spec": {"replicas": replicas}});
+            let options = PatchParams::apply(HANDOVER_MANAGER).force();
+            cluster
+                .api(Kind::Deployment)
+                .patch(&cluster.server.name_any(), &options, &Patch::Apply(held))
+                .await?;
+        }
+        Write::AnnotatePod { pod, key, value } => {
+            let patch = Patch::Merge(json!({"metadata": {"annotations": {*key: value}}}));
+            cluster.typed::<Pod>().patch_metadata(pod, &PatchParams::default(), &patch).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! What the policy round reads: keys, callers' credentials, and the policy in force.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use serde_json::Value;
+
+use super::pods;
+use crate::api::names;
+use crate::contract::{Keys, POLICY_FILE};
+use crate::controller::context::{Cache, Cluster, Context};
+use crate::controller::plan::children::{KEYS_ANNOTATION, Kind};
+use crate::controller::plan::{ClusterKeys, CredentialSources, PolicyObserved};
+
+const CLUSTER_KEYS_FRESH: Duration = Duration::from_secs(300);
+
+/// The keys in the server's Secret, unless that is gone or was edited.
+pub async fn keys(cluster: Cluster<'_>) -> kube::Result<Option<Keys>> {
+    Ok(cluster.typed::<Secret>().get_opt(&names::keys(cluster.server)).await?.and_then(|secret| {
+        let keys = Keys::from_entries(|name| Some(secret.data.as_ref()?.get(name)?.0.clone()))?;
+        (secret.annotations().get(KEYS_ANNOTATION) == Some(&keys.digest()) && keys.tls().is_ok())
+            .then_some(keys)
+    }))
+}
+
+/// Asks no pod, so that none can hold back a revocation.
+pub async fn policy(cluster: Cluster<'_>, cache: &mut Cache) -> kube::Result<PolicyObserved> {
+    let reports = pods::known(cluster, cache).into_iter().map(|replica| replica.report);
+    Ok(PolicyObserved {
+        features: reports.map(|report| report.map(|it| it.features.clone()).unwrap_or_default()).collect(),
+        sources: credential_sources(cluster, cache).await,
+        stored: stored_policy(cluster, cache).await?,
+    })
+}
+
+async fn stored_policy(cluster: Cluster<'_>, cache: &Cache) -> kube::Result<Option<Arc<str>>> {
+    let name = names::policy(cluster.server);
+    if cluster.watched(Kind::ConfigMap, &name).is_none() {
+        return Ok(None);
+    }
+    if cluster.last_write(cache, Kind::ConfigMap, &name).is_some() {
+        return Ok(cache.policy.clone());
+    }
+    let object = cluster.api(Kind::ConfigMap).get_opt(&name).await?;
+    Ok(object.and_then(|object| object.data["data"][POLICY_FILE].as_str().map(Arc::from)))
+}
+
+async fn credential_sources(cluster: Cluster<'_>, cache: &mut Cache) -> CredentialSources {
+    let (auth, mut sources) = (&cluster.server.spec.auth, CredentialSources::default());
+    if auth.states_no_method() || auth.service_accounts.is_some() {
+        sources.cluster_keys = Some(cluster_keys(cluster.context).await.map_err(cause));
+    }
+    for name in
+        auth.api_keys.iter().flatten().map(|it| &it.secret_name).filter(|name| names::is_possible(name))
+    {
+        cache.references.insert((Kind::Secret, name.clone()));
+        if let Some(read) = cluster.typed::<Secret>().get_opt(name).await.transpose() {
+            let entries =
+                |secret: Secret| secret.data.into_iter().flatten().map(|(name, key)| (name, key.0)).collect();
+            sources.secrets.insert(name.clone(), read.map(entries).map_err(cause));
+        }
+    }
+    sources
+}
+
+fn cause(error: kube::Error) -> String {
+    if let kube::Error::Api(status) = error { status.message } else { "it did not answer".into() }
+}
+
+/// Every service account may read these two documents. Once they were read, a failure keeps them.
+async fn cluster_keys(context: &Context) -> kube::Result<ClusterKeys> {
+    let mut known = context.shared.cluster_keys.lock().await;
+    let get = async |path| {
+        let request = http::Request::get(path).body(Vec::new()).map_err(kube::Error::HttpError)?;
+        context.client.request::<Value>(request).await
+    };
+    let read = async {
+        let discovery = get("/.well-known/openid-configuration").await?;
+        let issuer = discovery["issuer"].as_str().unwrap_or_default().to_owned();
+        Ok::<_, kube::Error>((issuer, get("/openid/v1/jwks").await?))
+    };
+    let keys = match known.clone() {
+        Some((keys, when)) if when.elapsed() < CLUSTER_KEYS_FRESH => return Ok(keys),
+        Some((keys, _)) => read.await.unwrap_or(keys),
+        None => read.await?,
+    };
+    *known = Some((keys.clone(), Instant::now()));
+    Ok(keys)
+}

@@ -1,0 +1,146 @@
+//! What the workload round reads: children, stored revisions, the registry, references, checks and logs.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use kube::ResourceExt;
+use serde_json::Value;
+
+use super::pods::log_tail;
+use crate::api::{MCPServerSpec, names};
+use crate::contract::PeerTls;
+use crate::controller::context::{Cache, Cluster};
+use crate::controller::plan::children::{self, Kind};
+use crate::controller::plan::{Checked, ExistingChild, Image, Observed, References};
+use crate::controller::registry::ImageQuery;
+
+/// Fills `observed` in, each read in the light of those before it.
+pub async fn workload(
+    cluster: Cluster<'_>,
+    cache: &mut Cache,
+    tls: &PeerTls,
+    observed: &mut Observed<'_>,
+) -> kube::Result<()> {
+    observed.children = existing_children(cluster);
+    observed.clock = cache.clock.clone();
+    load_revisions(cluster, cache, observed).await?;
+    if observed.needs_image() {
+        observed.image = Some(image(cluster, cache, &observed.written(), observed.is_retry).await?);
+    }
+    read_references(cluster, cache, observed).await?;
+
+    let name = cluster.server.name_any();
+    let last = cache.applied.get(&(Kind::Deployment, name.clone()));
+    observed.has_handed_over = last.is_some_and(|it| !it.set_replicas && it.replicas > 0)
+        && observed.has_child(Kind::Deployment, &name);
+    if observed.needs_deployment() {
+        observed.deployment = cluster.api(Kind::Deployment).get_opt(&name).await?;
+    }
+
+    if let Some((replica, checks)) = observed.to_check() {
+        let results = cache.checks.run(replica, tls, &checks).await;
+        observed.checked = Some(Checked { results, is_pending: cache.checks.is_pending() });
+    }
+    if let Some((replica, digest)) = observed.to_list() {
+        observed.listed = cache.lister.list(replica, digest, tls).await;
+    }
+    if let Some(replica) = observed.crashing() {
+        observed.logs.insert(replica.pod.name_any(), log_tail(cluster, replica).await);
+    }
+    Ok(())
+}
+
+fn existing_children(cluster: Cluster<'_>) -> Vec<ExistingChild> {
+    let server = cluster.server.name_any();
+    let all = Kind::ALL.into_iter().flat_map(|kind| {
+        cluster.context.children[&kind].of(cluster.server).into_iter().map(move |object| (kind, object))
+    });
+    all.map(|(kind, object)| ExistingChild {
+        kind,
+        name: object.name_any(),
+        uid: object.uid(),
+        is_deletable: object.metadata.deletion_timestamp.is_none()
+            && children::is_ours(&server, &object.metadata),
+    })
+    .collect()
+}
+
+/// A ControllerRevision never changes, so each is read once.
+async fn load_revisions(
+    cluster: Cluster<'_>,
+    cache: &mut Cache,
+    observed: &mut Observed<'_>,
+) -> kube::Result<()> {
+    for (kind, digest) in observed.revisions_needed() {
+        let name = names::stored(cluster.server, kind, digest);
+        if cache.revisions.text(kind, digest).is_none()
+            && names::is_possible(&name)
+            && let Some(object) = cluster.api(Kind::ControllerRevision).get_opt(&name).await?
+        {
+            cache.revisions.insert(kind, object.data["data"]["json"].as_str().unwrap_or_default());
+        }
+    }
+    observed.revisions = cache.revisions.clone();
+    Ok(())
+}
+
+async fn read_references(
+    cluster: Cluster<'_>,
+    cache: &mut Cache,
+    observed: &mut Observed<'_>,
+) -> kube::Result<()> {
+    let all =
+        BTreeSet::from_iter(observed.workloads().iter().flat_map(|spec| References::of(spec).0.into_keys()));
+    for (kind, name) in all.into_iter().filter(|(_, name)| names::is_possible(name)) {
+        cache.references.insert((kind, name.clone()));
+        if let Some(object) = cluster.api(kind).get_opt(&name).await? {
+            let fields = ["data", "binaryData"]
+                .into_iter()
+                .filter_map(|it| object.data.get(it).and_then(Value::as_object));
+            observed.referenced.insert((kind, name), fields.flat_map(Clone::clone).collect());
+        }
+    }
+    Ok(())
+}
+
+/// The inner error says why the registry gave no answer.
+async fn image(
+    cluster: Cluster<'_>,
+    cache: &mut Cache,
+    spec: &MCPServerSpec,
+    afresh: bool,
+) -> kube::Result<Result<Image, String>> {
+    let query = ImageQuery {
+        image: spec.image.clone(),
+        wants_entrypoint: spec.needs_entrypoint(),
+        architecture: spec.pod.node_selector.get("kubernetes.io/arch").cloned(),
+        pull_secrets: pull_secrets(cluster, cache, spec).await?,
+    };
+    Ok(cluster.context.shared.registries.ask(query, afresh).await.map_err(|cause| cause.to_string()))
+}
+
+/// The Docker configurations that the kubelet will have: the pod's, or else its account's.
+async fn pull_secrets(
+    cluster: Cluster<'_>,
+    cache: &mut Cache,
+    spec: &MCPServerSpec,
+) -> kube::Result<Vec<Vec<u8>>> {
+    let own = spec.pod.image_pull_secrets.iter().map(|it| &it.name);
+    let mut wanted =
+        Vec::from_iter(own.chain(&cluster.context.shared.installation.adapter_pull_secret).cloned());
+    if let Some(name) =
+        spec.pod.service_account_name.as_ref().filter(|it| wanted.is_empty() && names::is_possible(it))
+    {
+        let account = cluster.typed::<ServiceAccount>().get_opt(name).await?;
+        wanted.extend(account.and_then(|it| it.image_pull_secrets).into_iter().flatten().map(|it| it.name));
+    }
+    let mut found = Vec::new();
+    wanted.retain(|name| names::is_possible(name));
+    for name in wanted {
+        let secret = cluster.typed::<Secret>().get_opt(&name).await?;
+        let mut data = secret.and_then(|secret| secret.data).unwrap_or_default();
+        found.extend(data.remove(".dockerconfigjson").or(data.remove(".dockercfg")).map(|it| it.0));
+        cache.references.insert((Kind::Secret, name));
+    }
+    Ok(found)
+}

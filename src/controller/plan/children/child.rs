@@ -1,0 +1,150 @@
+//! What all of a server's objects have in common: their kinds, their labels and their owner.
+
+use k8s_openapi::api::apps::v1::{ControllerRevision, Deployment};
+use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service, ServiceAccount};
+use k8s_openapi::api::networking::v1::{Ingress, NetworkPolicy};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::api::{ApiResource, GroupVersionKind};
+use kube::{Resource, ResourceExt};
+use serde_json::{Value, json};
+
+use crate::api::MCPServer;
+use crate::api::names::{ROLE_LABEL, SERVER_LABEL, SERVING};
+use crate::controller::plan::problem::Problem;
+use crate::merge::{merged, tidy};
+
+/// The operator's name as a field manager, and in the `managed-by` label.
+pub const MANAGER: &str = "mcp-operator";
+pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Kind {
+    ConfigMap,
+    Secret,
+    ServiceAccount,
+    NetworkPolicy,
+    Service,
+    Deployment,
+    ControllerRevision,
+    PodDisruptionBudget,
+    HorizontalPodAutoscaler,
+    Ingress,
+    HTTPRoute,
+}
+
+impl Kind {
+    pub const ALL: [Self; 11] = [
+        Self::ConfigMap,
+        Self::Secret,
+        Self::ServiceAccount,
+        Self::NetworkPolicy,
+        Self::Service,
+        Self::Deployment,
+        Self::ControllerRevision,
+        Self::PodDisruptionBudget,
+        Self::HorizontalPodAutoscaler,
+        Self::Ingress,
+        Self::HTTPRoute,
+    ];
+
+    pub fn is_beside_the_pods(self) -> bool {
+        matches!(
+            self,
+            Self::PodDisruptionBudget | Self::HorizontalPodAutoscaler | Self::Ingress | Self::HTTPRoute
+        )
+    }
+
+    pub fn resource(self) -> ApiResource {
+        match self {
+            Self::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
+            Self::Secret => ApiResource::erase::<Secret>(&()),
+            Self::ServiceAccount => ApiResource::erase::<ServiceAccount>(&()),
+            Self::NetworkPolicy => ApiResource::erase::<NetworkPolicy>(&()),
+            Self::Service => ApiResource::erase::<Service>(&()),
+            Self::ControllerRevision => ApiResource::erase::<ControllerRevision>(&()),
+            Self::PodDisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
+            Self::HorizontalPodAutoscaler => ApiResource::erase::<HorizontalPodAutoscaler>(&()),
+            Self::Ingress => ApiResource::erase::<Ingress>(&()),
+            Self::HTTPRoute => {
+                ApiResource::from_gvk(&GroupVersionKind::gvk("gateway.networking.k8s.io", "v1", "HTTPRoute"))
+            }
+            Self::Deployment => ApiResource::erase::<Deployment>(&()),
+        }
+    }
+}
+
+/// One object, as it should be.
+pub struct Child {
+    pub kind: Kind,
+    pub name: String,
+    pub object: Value,
+}
+
+impl Child {
+    pub(super) fn new(server: &MCPServer, kind: Kind, name: String, content: Value) -> Self {
+        let resource = kind.resource();
+        let owner = server.controller_owner_ref(&());
+        let metadata = json!({"name": name, "namespace": server.namespace(), "labels": labels(server), "ownerReferences": Vec::from_iter(owner)});
+        let mut object = merged(
+            json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}),
+            content,
+        );
+        tidy(&mut object);
+        Self { kind, name, object }
+    }
+}
+
+pub fn selector_text(server: &MCPServer) -> String {
+    format!("{SERVER_LABEL}={},{ROLE_LABEL}={SERVING}", server.name_any())
+}
+
+pub(super) fn selector(server: &MCPServer) -> Value {
+    json!({SERVER_LABEL: server.name_any(), ROLE_LABEL: SERVING})
+}
+
+pub(super) fn labels(server: &MCPServer) -> Value {
+    json!({MANAGED_BY_LABEL: MANAGER, SERVER_LABEL: server.name_any()})
+}
+
+/// UIDs are not compared, so that a server restored from a backup finds its children and keys again.
+pub fn is_ours(server: &str, object: &ObjectMeta) -> bool {
+    let label = |key| object.labels.as_ref()?.get(key).map(String::as_str);
+    match object.owner_references.iter().flatten().find(|owner| owner.controller == Some(true)) {
+        Some(owner) => owner.api_version.starts_with("mcp-operator.dev/") && owner.name == server,
+        None => label(MANAGED_BY_LABEL) == Some(MANAGER) && label(SERVER_LABEL) == Some(server),
+    }
+}
+
+pub fn check_ours(server: &MCPServer, kind: Kind, existing: &ObjectMeta) -> Result<(), Problem> {
+    if is_ours(&server.name_any(), existing) {
+        return Ok(());
+    }
+    let name = existing.name.as_deref().unwrap_or_default();
+    let message = format!(
+        "A {kind:?} named {name:?} exists and is not this server's: delete it, or rename the MCPServer"
+    );
+    Err(Problem::new("NameTaken", message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_is_ours_by_its_controller_or_else_by_its_labels() {
+        let labels = json!({MANAGED_BY_LABEL: MANAGER, SERVER_LABEL: "a"});
+        let owner = |group: &str, name: &str| json!([{"apiVersion": format!("{group}/v1"), "kind": "K", "name": name, "uid": "u", "controller": true}]);
+        for (metadata, ours) in [
+            (json!({}), false),
+            (json!({"labels": labels}), true),
+            (json!({"labels": {SERVER_LABEL: "a"}}), false),
+            (json!({"ownerReferences": owner("mcp-operator.dev", "a")}), true),
+            (json!({"ownerReferences": owner("mcp-operator.dev", "b"), "labels": labels}), false),
+            (json!({"ownerReferences": owner("example.com", "a"), "labels": labels}), false),
+        ] {
+            assert_eq!(is_ours("a", &serde_json::from_value(metadata.clone()).unwrap()), ours, "{metadata}");
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The objects that a server becomes.
+
+mod child;
+mod expose;
+mod installation;
+mod network;
+mod pod;
+mod workload;
+
+pub use child::{Child, Kind, MANAGED_BY_LABEL, MANAGER, check_ours, is_ours, selector_text};
+pub use installation::Installation;
+use k8s_openapi::ByteString;
+use kube::ResourceExt;
+pub use pod::{
+    ADAPTER, INSTALL_PACKAGE, SERVER, TEMPLATE_ANNOTATION, literal, release_of, server_image, template,
+};
+use serde_json::{Value, json};
+pub use workload::{ATTEMPT_ANNOTATION, marked, template_digest, trial};
+
+use crate::api::{MCPServer, RolloutState, names};
+use crate::contract::{Credentials, Keys, POLICY_FILE, Policy};
+
+/// The digest of a key Secret's content, which tells an edited Secret from the one that we made.
+pub const KEYS_ANNOTATION: &str = "mcp-operator.dev/keys";
+/// The entry of a ConfigMap that holds a [`RolloutState`].
+pub const ROLLOUT_FILE: &str = "rollout.json";
+
+pub fn policy(server: &MCPServer, text: &str) -> Child {
+    Child::new(server, Kind::ConfigMap, names::policy(server), json!({"data": {POLICY_FILE: text}}))
+}
+
+/// A copy of the rollout's state, for when status is lost.
+pub fn rollout(server: &MCPServer, state: &RolloutState) -> Child {
+    let data = json!({"data": {ROLLOUT_FILE: json!(state).to_string()}});
+    Child::new(server, Kind::ConfigMap, names::rollout(server), data)
+}
+
+pub fn keys(server: &MCPServer, keys: &Keys) -> Child {
+    let data: Value =
+        keys.0.iter().map(|(name, content)| (name, json!(ByteString(content.clone())))).collect();
+    let content = json!({"metadata": {"annotations": {KEYS_ANNOTATION: keys.digest()}}, "data": data});
+    Child::new(server, Kind::Secret, names::keys(server), content)
+}
+
+/// The content is kept as text, so that it reads back to the byte.
+pub fn stored(server: &MCPServer, name: String, revision: u32, json: &str) -> Child {
+    Child::new(server, Kind::ControllerRevision, name, json!({"revision": revision, "data": {"json": json}}))
+}
+
+/// Everything but the policy, the keys and what is stored, with what pods need ahead of the pods.
+pub fn all(server: &MCPServer, template: &Value, replicas: Option<i32>, trial: Option<Child>) -> Vec<Child> {
+    let name = names::account(server);
+    let mut templates =
+        std::iter::once(template).chain(trial.iter().map(|trial| &trial.object["spec"]["template"]));
+    let is_needed = server.spec.pod.service_account_name.is_none()
+        || templates.any(|it| it["spec"]["serviceAccountName"] == name);
+    let account = is_needed.then(|| {
+        Child::new(server, Kind::ServiceAccount, name, json!({"automountServiceAccountToken": false}))
+    });
+    let always = [
+        network::policy(server),
+        network::service(server),
+        network::peers(server),
+        workload::deployment(server, template, replicas),
+    ];
+    account
+        .into_iter()
+        .chain(always)
+        .chain(workload::budget(server))
+        .chain(workload::autoscaler(server))
+        .chain(expose::route(server))
+        .chain(trial)
+        .collect()
+}
+
+/// Whether this release makes such an object at some times and not at others. It deletes no other.
+pub fn is_optional(server: &MCPServer, kind: Kind, name: &str) -> bool {
+    match kind {
+        Kind::ControllerRevision => names::stored_kind(server, name).is_some(),
+        Kind::Deployment => name == names::trial(server),
+        Kind::ServiceAccount => name == names::account(server),
+        _ => kind.is_beside_the_pods() && name == server.name_any(),
+    }
+}
+
+/// What a first revision becomes, as far as that can be known with no cluster.
+pub fn preview(server: &MCPServer, installation: &Installation) -> Vec<Child> {
+    let server = &mut MCPServer { spec: installation.with_runtime(&server.spec), ..server.clone() };
+    if server.spec.needs_entrypoint() {
+        server.spec.command = vec!["ENTRYPOINT-FROM-THE-REGISTRY".into()];
+    }
+    let replicas = server.spec.active_autoscaling().is_none().then_some(server.spec.replicas);
+    let template = template(server, installation, 1, "");
+    std::iter::once(policy(server, &Policy::of(server, Credentials::default()).text()))
+        .chain(all(server, &marked(&template, &template_digest(&template)), replicas, None))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,177 @@
+//! A server's pod: the server, and the adapter in front of it.
+
+mod adapter;
+mod package;
+mod server;
+
+use std::collections::BTreeSet;
+
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::child::{labels, selector};
+use super::installation::Installation;
+use crate::api::{MCPServer, MCPServerSpec, Release, names};
+use crate::merge::merged;
+
+pub const ADAPTER: &str = "adapter";
+pub const SERVER: &str = "server";
+pub const INSTALL_PACKAGE: &str = "install-package";
+/// The digest of the template that a pod was made from.
+pub const TEMPLATE_ANNOTATION: &str = "mcp-operator.dev/template";
+const CONTENT_ANNOTATION: &str = "mcp-operator.dev/content";
+const REVISION_FLAG: &str = "--revision=";
+
+const DEFAULT_GRACE_SECONDS: u32 = 30;
+
+/// A container, with the volumes that it brings to the pod.
+struct Part {
+    container: Value,
+    volumes: Vec<Value>,
+}
+
+/// The pod template. `content` stands for what it reads from Secrets and ConfigMaps, so that a change there replaces the pods.
+pub fn template(server: &MCPServer, installation: &Installation, revision: u32, content: &str) -> Value {
+    let options = &server.spec.pod;
+    let grace = options.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
+    let (main, adapter) = (server::part(server), adapter::part(server, installation, revision, grace));
+    let installers =
+        [adapter::installer(server, installation), package::installer(&server.spec, installation)];
+    let confine = |container| merged(json!({"securityContext": confined()}), json!(container));
+
+    let volumes = server.spec.volumes.iter().map(|volume| json!(volume));
+    let volumes = volumes
+        .chain(main.volumes)
+        .chain(adapter.volumes)
+        .chain(installers.iter().flatten().flat_map(|part| part.volumes.clone()));
+    let volumes: Vec<_> = volumes.collect();
+    let init: Vec<_> = installers
+        .into_iter()
+        .flatten()
+        .map(|part| part.container)
+        .chain(options.init_containers.iter().map(confine))
+        .collect();
+    let containers: Vec<_> = [main.container, adapter.container]
+        .into_iter()
+        .chain(options.extra_containers.iter().map(confine))
+        .collect();
+    let security = json!({
+        "runAsNonRoot": options.security_context.as_ref().is_none_or(|context| context.run_as_user != Some(0)),
+        "runAsUser": installation.user(),
+        "runAsGroup": installation.user(),
+        "fsGroup": installation.user(),
+        "fsGroupChangePolicy": "OnRootMismatch",
+        "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    let annotations = json!({
+        CONTENT_ANNOTATION: Some(content).filter(|content| !content.is_empty()),
+        "kubectl.kubernetes.io/default-container": SERVER,
+        // EKS and AKS would otherwise hand these the server's cloud identity.
+        "eks.amazonaws.com/skip-containers": format!("{ADAPTER},{INSTALL_PACKAGE}"),
+        "azure.workload.identity/skip-containers": format!("{ADAPTER};{INSTALL_PACKAGE}"),
+    });
+    let own_labels = merged(json!({"app.kubernetes.io/name": server.name_any()}), json!(options.labels));
+
+    let pull_secrets: BTreeSet<_> = options
+        .image_pull_secrets
+        .iter()
+        .map(|it| &it.name)
+        .chain(&installation.adapter_pull_secret)
+        .collect();
+    let spread = json!([{"topologyKey": "kubernetes.io/hostname", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": {"matchLabels": selector(server)}, "matchLabelKeys": ["pod-template-hash"]}]);
+    let own_spread = Some(&options.topology_spread_constraints).filter(|own| !own.is_empty());
+
+    json!({
+        "metadata": {
+            "labels": merged(own_labels, merged(labels(server), selector(server))),
+            "annotations": merged(annotations, json!(options.annotations)),
+        },
+        "spec": {
+            "serviceAccountName": options.service_account_name.clone().unwrap_or_else(|| names::account(server)),
+            "automountServiceAccountToken": false,
+            // A Service named `mcp` would otherwise set MCP_PORT=tcp://... for every server.
+            "enableServiceLinks": false,
+            "terminationGracePeriodSeconds": grace,
+            "securityContext": merged(security, json!(options.security_context)),
+            "imagePullSecrets": Vec::from_iter(pull_secrets.into_iter().map(|name| json!({"name": name}))),
+            "nodeSelector": Some(&options.node_selector).filter(|selector| !selector.is_empty()),
+            "tolerations": options.tolerations,
+            "affinity": options.affinity,
+            "topologySpreadConstraints": merged(spread, json!(own_spread)),
+            "runtimeClassName": options.runtime_class_name,
+            "priorityClassName": options.priority_class_name,
+            "initContainers": init,
+            "containers": containers,
+            "volumes": volumes,
+        },
+    })
+}
+
+/// The release that a marked template stands for.
+pub fn release_of(template: &Value) -> Option<Release> {
+    let annotation = |name| template["metadata"]["annotations"][name].as_str().map(String::from);
+    let mut arguments = container(template, ADAPTER)?["args"].as_array()?.iter();
+    Some(Release {
+        revision: arguments.find_map(|it| it.as_str()?.strip_prefix(REVISION_FLAG)?.parse().ok())?,
+        template: annotation(TEMPLATE_ANNOTATION)?,
+        content: annotation(CONTENT_ANNOTATION).unwrap_or_default(),
+    })
+}
+
+pub fn server_image(template: &Value) -> Option<&str> {
+    container(template, SERVER)?["image"].as_str()
+}
+
+fn container<'t>(template: &'t Value, name: &str) -> Option<&'t Value> {
+    template["spec"]["containers"].as_array()?.iter().find(|container| container["name"] == name)
+}
+
+/// A pod that introduced itself to the serving ones could be handed their callers.
+pub(super) fn without_peers(mut template: Value) -> Value {
+    let containers = template["spec"]["containers"].as_array_mut().into_iter().flatten();
+    for arguments in containers
+        .filter(|container| container["name"] == ADAPTER)
+        .filter_map(|adapter| adapter["args"].as_array_mut())
+    {
+        arguments.retain(|argument| {
+            !argument.as_str().is_some_and(|it| it.starts_with("--peers=") || it.starts_with("--pod-ip="))
+        });
+    }
+    template
+}
+
+/// What the `restricted` Pod Security Standard asks of a container, and a read-only root.
+fn confined() -> Value {
+    json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true})
+}
+
+/// That of the server's container, which the installer of its package has too.
+fn server_security(spec: &MCPServerSpec) -> Value {
+    let overrides = &spec.pod.container_security_context;
+    let asks_for_root = overrides.as_ref().is_some_and(|context| context.run_as_user == Some(0));
+    merged(merged(confined(), json!({"runAsNonRoot": asks_for_root.then_some(false)})), json!(overrides))
+}
+
+/// The kubelet would replace `$(NAME)` with a variable, which may be a credential.
+pub fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+fn secret_variable(name: &str, secret: &str, key: &str) -> Value {
+    json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}})
+}
+
+/// Where the two containers of a stdio server meet.
+mod launcher {
+    pub const PROGRAM_VOLUME: &str = "mcp-operator-program";
+    pub const PROGRAM_FOLDER: &str = "/mcp-operator/bin";
+    pub const PROGRAM: &str = "/mcp-operator/bin/mcp-adapter";
+    pub const SOCKET_VOLUME: &str = "mcp-operator-socket";
+    pub const SOCKET_FOLDER: &str = "/mcp-operator/run";
+    pub const SOCKET: &str = "/mcp-operator/run/launcher.sock";
+
+    pub fn program_mount() -> serde_json::Value {
+        serde_json::json!({"name": PROGRAM_VOLUME, "mountPath": PROGRAM_FOLDER, "readOnly": true})
+    }
+}

@@ -1,0 +1,263 @@
+//! Why a pod is not ready, and what to change.
+
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus};
+use kube::ResourceExt;
+use serde_json::Value;
+
+use super::children::{INSTALL_PACKAGE, SERVER};
+use super::pods::Replica;
+use super::problem::Problem;
+use crate::api::{MCPServerSpec, Transport};
+use crate::contract::{Fault, Report};
+
+pub const CRASHING: &str = "ServerCrashing";
+const NOT_MCP: &str = "NotAnMCPServer";
+const MAX_PATH: usize = 200;
+
+/// The first of these pods that has a problem.
+pub fn first<'r>(spec: &MCPServerSpec, replicas: &[&'r Replica]) -> Option<(&'r Replica, Problem)> {
+    replicas.iter().find_map(|it| Some((*it, replica(spec, it)?)))
+}
+
+/// None while the pod is ready, or may still become so by itself.
+fn replica(spec: &MCPServerSpec, replica: &Replica) -> Option<Problem> {
+    if replica.is_ready() {
+        return None;
+    }
+    let case = Case { spec, replica };
+    case.unschedulable()
+        .or_else(|| replica.containers().find_map(|container| case.container(container)))
+        .or_else(|| case.server(replica.report.as_deref()?))
+}
+
+/// What a Deployment's status says when its pods cannot even be made, or never come up.
+pub fn deployment(status: &Value, selector: &str) -> Option<Problem> {
+    let condition =
+        |kind: &str| status["conditions"].as_array()?.iter().find(|condition| condition["type"] == kind);
+    if let Some(failure) = condition("ReplicaFailure").filter(|condition| condition["status"] == "True") {
+        return Some(Problem::new(
+            "PodRefused",
+            format!("A pod cannot be created: {}", failure["message"].as_str()?),
+        ));
+    }
+    condition("Progressing").filter(|condition| condition["reason"] == "ProgressDeadlineExceeded").map(|_| {
+        Problem::new(
+            "NoProgress",
+            format!("The pods are not coming up: see the events in `kubectl describe pods -l {selector}`"),
+        )
+    })
+}
+
+/// Adds the fix to a crash whose log complains of the read-only root. Only the path is taken from it.
+pub fn with_log(problem: Problem, log: &str) -> Problem {
+    let Some(line) = log.lines().rfind(|line| line.to_ascii_lowercase().contains("read-only file system"))
+    else {
+        return problem;
+    };
+    let mut words = line.split(|c: char| c.is_whitespace() || "'\"‘’`:,".contains(c));
+    let path = words
+        .rfind(|word| word.starts_with('/') && !word.starts_with("//") && word.len() <= MAX_PATH)
+        .unwrap_or("a path");
+    let fix = "mount a volume there, or set spec.pod.containerSecurityContext.readOnlyRootFilesystem: false";
+    Problem::new(
+        "ReadOnlyPath",
+        format!("The server tried to write to {path}, which is read-only: {fix}. {}", problem.message),
+    )
+}
+
+/// What to fix on a pod that works.
+pub fn warnings(spec: &MCPServerSpec, report: &Report) -> impl Iterator<Item = String> {
+    let stray = (report.stray_lines > 0).then(|| {
+        "The server writes lines that are not MCP to stdout, and they are dropped: make it log to stderr"
+            .to_owned()
+    });
+    let port = spec.http.clone().unwrap_or_default().port;
+    let open = report.listeners.iter().any(|listener| i32::from(listener.port) == port && !listener.loopback);
+    let exposed = (spec.transport == Transport::StreamableHttp && open).then(|| {
+        format!("The server listens on the pod's address at port {port}, where only the NetworkPolicy stands in front of it: make it listen on 127.0.0.1")
+    });
+    stray.into_iter().chain(exposed)
+}
+
+struct Case<'a> {
+    spec: &'a MCPServerSpec,
+    replica: &'a Replica,
+}
+
+impl Case<'_> {
+    fn unschedulable(&self) -> Option<Problem> {
+        let conditions = self.replica.pod.status.as_ref()?.conditions.as_ref()?;
+        let refusal =
+            conditions.iter().find(|condition| condition.reason.as_deref() == Some("Unschedulable"))?;
+        Some(Problem::new("Unschedulable", format!("No node can take a pod: {}", refusal.message.as_ref()?)))
+    }
+
+    fn container(&self, container: &ContainerStatus) -> Option<Problem> {
+        let (name, state) = (&container.name, container.state.as_ref()?);
+        let waiting = state
+            .waiting
+            .as_ref()
+            .and_then(|waiting| Some((waiting.reason.as_deref()?, waiting.message.as_deref())));
+        match waiting {
+            Some(("ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName", _)) => {
+                let fix = "check its name and tag, and spec.pod.imagePullSecrets if the registry is private";
+                let message = format!(
+                    "The image {:?} of container {name} cannot be pulled: {fix}. {} has the cause",
+                    container.image,
+                    self.kubectl("describe pod", "")
+                );
+                return Some(Problem::new("ImagePullFailed", message));
+            }
+            Some(("CreateContainerConfigError" | "CreateContainerError", cause)) => {
+                return Some(Problem::new(
+                    "CannotStart",
+                    format!("Container {name} cannot be created: {}", cause?),
+                ));
+            }
+            _ => {}
+        }
+        let finished_its_job =
+            name != SERVER && state.terminated.as_ref().is_some_and(|end| end.exit_code == 0);
+        // A second start that is still running gets its chance.
+        let is_retrying = state.running.is_some() && container.restart_count < 2;
+        let ending = state
+            .terminated
+            .as_ref()
+            .or(container.last_state.as_ref()?.terminated.as_ref())
+            .filter(|_| !is_retrying);
+        // The server's container has no probe of its own, so it counts as ready whenever it runs. A
+        // stdio server's faults are the adapter's to tell while the launcher is up.
+        let in_trouble = !container.ready
+            || (name == SERVER && self.spec.transport == Transport::StreamableHttp && !self.has_answered());
+        ending.filter(|_| in_trouble && !finished_its_job).map(|ending| self.ending(name, ending))
+    }
+
+    fn has_answered(&self) -> bool {
+        self.replica.report.as_ref().is_some_and(|report| report.server.is_some())
+    }
+
+    fn ending(&self, container: &str, ending: &ContainerStateTerminated) -> Problem {
+        let (logs, code) = (self.logs(container), ending.exit_code);
+        match ending.reason.as_deref() {
+            Some("OOMKilled") if container == INSTALL_PACKAGE => Problem::new(
+                "OutOfMemory",
+                "Installing the package ran out of memory: raise the chart's packages.installMemory",
+            ),
+            Some("OOMKilled") => Problem::new(
+                "OutOfMemory",
+                format!("Container {container} ran out of memory: raise its memory limit"),
+            ),
+            Some("StartError") => {
+                let cause = ending.message.as_deref().unwrap_or_default();
+                Problem::new(
+                    "CannotStart",
+                    format!("Container {container} cannot be started, so check its command: {cause}"),
+                )
+            }
+            _ if container == INSTALL_PACKAGE => {
+                let cause = ending.message.as_deref().unwrap_or("its installer was stopped");
+                Problem::new(
+                    "InstallFailed",
+                    format!("The package cannot be installed: {cause:.500}. See {logs}"),
+                )
+            }
+            _ if container != SERVER => Problem::new(
+                "ContainerCrashing",
+                format!("Container {container} exited with code {code}: see {logs}"),
+            ),
+            _ if code == 0 => Problem::new(
+                NOT_MCP,
+                format!(
+                    "The program exited with code 0 and served nothing: if it speaks stdio, set transport: stdio. See {logs}"
+                ),
+            ),
+            _ => Problem::new(CRASHING, format!("The server exited with code {code}: see {logs}")),
+        }
+    }
+
+    fn server(&self, report: &Report) -> Option<Problem> {
+        let (fault, logs) = (report.fault.as_ref()?, self.logs(SERVER));
+        let http = self.spec.http.clone().unwrap_or_default();
+        let other_port =
+            report.listeners.iter().map(|listener| listener.port).find(|port| i32::from(*port) != http.port);
+        let is_stdio = self.spec.transport == Transport::Stdio;
+        let (reason, fix) = match (fault, report.listeners.first()) {
+            (Fault::CannotStart(_), _) => {
+                ("CannotStart", "check that spec.command names a program in the image".into())
+            }
+            (Fault::Silent, Some(listener)) if is_stdio => (
+                "WrongTransport",
+                format!(
+                    "it listens on port {0}, so set transport: streamable-http and http.port: {0}",
+                    listener.port
+                ),
+            ),
+            (Fault::Exited(0) | Fault::Silent | Fault::NotMcp | Fault::ClosedOutput, _) if is_stdio => (
+                NOT_MCP,
+                format!(
+                    "check that spec.command and spec.args start an MCP server on stdio, and raise spec.startupTimeout if it is slow. See {logs}"
+                ),
+            ),
+            (Fault::Killed(9), _) => (
+                CRASHING,
+                format!(
+                    "that is usually for lack of memory, so raise spec.resources.limits.memory. See {logs}"
+                ),
+            ),
+            (Fault::Exited(_) | Fault::Killed(_), _) => (CRASHING, format!("see {logs}")),
+            (Fault::Unreachable, _) => (
+                "NotListening",
+                match other_port {
+                    Some(port) => format!(
+                        "it listens on port {port}, not on {}, so set spec.http.port: {port}",
+                        http.port
+                    ),
+                    None => format!(
+                        "make it listen on localhost:{}, or correct spec.http.port. See {logs}",
+                        http.port
+                    ),
+                },
+            ),
+            (Fault::HttpStatus(401 | 403), _) => {
+                ("CredentialRefused", "give the adapter the server's credential in spec.http.headers".into())
+            }
+            (Fault::HttpStatus(_) | Fault::Silent | Fault::NotMcp, _) => (
+                NOT_MCP,
+                format!("check that it serves Streamable HTTP at {}, or correct spec.http.path", http.path),
+            ),
+            _ => ("ServerNotAnswering", format!("see {logs}")),
+        };
+        Some(Problem::new(reason, format!("The server {fault}: {fix}")))
+    }
+
+    fn logs(&self, container: &str) -> String {
+        self.kubectl("logs", &format!(" -c {container}"))
+    }
+
+    fn kubectl(&self, verb: &str, flags: &str) -> String {
+        let pod = &self.replica.pod;
+        format!("`kubectl -n {} {verb} {}{flags}`", pod.namespace().unwrap_or_default(), pod.name_any())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_path_is_taken_from_a_log() {
+        for log in [
+            "token s3cret\nOSError: [Errno 30] Read-only file system: '/app/cache'\n",
+            "Error: EROFS: read-only file system, mkdir '/app/cache' s3cret",
+            "s3cret: open /app/cache: read-only file system",
+            "/bin/sh: 1: cannot create /app/cache: Read-only file system",
+        ] {
+            let problem = with_log(Problem::new(CRASHING, "It exited"), log);
+            assert!(
+                problem.message.contains("write to /app/cache, which") && !problem.message.contains("s3cret"),
+                "{problem:?}"
+            );
+        }
+        assert_eq!(with_log(Problem::new(CRASHING, "It exited"), "other").reason, CRASHING);
+    }
+}

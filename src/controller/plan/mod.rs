@@ -1,0 +1,40 @@
+//! The decisions of a reconcile. Nothing here does I/O or reads a clock, so all of it is tested by tables.
+//!
+//! [`policy`] and [`workload`] turn what was [`observed`] into writes. Once those are done, [`next`] moves
+//! the [`rollout`] on by one step, and [`status`] says where that leaves the server.
+
+pub mod children;
+mod credentials;
+mod diagnose;
+mod events;
+mod image;
+mod next;
+mod observed;
+mod pods;
+mod policy;
+pub mod problem;
+mod recovery;
+mod references;
+mod revision_store;
+mod rollout;
+pub mod status;
+mod workload;
+mod write;
+
+pub use credentials::{ClusterKeys, CredentialSources};
+pub use events::{news, recovery_notice};
+pub use image::{Entrypoint, Image};
+pub use next::{Now, RolloutOutcome, next};
+pub use observed::{Checked, ExistingChild, Observed};
+pub use pods::{Pods, Replica, refresh_mounts};
+pub use policy::{PolicyObserved, PolicyPlan, policy};
+pub use problem::{Problem, REJECTED, StepError};
+pub use recovery::{Remains, StoredRevision, recover};
+pub use references::References;
+pub use revision_store::RevisionStore;
+pub use rollout::{PhaseClock, TOOL_DRIFT};
+pub use workload::{Results, WorkloadPlan, workload};
+pub use write::Write;
+
+#[cfg(test)]
+mod tests;

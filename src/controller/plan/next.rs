@@ -1,0 +1,239 @@
+//! The rollout's next state, given what was seen and what came of the writes.
+//!
+//! Only the reconcile that its own write wakes acts on it, so a verdict is recorded before anything is
+//! done about it.
+
+use std::time::{Duration, Instant};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::observed::Observed;
+use super::pods::Replica;
+use super::problem::Problem;
+use super::rollout::judge::{self, Evidence};
+use super::rollout::{self, Assessment, CandidatePods, PhaseClock, Targets};
+use super::workload::{Refusal, Results, WorkloadPlan};
+use super::{children, diagnose};
+use crate::api::{Release, RolloutState};
+use crate::contract::{CallCounts, CallStats, Report, Toolset};
+
+/// One moment, by the wall clock and by the one that never jumps.
+#[derive(Clone, Copy)]
+pub struct Now {
+    pub time: Timestamp,
+    pub instant: Instant,
+}
+
+impl Now {
+    /// In whole seconds, as Kubernetes keeps it.
+    pub fn stored(self) -> Time {
+        Time(Timestamp::from_second(self.time.as_second()).unwrap_or(self.time))
+    }
+}
+
+/// Where a reconcile left the rollout.
+#[derive(Default)]
+pub struct RolloutOutcome {
+    pub state: RolloutState,
+    /// The spec's release.
+    pub wanted: Option<Release>,
+    /// What stops the spec from taking effect, other than a rejection.
+    pub problem: Option<Problem>,
+    /// What is wrong with the candidate but is no verdict yet.
+    pub trouble: Option<Problem>,
+    /// Whether a release is waiting for other servers to finish their upgrades.
+    pub queued: bool,
+    /// Whether it holds one of the fleet's slots for upgrades.
+    pub is_upgrading: bool,
+    pub warnings: Vec<String>,
+    pub clock: Option<PhaseClock>,
+}
+
+impl RolloutOutcome {
+    /// The workload round could not be made.
+    pub fn stopped(state: RolloutState, problem: Problem) -> Self {
+        Self { state, problem: Some(problem), ..Self::default() }
+    }
+}
+
+/// `has_slot` says whether an upgrade may begin now.
+pub fn next(
+    observed: &Observed,
+    plan: &WorkloadPlan,
+    results: &Results,
+    has_slot: bool,
+    now: Now,
+) -> Result<RolloutOutcome, Problem> {
+    let (round, before) = (Round { observed, plan, results }, &plan.state);
+    let refusal = results.refusals.iter().rfind(|refusal| !matches!(refusal, Refusal::OfCopy(_)));
+    let (assessment, mut trouble, clock) =
+        match (refusal, CandidatePods::of(observed.server, before, observed.pods)) {
+            (Some(Refusal::OfRound(problem)), _) => return Err(problem.clone()),
+            (Some(Refusal::OfCandidate(problem)), _) => {
+                (Assessment { verdict: Some(Err(problem.clone())), ..Assessment::default() }, None, None)
+            }
+            (Some(Refusal::OfPods(_)), _) | (_, None) => {
+                (Assessment::default(), None, observed.clock.clone())
+            }
+            (_, Some(pods)) => {
+                let trouble = round.trouble(&pods.candidate.release, &pods.own, &pods.deployment);
+                let clock = PhaseClock::after(
+                    observed.clock.as_ref(),
+                    pods.candidate,
+                    trouble.is_some(),
+                    now.instant,
+                );
+                (round.assess(&pods, trouble.clone(), &clock, now), trouble, Some(clock))
+            }
+        };
+    let failure = assessment.verdict.clone().and_then(Result::err);
+
+    // An upgrade that is underway keeps going, but one that cannot move must not keep the fleet waiting.
+    let may_go_on =
+        if before.candidate.is_some() { !matches!(refusal, Some(Refusal::OfPods(_))) } else { has_slot };
+    let targets =
+        Targets { may_upgrade: before.wants_upgrade(&plan.targets) && may_go_on, ..plan.targets.clone() };
+    let mut state = before.clone();
+    round.record_missing_tools(&mut state);
+    state.step(&targets, assessment, &now.stored());
+
+    let mut problem = match refusal {
+        Some(Refusal::OfPods(problem)) => Some(problem.clone()),
+        Some(Refusal::Aside(problem)) => plan.unmet.clone().or(Some(problem.clone())),
+        _ => plan.unmet.clone(),
+    };
+    match (&state.good, &state.candidate) {
+        // With nothing to go back to, whatever is wrong is for a person to mend.
+        (None, _) => problem = problem.or(targets.spec.obstacle.clone()).or(trouble.take()).or(failure),
+        (Some(good), None) => {
+            let own = observed.pods.of(Some(good));
+            problem = problem.or_else(|| round.trouble(good, &own, &observed.server.name_any()));
+        }
+        (Some(_), Some(_)) => {}
+    }
+    Ok(RolloutOutcome {
+        queued: state.candidate.is_none() && state.wants_upgrade(&targets),
+        is_upgrading: targets.may_upgrade,
+        warnings: round.warnings(&state),
+        wanted: Some(targets.spec.release),
+        state,
+        problem,
+        trouble,
+        clock,
+    })
+}
+
+struct Round<'r> {
+    observed: &'r Observed<'r>,
+    plan: &'r WorkloadPlan,
+    results: &'r Results,
+}
+
+impl Round<'_> {
+    /// What the candidate's pods show.
+    fn assess(
+        &self,
+        pods: &CandidatePods,
+        trouble: Option<Problem>,
+        clock: &PhaseClock,
+        now: Now,
+    ) -> Assessment {
+        let (observed, state, candidate) = (self.observed, &self.plan.state, pods.candidate);
+        let spec = &observed.server.spec;
+        let recent = reports(&observed.pods.of(state.good.as_ref()))
+            .fold(CallCounts::default(), |sum, it| sum + it.stats.recent);
+        let baseline_error_percent = judge::baseline(recent);
+
+        let checked = observed.checked.as_ref().filter(|_| pods.to_check().is_some());
+        let found = checked.and_then(|checked| checked.results.as_ref());
+        let good_tools = found.and_then(|_| self.good_tools());
+        let gates = rollout::gates_for(observed.server, state, &observed.written());
+        let examined = found.and_then(|found| judge::examination(&gates, found, good_tools.as_ref()));
+        let unexamined = (checked.is_some() && examined.is_none()).then(judge::unexamined);
+
+        let ready = pods.own.iter().filter(|replica| replica.is_ready() && replica.has_just_reported).count();
+        let stats = reports(&pods.own).fold(CallStats::default(), |sum, it| sum + it.stats);
+        let evidence = Evidence {
+            age: now.time.duration_since(candidate.since.0).try_into().unwrap_or_default(),
+            // No deadline cuts the first run of the checks short.
+            watched: if checked.is_some_and(|it| it.is_pending) { Duration::ZERO } else { clock.watched() },
+            trouble: trouble.or(unexamined).map(|problem| (problem, clock.troubled())),
+            // A first revision has no rival to be measured against, and must be able to recover.
+            stats: if state.good.is_some() { stats } else { CallStats::default() },
+            baseline_error_percent: baseline_error_percent.max(candidate.baseline_error_percent),
+            rolled: pods.own.len() == observed.pods.serving.len() && ready >= rollout::desired_replicas(spec),
+            examined,
+        };
+        let changes = |tools| judge::describe(&good_tools.as_ref()?.changes(tools));
+        Assessment {
+            verdict: judge::verdict(&spec.rollout, candidate.phase, evidence),
+            tools: found.and_then(|found| found.tools.as_ref()).map(|tools| (tools.digest(), changes(tools))),
+            baseline_error_percent,
+        }
+    }
+
+    /// Why one of a release's pods is not ready, or cannot be made.
+    fn trouble(&self, release: &Release, own: &[&Replica], deployment: &str) -> Option<Problem> {
+        let spec = self.plan.revisions.workload_of(&self.plan.state, release.revision)?;
+        match diagnose::first(&spec, own) {
+            Some((replica, problem)) => Some(diagnose::with_log(problem, self.observed.log_of(replica))),
+            None => diagnose::deployment(
+                self.results.deployments.get(deployment)?,
+                &children::selector_text(self.observed.server),
+            ),
+        }
+    }
+
+    fn good_tools(&self) -> Option<Toolset> {
+        self.plan.revisions.tools(rollout::good_tools(&self.plan.state)?)
+    }
+
+    /// Gives the good revision its tools if it passed while they could not be listed. Without them
+    /// `toolChanges` would have nothing to hold the next one to.
+    fn record_missing_tools(&self, state: &mut RolloutState) {
+        if let (Some(good), Some(tools)) = (&state.good, &self.observed.listed)
+            && let Some(revision) = state.history.iter_mut().find(|it| it.number == good.revision)
+        {
+            revision.tools.get_or_insert_with(|| tools.digest());
+        }
+    }
+
+    /// What should be fixed, although the server works.
+    fn warnings(&self, state: &RolloutState) -> Vec<String> {
+        let (server, pods, mut warnings) = (self.observed.server, self.observed.pods, Vec::new());
+        if let Some(release) = state.deployed(rollout::in_place(server, state)) {
+            let ready =
+                Vec::from_iter(pods.of(Some(release)).into_iter().filter(|replica| replica.is_ready()));
+            match self.plan.revisions.workload_of(state, release.revision) {
+                Some(spec) => warnings.extend(reports(&ready).flat_map(|report| diagnose::warnings(&spec, report))),
+                None => warnings.push(format!(
+                    "The workload of revision {} is lost or is from a later release, so its pods get no new Secret or adapter: roll out another revision",
+                    release.revision
+                )),
+            }
+        }
+        let is_settled = self.observed.state.candidate.is_none() && state.candidate.is_none();
+        if let Some((_, digest)) = rollout::other_tools(server, state, pods)
+            && is_settled
+            && rollout::good_tools(state).is_some()
+        {
+            warnings.push(rollout::drift_warning(
+                digest,
+                self.good_tools().as_ref(),
+                self.observed.listed.as_deref(),
+            ));
+        }
+        for refusal in &self.results.refusals {
+            if let Refusal::OfCopy(Problem { message, .. }) = refusal {
+                warnings.push(format!("The rollout's state has no copy outside status. {message}"));
+            }
+        }
+        warnings
+    }
+}
+
+fn reports<'r>(replicas: &[&'r Replica]) -> impl Iterator<Item = &'r Report> {
+    replicas.iter().filter_map(|replica| replica.report.as_deref())
+}

@@ -1,0 +1,175 @@
+//! What the workload round sees. Some reads depend on earlier ones, so it also says which are needed next.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use kube::api::DynamicObject;
+
+use super::children::{Installation, Kind};
+use super::diagnose;
+use super::image::Image;
+use super::pods::{Pods, Replica};
+use super::references::Referenced;
+use super::revision_store::RevisionStore;
+use super::rollout::{self, CandidatePods, PhaseClock, workload_digest};
+use crate::api::names::StoredKind;
+use crate::api::{Check, MCPServer, MCPServerSpec, Release, RolloutState};
+use crate::contract::{CheckResults, Signer, Toolset};
+
+pub struct Observed<'a> {
+    pub server: &'a MCPServer,
+    pub installation: &'a Installation,
+    pub signer: &'a Signer,
+    /// As status has it, or as it was recovered.
+    pub state: &'a RolloutState,
+    pub pods: &'a Pods,
+    /// Whether the retry annotation has a new value.
+    pub is_retry: bool,
+
+    pub children: Vec<ExistingChild>,
+    pub revisions: RevisionStore,
+    /// What the registry said of the spec's image, if it was asked.
+    pub image: Option<Result<Image, String>>,
+    pub referenced: Referenced,
+    /// The serving Deployment, if it was needed and exists.
+    pub deployment: Option<DynamicObject>,
+    /// Whether we have let go of its `replicas` already.
+    pub has_handed_over: bool,
+
+    pub checked: Option<Checked>,
+    /// The tools that a pod of the good release lists now.
+    pub listed: Option<Arc<Toolset>>,
+    /// The end of a crashing server's log, by the pod's name.
+    pub logs: HashMap<String, String>,
+    pub clock: Option<PhaseClock>,
+}
+
+/// An object that the watches know as the server's.
+pub struct ExistingChild {
+    pub kind: Kind,
+    pub name: String,
+    pub uid: Option<String>,
+    /// Whether it is ours, and is not going already.
+    pub is_deletable: bool,
+}
+
+/// How far the checks on the candidate's pod have come.
+pub struct Checked {
+    pub results: Option<CheckResults>,
+    /// Whether their first run on this pod is still going.
+    pub is_pending: bool,
+}
+
+impl<'a> Observed<'a> {
+    /// With nothing read yet.
+    pub fn new(
+        server: &'a MCPServer,
+        installation: &'a Installation,
+        signer: &'a Signer,
+        state: &'a RolloutState,
+        pods: &'a Pods,
+    ) -> Self {
+        // A status that was lost has forgotten the annotation too.
+        let is_retry = server
+            .status
+            .as_ref()
+            .is_some_and(|it| it.rollout == *state && it.observed_retry != server.retry());
+        Self {
+            server,
+            installation,
+            signer,
+            state,
+            pods,
+            is_retry,
+            children: Vec::new(),
+            revisions: RevisionStore::default(),
+            image: None,
+            referenced: Referenced::new(),
+            deployment: None,
+            has_handed_over: false,
+            checked: None,
+            listed: None,
+            logs: HashMap::new(),
+            clock: None,
+        }
+    }
+
+    /// The spec, with the runtime of its package filled in.
+    pub fn written(&self) -> MCPServerSpec {
+        self.installation.with_runtime(&self.server.spec)
+    }
+
+    pub fn has_child(&self, kind: Kind, name: &str) -> bool {
+        self.children.iter().any(|child| child.kind == kind && child.name == name)
+    }
+
+    /// The stored content that the plans may read.
+    pub fn revisions_needed(&self) -> Vec<(StoredKind, &'a str)> {
+        let state = self.state;
+        let written = state.written_as(&workload_digest(&self.written())).map(|revision| revision.number);
+        let numbers =
+            state.in_use().map(|it| it.revision).chain(written).chain(self.server.spec.rollout.pin_revision);
+        let workloads =
+            numbers.filter_map(|it| state.revision(it)).map(|it| (StoredKind::Workload, &*it.workload));
+        let templates = state.in_use().map(|release| (StoredKind::Template, &*release.template));
+        workloads
+            .chain(templates)
+            .chain(rollout::good_tools(state).map(|it| (StoredKind::Tools, it)))
+            .collect()
+    }
+
+    /// The spec's revision, if it has one whose workload is at hand.
+    pub fn registered(&self) -> Option<u32> {
+        let revision = self.state.written_as(&workload_digest(&self.written()))?;
+        self.revisions.workload(&revision.workload).map(|_| revision.number)
+    }
+
+    pub fn needs_image(&self) -> bool {
+        self.is_retry || self.registered().is_none()
+    }
+
+    /// The workloads that may be called for, whose Secrets and ConfigMaps must therefore be read.
+    pub fn workloads(&self) -> Vec<MCPServerSpec> {
+        let pin = self.server.spec.rollout.pin_revision;
+        let stored = pin.into_iter().chain(self.state.good.as_ref().map(|good| good.revision));
+        let stored = stored.filter_map(|number| self.revisions.workload_of(self.state, number));
+        let all = pin.is_none().then(|| self.written()).into_iter().chain(stored);
+        all.map(|spec| MCPServerSpec { tls: self.server.spec.tls.clone(), ..spec }).collect()
+    }
+
+    /// To hand its `replicas` over, or because it may have the only copy of a template.
+    pub fn needs_deployment(&self) -> bool {
+        let is_lost =
+            |release: &Release| self.revisions.text(StoredKind::Template, &release.template).is_none();
+        (self.server.spec.active_autoscaling().is_some() && !self.has_handed_over)
+            || self.state.in_use().any(is_lost)
+    }
+
+    /// The candidate's pod that is ready for its checks, and those checks.
+    pub fn to_check(&self) -> Option<(&'a Replica, Vec<Check>)> {
+        let candidate = CandidatePods::of(self.server, self.state, self.pods)?;
+        Some((candidate.to_check()?, rollout::gates_for(self.server, self.state, &self.written()).checks))
+    }
+
+    /// A pod of the good release whose tools are not the recorded ones, with their digest.
+    pub fn to_list(&self) -> Option<(&'a Replica, &'a str)> {
+        let is_needed = self.state.candidate.is_none() || rollout::good_tools(self.state).is_none();
+        rollout::other_tools(self.server, self.state, self.pods).filter(|_| is_needed)
+    }
+
+    /// The pod whose log may say why its server crashes.
+    pub fn crashing(&self) -> Option<&'a Replica> {
+        let (release, own) = match CandidatePods::of(self.server, self.state, self.pods) {
+            Some(pods) => (&pods.candidate.release, pods.own),
+            None => (self.state.good.as_ref()?, self.pods.of(self.state.good.as_ref())),
+        };
+        let (replica, problem) =
+            diagnose::first(&self.revisions.workload_of(self.state, release.revision)?, &own)?;
+        (problem.reason == diagnose::CRASHING).then_some(replica)
+    }
+
+    pub fn log_of(&self, replica: &Replica) -> &str {
+        self.logs.get(&replica.pod.name_any()).map_or("", String::as_str)
+    }
+}

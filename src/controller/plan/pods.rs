@@ -1,0 +1,96 @@
+//! A server's pods, each with its adapter's report.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::children::{ADAPTER, ATTEMPT_ANNOTATION, TEMPLATE_ANNOTATION};
+use super::write::Write;
+use crate::api::Release;
+use crate::contract::{PEER_PORT, Report};
+
+/// Changing any annotation makes the kubelet refresh a pod's mounts now, not within a minute.
+const REFRESH_ANNOTATION: &str = "mcp-operator.dev/refresh";
+
+/// One pod that is not being deleted.
+#[derive(Clone)]
+pub struct Replica {
+    pub pod: Arc<Pod>,
+    /// The latest that its adapter gave.
+    pub report: Option<Arc<Report>>,
+    pub has_just_reported: bool,
+}
+
+/// A server's pods by name.
+#[derive(Default)]
+pub struct Pods {
+    pub serving: Vec<Replica>,
+    pub trial: Vec<Replica>,
+}
+
+impl Pods {
+    /// The serving pods of a release.
+    pub fn of(&self, release: Option<&Release>) -> Vec<&Replica> {
+        self.serving
+            .iter()
+            .filter(|replica| release.is_some_and(|it| replica.is_from(&it.template)))
+            .collect()
+    }
+}
+
+impl Replica {
+    pub fn is_ready(&self) -> bool {
+        crate::readiness::is_ready(&self.pod)
+    }
+
+    pub fn is_from(&self, template: &str) -> bool {
+        self.pod.annotations().get(TEMPLATE_ANNOTATION).is_some_and(|digest| digest == template)
+    }
+
+    pub fn is_attempt(&self, attempt: &str) -> bool {
+        self.pod.annotations().get(ATTEMPT_ANNOTATION).is_some_and(|own| own == attempt)
+    }
+
+    pub fn runs(&self, policy: &str) -> bool {
+        self.report.as_ref().is_some_and(|report| report.policy.as_deref() == Some(policy))
+    }
+
+    /// Init containers first.
+    pub fn containers(&self) -> impl Iterator<Item = &ContainerStatus> {
+        let lists = self
+            .pod
+            .status
+            .iter()
+            .flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
+        lists.flatten().flatten()
+    }
+
+    pub fn adapter_address(&self) -> Option<SocketAddr> {
+        let adapter = self.containers().find(|container| container.name == ADAPTER)?;
+        adapter.state.as_ref()?.running.as_ref()?;
+        Some(SocketAddr::new(self.pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok()?, PEER_PORT))
+    }
+}
+
+/// Hurries the kubelet for each pod that does not run `policy`. Both are given by their digests.
+pub fn refresh_mounts(replicas: &[Replica], policy: &str, keys: &str, now: Timestamp) -> Vec<Write> {
+    let refresh = |replica: &Replica| {
+        // The kubelet may have refreshed just before it saw the new ConfigMap, so an adapter that
+        // still names an older policy gets another turn every two seconds.
+        let has_policy = replica.report.as_ref().is_some_and(|report| report.policy.is_some());
+        let value = format!("{policy}-{keys}-{}", if has_policy { now.as_second() / 2 } else { 0 });
+        (replica.pod.annotations().get(REFRESH_ANNOTATION) != Some(&value)).then(|| Write::AnnotatePod {
+            pod: replica.pod.name_any(),
+            key: REFRESH_ANNOTATION,
+            value,
+        })
+    };
+    replicas
+        .iter()
+        .filter(|it| it.adapter_address().is_some() && !it.runs(policy))
+        .filter_map(refresh)
+        .collect()
+}

@@ -1,0 +1,144 @@
+//! The policy to write, given the spec, the policy in force, and the adapters that must read it.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::children::{self, Child};
+use super::credentials::{CredentialSources, credentials};
+use super::problem::Problem;
+use crate::api::{Reading, names};
+use crate::contract::{FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES, Signer, digest};
+use crate::skew;
+
+#[derive(Default)]
+pub struct PolicyObserved {
+    pub sources: CredentialSources,
+    /// The text that the ConfigMap has now.
+    pub stored: Option<Arc<str>>,
+    /// For each pod, the features that it last reported.
+    pub features: Vec<Vec<String>>,
+}
+
+pub struct PolicyPlan {
+    pub child: Child,
+    pub text: Arc<str>,
+    pub digest: String,
+    pub problem: Option<Problem>,
+    /// The fields that are left out until every pod has an adapter that knows them.
+    pub withheld: Vec<String>,
+}
+
+/// With no `signer`, the server has no keys, and no credential is admitted.
+pub fn policy(reading: &Reading, observed: &PolicyObserved, signer: Option<&Signer>) -> PolicyPlan {
+    let server = &reading.server;
+    let stored: Value =
+        observed.stored.as_ref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let (last, later) = Policy::read(&stored).unwrap_or_else(|_| (admits_nobody(), Vec::new()));
+    let (credentials, lack) =
+        signer.map(|signer| credentials(server, &observed.sources, signer, &last)).unwrap_or_default();
+
+    let mut wanted = Policy::of(server, credentials);
+    grant_nothing_new(&mut wanted, &last, &reading.unknown_fields);
+    let mut fields = json!(wanted);
+    keep_restrictions(&mut fields, &stored, &last, &later);
+    let withheld = withhold(&mut fields, &stored, &observed.features);
+
+    // The struct's own order of fields is the one that every release writes.
+    let text = if fields == json!(wanted) { wanted.text() } else { format!("{fields:#}") };
+    let kept = (!later.is_empty()).then(|| {
+        let message = format!(
+            "The policy has restrictions of a later release, which stay in force: {}. Upgrade the operator again or, to drop them, delete ConfigMap {:?}",
+            later.join(", "),
+            names::policy(server)
+        );
+        Problem::new("UnknownField", message)
+    });
+    PolicyPlan {
+        child: children::policy(server, &text),
+        digest: digest(text.as_bytes()),
+        text: text.into(),
+        problem: lack.or(kept),
+        withheld,
+    }
+}
+
+fn admits_nobody() -> Policy {
+    Policy { access: Some(Vec::new()), ..Policy::default() }
+}
+
+/// An unknown field in the spec's `auth` or `access` may narrow what stands beside it. So that part can
+/// still revoke, but it grants only what the `last` policy did.
+fn grant_nothing_new(wanted: &mut Policy, last: &Policy, unknown_fields: &[String]) {
+    let [in_auth, in_access] =
+        GUARDED_FIELDS.map(|field| unknown_fields.iter().any(|it| skew::is_inside(it, field)));
+    if in_auth {
+        let (auth, before) = (&mut wanted.auth, &last.auth);
+        wanted.anonymous &= last.anonymous;
+        auth.api_keys.retain(|key| before.api_keys.contains(key));
+        auth.oidc.retain(|provider| before.oidc.contains(provider));
+        auth.scope_implies.retain(|scope, implied| before.scope_implies.get(scope) == Some(implied));
+        if let Some(accounts) = &mut auth.accounts {
+            accounts.allowed.retain(|pattern| before.accounts.iter().any(|it| it.allowed.contains(pattern)));
+        }
+    }
+    if let (true, Some(rules), Some(before)) = (in_access, &mut wanted.access, &last.access) {
+        rules.retain(|rule| before.contains(rule));
+    }
+}
+
+/// Carries over the `later` restrictions, which a later release wrote. An adapter of this release refuses
+/// them, so it fails its trial and the pods that enforce them stay.
+fn keep_restrictions(fields: &mut Value, stored: &Value, last: &Policy, later: &[String]) {
+    for field in GUARDED_FIELDS {
+        if later.iter().any(|path| skew::is_inside(path, field)) && !fields[field].is_null() {
+            fields[field] = skew::keeping_unknown(&stored[field], &json!(last)[field], &fields[field]);
+        }
+    }
+    for field in last.requires.iter().filter(|field| later.contains(field)) {
+        fields[field] = stored[field].clone();
+        fields[REQUIRES] =
+            fields[REQUIRES].as_array().into_iter().flatten().cloned().chain([json!(field)]).collect();
+    }
+}
+
+/// Takes out, and returns, the fields that are not in force yet and that some adapter may refuse.
+fn withhold(fields: &mut Value, stored: &Value, features: &[Vec<String>]) -> Vec<String> {
+    let Some(members) = fields.as_object_mut() else { return Vec::new() };
+    let is_safe = |field: &String| {
+        FIRST_FIELDS.contains(&field.as_str())
+            || stored.get(field).is_some()
+            || features.iter().all(|known| known.contains(field))
+    };
+    let mut withheld = Vec::from_iter(members.keys().filter(|field| !is_safe(field)).cloned());
+    members.retain(|field, _| !withheld.contains(field));
+    if let Some(Value::Array(required)) = members.get_mut(REQUIRES) {
+        required.retain(|field| !withheld.iter().any(|it| it == field));
+    }
+    withheld.retain(|field| field != REQUIRES);
+    withheld
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_field_is_first_written_once_every_adapter_knows_it() {
+        let wanted = json!({"disabled": true, "new": 1, "requires": ["new"]});
+        let (first, between, newest) = (&[][..], &["requires"][..], &["requires", "new"][..]);
+        for (stored, pods, expected) in [
+            (json!({}), &[][..], &wanted),
+            (json!({}), &[newest, newest], &wanted),
+            (json!({}), &[newest, between], &json!({"disabled": true, "requires": []})),
+            (json!({}), &[newest, first], &json!({"disabled": true})),
+            // A pod that has not reported yet must not lift a restriction that is in force.
+            (wanted.clone(), &[newest, first], &wanted),
+        ] {
+            let features = Vec::from_iter(pods.iter().map(|pod| pod.iter().map(|it| (*it).into()).collect()));
+            let mut fields = wanted.clone();
+            let withheld = withhold(&mut fields, &stored, &features);
+            assert_eq!((&fields, withheld == ["new"]), (expected, *expected != wanted), "{pods:?}");
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! The tools with which the good revision passed, and whether its pods still list them.
+
+use super::judge;
+use crate::api::{MCPServer, RolloutState};
+use crate::contract::Toolset;
+use crate::controller::plan::pods::{Pods, Replica};
+
+/// How the warning begins.
+pub const TOOL_DRIFT: &str = "The running server's tools changed outside a rollout";
+
+/// Their digest. There is none if the revision passed while they could not be listed.
+pub fn good_tools(state: &RolloutState) -> Option<&str> {
+    state.revision(state.good.as_ref()?.revision)?.tools.as_deref()
+}
+
+/// A pod of the good release that reports tools other than the recorded or the approved ones, with their digest.
+pub fn other_tools<'p>(
+    server: &MCPServer,
+    state: &RolloutState,
+    pods: &'p Pods,
+) -> Option<(&'p Replica, &'p str)> {
+    let passed = good_tools(state);
+    let accepted = [passed, passed.and(server.spec.rollout.approved_tools.as_deref())];
+    pods.of(state.good.as_ref())
+        .into_iter()
+        .filter_map(|replica| Some((replica, replica.report.as_ref()?.tools.as_ref()?.digest.as_str())))
+        .find(|(_, digest)| !accepted.contains(&Some(digest)))
+}
+
+pub fn drift_warning(digest: &str, before: Option<&Toolset>, now: Option<&Toolset>) -> String {
+    let changes = before.zip(now).and_then(|(before, now)| judge::describe(&before.changes(now)));
+    format!(
+        "{TOOL_DRIFT}. To accept them, set spec.rollout.approvedTools: {digest}. {}",
+        changes.unwrap_or_default()
+    )
+}

@@ -1,0 +1,208 @@
+//! The rollout state machine: which release is tried, and what becomes of it.
+//!
+//! A candidate goes Trial → Roll → Soak and is then the good release. If it fails on the way it is
+//! rejected, and if something else is wanted first it is abandoned. Either way the good one serves.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use crate::api::{Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState};
+use crate::controller::plan::problem::Problem;
+
+pub const HISTORY: usize = 10;
+
+/// A release that should run, and what keeps it from being tried at all.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub release: Release,
+    pub obstacle: Option<Problem>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Targets {
+    /// The spec's revision, or the pinned one.
+    pub spec: Target,
+    /// The good revision with today's Secrets and adapter, for as long as the spec's is rejected.
+    pub fallback: Option<Target>,
+    /// A rejection holds only while this stays the same.
+    pub gates: String,
+    /// With no replicas there is nothing to try a release on.
+    pub paused: bool,
+    /// Whether a release that differs only by the operator's own doing may start now.
+    pub may_upgrade: bool,
+}
+
+/// What was seen of the candidate.
+#[derive(Clone, Debug, Default)]
+pub struct Assessment {
+    pub verdict: Option<Result<(), Problem>>,
+    /// The digest of its tools, and how they changed.
+    pub tools: Option<(String, Option<String>)>,
+    pub baseline_error_percent: u32,
+}
+
+impl Candidate {
+    pub fn new(release: Release, phase: Phase, since: Time) -> Self {
+        Self { release, phase, since, tools: None, tool_changes: None, baseline_error_percent: 0 }
+    }
+}
+
+impl Targets {
+    pub fn in_order(&self) -> impl Iterator<Item = &Target> {
+        std::iter::once(&self.spec).chain(&self.fallback)
+    }
+}
+
+impl RolloutState {
+    /// The good release, and the candidate's.
+    pub fn in_use(&self) -> impl Iterator<Item = &Release> {
+        self.good.iter().chain(self.candidate.as_ref().map(|candidate| &candidate.release))
+    }
+
+    /// Whether nothing is missing from it. A server that is new has no state either.
+    pub fn is_whole(&self) -> bool {
+        let has_lost_good = self.in_use().next().is_none() && self.history.iter().any(|it| it.has_passed);
+        !self.history.is_empty()
+            && !has_lost_good
+            && self.in_use().all(|it| self.revision(it.revision).is_some())
+    }
+
+    pub fn rejection(&self, release: &Release) -> Option<&Rejection> {
+        self.rejected.iter().find(|rejection| rejection.release == *release)
+    }
+
+    /// The revision that a spec with these workload fields stands for.
+    pub fn written_as(&self, written: &str) -> Option<&Revision> {
+        self.history.iter().rfind(|revision| revision.written == written)
+    }
+
+    /// The number of this revision, which is new unless its fields already stand for the same workload.
+    pub fn register(&mut self, revision: Revision, pinned: Option<u32>) -> u32 {
+        if let Some(known) = self.written_as(&revision.written).filter(|it| it.workload == revision.workload)
+        {
+            return known.number;
+        }
+        let number = self.history.last().map_or(1, |newest| newest.number + 1);
+        let in_use = Vec::from_iter(self.in_use().map(|release| release.revision).chain(pinned));
+        if self.history.len() >= HISTORY
+            && let Some(oldest) = self.history.iter().position(|revision| !in_use.contains(&revision.number))
+        {
+            self.history.remove(oldest);
+        }
+        self.history.push(Revision { number, ..revision });
+        number
+    }
+
+    /// The release that the serving Deployment is to run. `in_place` is for a strategy with no trial pod.
+    pub fn deployed(&self, in_place: bool) -> Option<&Release> {
+        let rolling =
+            self.candidate.as_ref().filter(|it| it.phase != Phase::Trial || in_place || self.good.is_none());
+        rolling.map(|candidate| &candidate.release).or(self.good.as_ref())
+    }
+
+    /// Whether only the adapter or the pod template differs between the good release and this one.
+    pub fn is_upgrade(&self, release: &Release) -> bool {
+        self.good
+            .as_ref()
+            .is_some_and(|good| (good.revision, &good.content) == (release.revision, &release.content))
+    }
+
+    pub fn wants_upgrade(&self, targets: &Targets) -> bool {
+        self.target(targets).is_some_and(|target| self.is_upgrade(&target.release))
+    }
+
+    pub fn step(&mut self, targets: &Targets, assessment: Assessment, now: &Time) {
+        self.rejected.retain(|it| {
+            it.gates == targets.gates && targets.in_order().any(|target| target.release == it.release)
+        });
+        if let Some(candidate) = self.candidate.take()
+            && self.target(targets).is_some_and(|target| target.release == candidate.release)
+        {
+            self.advance(candidate, assessment, &targets.gates, now);
+        }
+        while let Some(target) = self.target(targets).filter(|_| self.candidate.is_none()) {
+            match target.obstacle.clone().filter(|_| self.good.is_some()) {
+                Some(obstacle) => self.reject(target.release.clone(), Phase::Trial, obstacle, &targets.gates),
+                None if self.is_upgrade(&target.release) && !targets.may_upgrade => break,
+                None => self.start(target.release.clone(), now),
+            }
+        }
+        let wanted = targets.spec.release.revision;
+        for revision in
+            self.history.iter_mut().filter(|it| it.outcome == RevisionOutcome::Pending && it.number != wanted)
+        {
+            revision.outcome = RevisionOutcome::Abandoned;
+        }
+    }
+
+    /// What is to be tried, if anything.
+    pub fn target<'w>(&self, targets: &'w Targets) -> Option<&'w Target> {
+        let first_hope = targets.in_order().find(|target| self.rejection(&target.release).is_none());
+        first_hope.filter(|target| !targets.paused && self.good.as_ref() != Some(&target.release))
+    }
+
+    fn start(&mut self, release: Release, now: &Time) {
+        self.conclude(release.revision, RevisionOutcome::Pending, None);
+        self.candidate = Some(Candidate::new(release, Phase::Trial, now.clone()));
+    }
+
+    fn advance(&mut self, mut candidate: Candidate, assessment: Assessment, gates: &str, now: &Time) {
+        let number = candidate.release.revision;
+        candidate.baseline_error_percent =
+            candidate.baseline_error_percent.max(assessment.baseline_error_percent);
+        if let Some((digest, changes)) = assessment.tools {
+            // The good revision's entry is what others are held to, so it changes only with a pass.
+            if let Some(revision) = self.entry_on_trial(number) {
+                (revision.tools, revision.tool_changes) = (Some(digest.clone()), changes.clone());
+            }
+            (candidate.tools, candidate.tool_changes) = (Some(digest), changes);
+        }
+        let next = |phase| Some(Candidate { phase, since: now.clone(), ..candidate.clone() });
+        match (assessment.verdict, candidate.phase, self.good.is_some()) {
+            (None, ..) => self.candidate = Some(candidate),
+            // With nothing to go back to, a first revision stays, and may yet pass.
+            (Some(Err(problem)), _, false) => {
+                self.conclude(number, RevisionOutcome::Failed, Some(problem.reason));
+                self.candidate = Some(candidate);
+            }
+            (Some(Err(problem)), phase, true) => self.reject(candidate.release, phase, problem, gates),
+            (Some(Ok(())), Phase::Trial, true) => self.candidate = next(Phase::Roll),
+            (Some(Ok(())), Phase::Roll, true) => self.candidate = next(Phase::Soak),
+            (Some(Ok(())), ..) => {
+                for revision in self.history.iter_mut().filter(|revision| revision.number == number) {
+                    (revision.outcome, revision.has_passed, revision.reason) =
+                        (RevisionOutcome::Passed, true, None);
+                    revision.tool_changes = candidate.tool_changes.clone().or(revision.tool_changes.take());
+                    revision.tools = candidate.tools.clone().or(revision.tools.take());
+                }
+                self.good = Some(candidate.release);
+            }
+        }
+    }
+
+    fn reject(&mut self, release: Release, phase: Phase, problem: Problem, gates: &str) {
+        self.conclude(release.revision, RevisionOutcome::Failed, Some(problem.reason.clone()));
+        self.rejected.push(Rejection {
+            release,
+            gates: gates.into(),
+            phase,
+            reason: problem.reason,
+            message: problem.message,
+        });
+    }
+
+    /// A revision that has passed stays so while it is tried again, unless it then fails.
+    fn conclude(&mut self, number: u32, outcome: RevisionOutcome, reason: Option<String>) {
+        if let Some(revision) = self
+            .entry_on_trial(number)
+            .filter(|it| outcome == RevisionOutcome::Failed || it.outcome != RevisionOutcome::Passed)
+        {
+            (revision.outcome, revision.reason) = (outcome, reason);
+        }
+    }
+
+    /// A failed restart of the good revision says nothing about that revision.
+    fn entry_on_trial(&mut self, number: u32) -> Option<&mut Revision> {
+        let is_good = self.good.as_ref().is_some_and(|good| good.revision == number);
+        self.history.iter_mut().find(|revision| revision.number == number && !is_good)
+    }
+}

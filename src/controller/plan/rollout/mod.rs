@@ -1,0 +1,19 @@
+//! Rollouts: trying a release, and going back if it fails.
+//!
+//! The spec becomes a [`revision`], and that and the good one become the [`targets`]. The [`evidence`] about
+//! the candidate goes to the [`judge`], whose verdict moves the [`machine`] on by one step.
+
+mod evidence;
+mod good_tools;
+pub mod judge;
+mod machine;
+#[cfg(test)]
+mod properties;
+mod revision;
+mod targets;
+
+pub use evidence::{CandidatePods, PhaseClock, attempt, desired_replicas, gates_for, in_place};
+pub use good_tools::{TOOL_DRIFT, drift_warning, good_tools, other_tools};
+pub use machine::{Assessment, Target, Targets};
+pub use revision::{describe, register, stands_for, workload_digest};
+pub use targets::{gates, release_for, targets};

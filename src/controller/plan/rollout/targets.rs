@@ -1,0 +1,55 @@
+//! Working out which releases the spec calls for.
+
+use serde_json::{Value, json};
+
+use super::machine::{Target, Targets};
+use crate::api::{MCPServer, MCPServerSpec, Release, RolloutState};
+use crate::contract::digest;
+use crate::controller::plan::children::{self, Installation};
+use crate::controller::plan::problem::Problem;
+
+/// `own` is the spec's revision, and `target` gives a revision as it would run today. A pin that cannot be
+/// followed, or an image that cannot be read, leaves the good revision wanted and is returned as a problem.
+pub fn targets(
+    server: &MCPServer,
+    state: &RolloutState,
+    own: Result<u32, Problem>,
+    mut target: impl FnMut(u32) -> Option<Target>,
+) -> Result<(Targets, Option<Problem>), Problem> {
+    let (pin, good) = (server.spec.rollout.pin_revision, state.good.as_ref().map(|good| good.revision));
+    let wanted = pin.or(own.clone().ok()).and_then(&mut target);
+    let fallback = good.filter(|_| wanted.as_ref().map(|it| it.release.revision) != good).and_then(target);
+    let problem = pin.filter(|_| wanted.is_none()).map(|pin| {
+        let known: Vec<_> = state.history.iter().map(|revision| revision.number).collect();
+        let message = format!(
+            "Revision {pin} is not kept: set spec.rollout.pinRevision to one of {known:?}, or remove it"
+        );
+        Problem::new("UnknownRevision", message)
+    });
+    let problem = problem.or(own.err().filter(|_| pin.is_none()));
+    let Some(spec) = wanted.or(fallback.clone()) else {
+        return Err(
+            problem.unwrap_or_else(|| Problem::new("InvalidSpec", "The workload fields cannot be read back"))
+        );
+    };
+    let paused = server.spec.replicas == 0;
+    Ok((Targets { spec, fallback, gates: gates(server), paused, may_upgrade: false }, problem))
+}
+
+/// The release that today's operator makes of a workload, and its pod template.
+pub fn release_for(
+    server: &MCPServer,
+    installation: &Installation,
+    workload: MCPServerSpec,
+    revision: u32,
+    content: String,
+) -> (Release, Value) {
+    let spec = MCPServerSpec { tls: server.spec.tls.clone(), ..workload };
+    let as_revision = MCPServer { metadata: server.metadata.clone(), spec, status: None };
+    let template = children::template(&as_revision, installation, revision, &content);
+    (Release { revision, template: children::template_digest(&template), content }, template)
+}
+
+pub fn gates(server: &MCPServer) -> String {
+    digest(json!([server.spec.rollout, server.retry()]).to_string().as_bytes())
+}

@@ -1,0 +1,255 @@
+//! What status should say, given what was observed. The same observation gives the same status.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use serde_json::{Value, json};
+
+use super::children;
+use super::next::RolloutOutcome;
+use super::pods::Replica;
+use super::problem::Problem;
+use super::rollout::desired_replicas;
+use crate::api::conditions::{AVAILABLE, READY, RECONCILING, ROLLED_BACK, STALLED};
+use crate::api::names::RETRY_ANNOTATION;
+use crate::api::{Candidate, LegacyClients, MCPServer, MCPServerStatus, Phase, Reading, Rejection, Release};
+use crate::skew;
+
+/// How long before `legacyClients.until` status begins to warn: 30 days.
+const LEGACY_NOTICE_SECONDS: u64 = 30 * 86_400;
+
+pub const POLL_UNDERWAY: Duration = Duration::from_secs(1);
+const POLL_STALLED: Duration = Duration::from_secs(10);
+const POLL_SETTLED: Duration = Duration::from_secs(60);
+
+pub struct Summary {
+    /// The pods that are meant to serve.
+    pub replicas: Vec<Replica>,
+    /// The digest of the policy that the spec calls for.
+    pub policy: String,
+    /// Its fields that wait for a newer adapter.
+    pub withheld: Vec<String>,
+    pub outcome: RolloutOutcome,
+}
+
+enum Progress {
+    Done,
+    Underway { reason: &'static str, message: String },
+    Stalled(Problem),
+}
+
+pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerStatus {
+    let previous = server.status.clone().unwrap_or_default();
+    let ready: Vec<_> = summary.replicas.iter().filter(|replica| replica.is_ready()).collect();
+    let (outcome, state) = (&summary.outcome, &summary.outcome.state);
+    let is_current =
+        |replica: &Replica| state.deployed(false).is_some_and(|release| replica.is_from(&release.template));
+    let current = ready.iter().filter(|replica| is_current(replica)).count();
+    let answering = format!(
+        "{} of {} replicas answer MCP requests",
+        ready.len(),
+        desired_replicas(&server.spec).max(summary.replicas.len())
+    );
+
+    let queued = format!("{answering}. A new adapter follows once other servers have had their turn");
+
+    let progress = progress(server, summary, current, summary.replicas.iter().all(is_current));
+    let (reason, message) = match &progress {
+        Progress::Done if server.spec.replicas == 0 => ("ScaledToZero", "spec.replicas is 0"),
+        Progress::Done if server.spec.disabled => ("Disabled", "spec.disabled refuses every request"),
+        Progress::Done if server.spec.rollout.pin_revision.is_some() => {
+            ("Pinned", "The revision in spec.rollout.pinRevision serves")
+        }
+        Progress::Done if outcome.queued => ("Serving", queued.as_str()),
+        Progress::Done => ("Serving", answering.as_str()),
+        Progress::Underway { reason, message } => (*reason, message.as_str()),
+        Progress::Stalled(Problem { reason, message }) => (reason.as_str(), message.as_str()),
+    };
+    let rolled_back =
+        rejection(outcome).is_some_and(|(rejection, good)| rejection.release.revision != good.revision);
+    let condition = |kind: &str, holds: bool, reason: &str, message: &str| {
+        let status = if holds { "True" } else { "False" };
+        let unchanged =
+            previous.conditions.iter().find(|before| before.type_ == kind && before.status == status);
+        Condition {
+            type_: kind.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: message.into(),
+            observed_generation: server.metadata.generation,
+            last_transition_time: unchanged.map_or(now, |before| &before.last_transition_time).clone(),
+        }
+    };
+    let exception = |kind, holds| {
+        if holds { condition(kind, true, reason, message) } else { condition(kind, false, "AsExpected", "") }
+    };
+    let conditions = vec![
+        condition(READY, matches!(progress, Progress::Done), reason, message),
+        condition(
+            AVAILABLE,
+            !ready.is_empty(),
+            if ready.is_empty() { "NoReplicaAnswers" } else { "Serving" },
+            &answering,
+        ),
+        exception(RECONCILING, matches!(progress, Progress::Underway { .. })),
+        exception(STALLED, matches!(progress, Progress::Stalled(_))),
+        exception(ROLLED_BACK, rolled_back),
+    ];
+
+    let newest = ready.iter().filter(|replica| current == 0 || is_current(replica));
+    let reports: Vec<_> = newest.filter_map(|replica| replica.report.as_deref()).collect();
+    let warnings: BTreeSet<_> = outcome.warnings.iter().cloned().collect();
+    MCPServerStatus {
+        observed_generation: server.metadata.generation,
+        observed_retry: server.retry(),
+        url: Some(server.url()),
+        audience: Some(server.audience()),
+        replicas: count(summary.replicas.len()),
+        ready_replicas: count(ready.len()),
+        replicas_awaiting_policy: count(
+            summary
+                .replicas
+                .iter()
+                .filter(|it| (it.is_ready() || it.report.is_some()) && !it.runs(&summary.policy))
+                .count(),
+        ),
+        selector: Some(children::selector_text(server)),
+        server: reports.iter().find_map(|report| report.server.clone()).or(previous.server),
+        tools: reports.iter().find_map(|report| report.tools.clone()).or(previous.tools),
+        warnings: warnings.into_iter().chain(legacy_warning(&server.spec.legacy_clients, now)).collect(),
+        conditions,
+        rollout: state.clone(),
+    }
+}
+
+/// `status` as it is written, with whatever a later release had put there and that still applies.
+pub fn to_store(reading: &Reading, status: &MCPServerStatus) -> Value {
+    let (mut stored, known, wanted) =
+        (reading.stored_status.clone(), json!(reading.server.status), json!(status));
+    for (member, release) in [("good", "/good"), ("candidate", "/candidate/release")] {
+        if let Some(members) =
+            stored.as_object_mut().filter(|_| known.pointer(release) != wanted.pointer(release))
+        {
+            members.remove(member);
+        }
+    }
+    skew::keeping_unknown(&stored, &known, &wanted)
+}
+
+/// When to look again. Reports are not Kubernetes objects, so no watch says when they change.
+pub fn requeue_after(status: &MCPServerStatus, is_queued: bool) -> Duration {
+    let is_rolling = status.rollout.candidate.is_some() && status.rollout.good.is_some();
+    match (status.holds(READY), status.holds(STALLED)) {
+        _ if is_rolling => POLL_UNDERWAY,
+        (true, _) if !is_queued => POLL_SETTLED,
+        (false, false) => POLL_UNDERWAY,
+        _ => POLL_STALLED,
+    }
+}
+
+/// Why the spec's release does not serve, and the one that does.
+fn rejection(outcome: &RolloutOutcome) -> Option<(&Rejection, &Release)> {
+    outcome.state.rejection(outcome.wanted.as_ref()?).zip(outcome.state.good.as_ref())
+}
+
+fn rejected(rejection: &Rejection, good: &Release, outcome: &RolloutOutcome, is_back: bool) -> Problem {
+    let (failed, serving) = (rejection.release.revision, good.revision);
+    let what = if failed == serving {
+        format!("Revision {failed} could not be restarted with a new Secret, ConfigMap or adapter")
+    } else {
+        format!(
+            "Revision {failed} failed, and revision {serving} {}",
+            if is_back { "serves" } else { "is being put back" }
+        )
+    };
+    let retry = format!(
+        "To try again with no change, run `kubectl mcp retry`, or give the annotation {RETRY_ANNOTATION} a new value"
+    );
+    let failed_restart =
+        outcome.state.rejected.iter().find(|other| *other != rejection).map(|other| &other.message);
+    let also = outcome
+        .problem
+        .as_ref()
+        .map(|problem| &problem.message)
+        .or(failed_restart)
+        .map(|message| format!(" Also, for revision {serving}: {message}."));
+    Problem::new(
+        &rejection.reason,
+        format!("{what}. {}.{} {retry}", rejection.message, also.unwrap_or_default()),
+    )
+}
+
+fn rolling(candidate: &Candidate, outcome: &RolloutOutcome) -> Progress {
+    let (reason, doing) = match candidate.phase {
+        Phase::Trial if outcome.state.good.is_none() => ("Starting", "is starting"),
+        Phase::Trial => ("Trial", "is on trial"),
+        Phase::Roll => ("Rolling", "is replacing the pods"),
+        Phase::Soak => ("Soaking", "serves, and is watched for spec.rollout.soak"),
+    };
+    let trouble =
+        outcome.trouble.as_ref().map(|trouble| format!(". {}", trouble.message)).unwrap_or_default();
+    Progress::Underway {
+        reason,
+        message: format!("Revision {} {doing}{trouble}", candidate.release.revision),
+    }
+}
+
+fn progress(server: &MCPServer, summary: &Summary, current: usize, all_current: bool) -> Progress {
+    let underway = |reason, message: String| Progress::Underway { reason, message };
+    let (outcome, wanted) = (&summary.outcome, desired_replicas(&server.spec));
+    let is_exact = server.spec.active_autoscaling().is_some() || summary.replicas.len() == wanted;
+    let replicas: Vec<_> = summary.replicas.iter().filter(|replica| replica.is_ready()).collect();
+    if let Some(problem) = rejection(outcome)
+        .map(|(rejection, good)| rejected(rejection, good, outcome, current > 0))
+        .or(outcome.problem.clone())
+    {
+        Progress::Stalled(problem)
+    } else if let Some(candidate) = &outcome.state.candidate {
+        rolling(candidate, outcome)
+    } else if current < wanted || !is_exact || !all_current {
+        let reason = if all_current { "Scaling" } else { "Updating" };
+        underway(reason, format!("{current} of {wanted} replicas run the current spec and are ready"))
+    } else if replicas.iter().any(|replica| replica.report.is_none()) {
+        let port = crate::contract::PEER_PORT;
+        underway(
+            "AwaitingReport",
+            format!(
+                "An adapter has not reported yet: if this lasts, let the operator reach the pods on port {port}"
+            ),
+        )
+    } else if !summary.withheld.is_empty() {
+        let fields = summary.withheld.join(", ");
+        underway(
+            "ApplyingPolicy",
+            format!("Part of the policy is not in force until every replica has a newer adapter: {fields}"),
+        )
+    } else if !replicas.iter().all(|replica| replica.runs(&summary.policy)) {
+        underway("ApplyingPolicy", "The current policy has not reached every replica yet".into())
+    } else {
+        Progress::Done
+    }
+}
+
+fn legacy_warning(legacy: &LegacyClients, now: &Time) -> Option<String> {
+    let (day, now) = (legacy.until.filter(|_| legacy.allow)?, u64::try_from(now.0.as_second()).ok()?);
+    let (verb, fix) = match day.end().saturating_sub(now) {
+        0 => (
+            "have been refused since the end of",
+            "set spec.legacyClients.allow: false to confirm that, or a later spec.legacyClients.until",
+        ),
+        1..=LEGACY_NOTICE_SECONDS => (
+            "will be refused after",
+            "upgrade them to MCP 2026-07-28, or set a later spec.legacyClients.until",
+        ),
+        _ => return None,
+    };
+    Some(format!("Legacy clients {verb} {} (UTC): {fix}", day.0))
+}
+
+fn count(length: usize) -> i32 {
+    length.try_into().unwrap_or(i32::MAX)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,229 @@
+//! The plans, against a cluster that is only a map of objects.
+
+mod policy;
+mod recovery;
+mod workload;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::{Args, FromArgMatches};
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::children::{self, Installation, Kind, ROLLOUT_FILE};
+use super::*;
+use crate::api::{MCPServer, MCPServerStatus, RolloutState, names};
+use crate::contract::{CheckResults, Keys, Report, Signer, Toolset};
+use crate::testing::server;
+
+/// A check fails on a pod whose template has this word.
+const BROKEN: &str = "broken";
+
+fn is_stored(write: &str) -> bool {
+    ["Template", "Tools", "Workload"].iter().any(|kind| write[1..].starts_with(kind))
+}
+
+struct World {
+    server: MCPServer,
+    installation: Installation,
+    signer: Signer,
+    objects: BTreeMap<(Kind, String), Value>,
+    /// The objects whose writes the API server refuses.
+    refused: Vec<(Kind, &'static str)>,
+    /// What the registry says of any image.
+    image: Result<Image, String>,
+    has_slot: bool,
+    now: Now,
+    outcome: RolloutOutcome,
+}
+
+impl World {
+    /// The server `inventory`, with nothing done about it yet.
+    fn new(fields: &str) -> Self {
+        let matches = Installation::augment_args(clap::Command::new("run")).get_matches_from(["run"]);
+        let mut world = Self {
+            server: server("{}"),
+            installation: Installation::from_arg_matches(&matches).unwrap(),
+            signer: Keys([("tls.key".into(), vec![1])].into()).signer(),
+            objects: BTreeMap::new(),
+            refused: Vec::new(),
+            image: Err("there is none".into()),
+            has_slot: true,
+            now: Now { time: Timestamp::UNIX_EPOCH, instant: Instant::now() },
+            outcome: RolloutOutcome::default(),
+        };
+        world.edit(fields);
+        world
+    }
+
+    /// After each of these specs in turn has had its verdict.
+    fn after(specs: &[&str]) -> Self {
+        let mut world = Self::new("");
+        for fields in specs {
+            world.edit(fields);
+            world.settle();
+        }
+        world
+    }
+
+    fn edit(&mut self, fields: &str) {
+        self.server.spec = server(&format!("{{image: i, command: [c], {fields}}}")).spec;
+    }
+
+    fn state(&self) -> RolloutState {
+        self.server.status.clone().unwrap_or_default().rollout
+    }
+
+    fn settle(&mut self) {
+        for _ in 0..8 {
+            self.reconcile();
+        }
+    }
+
+    fn object(&self, kind: Kind, name: &str) -> Option<&Value> {
+        self.objects.get(&(kind, name.into()))
+    }
+
+    fn template(&self) -> Option<Value> {
+        Some(self.object(Kind::Deployment, "inventory")?["spec"]["template"].clone())
+    }
+
+    /// Each Deployment has one pod, which is ready at once.
+    fn pods(&self) -> Pods {
+        let of = |name| {
+            Vec::from_iter(self.object(Kind::Deployment, name).map(|deployment| {
+                let mut pod = deployment["spec"]["template"].clone();
+                pod["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+                let pod = Arc::new(serde_json::from_value(pod).unwrap());
+                Replica { pod, report: Some(Arc::new(Report::default())), has_just_reported: true }
+            }))
+        };
+        Pods { serving: of("inventory"), trial: of("inventory-mcp-trial") }
+    }
+
+    fn remains(&self) -> Remains {
+        let stored = self.objects.iter().filter_map(|((_, name), object)| {
+            Some(StoredRevision {
+                kind: names::stored_kind(&self.server, name)?,
+                number: serde_json::from_value(object["revision"].clone()).unwrap(),
+                text: object["data"]["json"].as_str().unwrap().into(),
+            })
+        });
+        let copy = self.object(Kind::ConfigMap, "inventory-mcp-rollout");
+        Remains {
+            copy: copy.map(|it| it["data"][ROLLOUT_FILE].as_str().unwrap().into()),
+            template: self.template(),
+            stored: stored.collect(),
+        }
+    }
+
+    fn observe<'w>(&'w self, state: &'w RolloutState, pods: &'w Pods) -> Observed<'w> {
+        let mut observed = Observed::new(&self.server, &self.installation, &self.signer, state, pods);
+        let existing = |(kind, name): &(Kind, String)| ExistingChild {
+            kind: *kind,
+            name: name.clone(),
+            uid: None,
+            is_deletable: true,
+        };
+        observed.children = self.objects.keys().map(existing).collect();
+        for (kind, digest) in observed.revisions_needed() {
+            if let Some(it) =
+                self.object(Kind::ControllerRevision, &names::stored(&self.server, kind, digest))
+            {
+                observed.revisions.insert(kind, it["data"]["json"].as_str().unwrap());
+            }
+        }
+        observed.image = observed.needs_image().then(|| self.image.clone());
+        let deployment = self.object(Kind::Deployment, "inventory");
+        observed.has_handed_over = deployment.is_some_and(|it| it["spec"]["replicas"].is_null());
+        observed.deployment = deployment
+            .filter(|_| observed.needs_deployment())
+            .map(|it| serde_json::from_value(it.clone()).unwrap());
+        observed.checked = observed.to_check().map(|(replica, _)| {
+            let failed_check = json!(*replica.pod).to_string().contains(BROKEN).then(|| (0, "failed".into()));
+            Checked {
+                results: Some(CheckResults { failed_check, tools: Some(Toolset::default()) }),
+                is_pending: false,
+            }
+        });
+        observed.clock = self.outcome.clock.clone();
+        observed
+    }
+
+    /// One reconcile, a minute after the last. Gives the writes that changed something.
+    fn reconcile(&mut self) -> Vec<String> {
+        let minute = Duration::from_mins(1);
+        self.now = Now { time: self.now.time + minute, instant: self.now.instant + minute };
+        let state = Some(self.state()).filter(RolloutState::is_whole).unwrap_or_else(|| {
+            recover(&self.server, &self.installation, &self.remains(), &self.now.stored())
+        });
+        let (pods, mut objects, mut done) = (self.pods(), self.objects.clone(), Vec::new());
+        let observed = self.observe(&state, &pods);
+        let outcome = workload(&observed).and_then(|plan| {
+            let mut results = Results::default();
+            for write in &plan.writes {
+                if !matches!(write, Write::Apply(it) if self.refused.contains(&(it.kind, &it.name))) {
+                    done.extend(self.perform(write, &mut objects));
+                } else if results
+                    .refusals
+                    .push_mut(plan.refusal(write, Problem::new(REJECTED, "")))
+                    .ends_the_writes()
+                {
+                    break;
+                }
+            }
+            next(&observed, &plan, &results, self.has_slot, self.now)
+        });
+        self.outcome = outcome.unwrap_or_else(|problem| RolloutOutcome::stopped(state, problem));
+        self.objects = objects;
+        // Stored revisions are written and deleted in the order of their digests.
+        for run in done.chunk_by_mut(|a, b| is_stored(a) && is_stored(b)) {
+            run.sort();
+        }
+        let (rollout, observed_retry) = (self.outcome.state.clone(), self.server.retry());
+        self.server.status = Some(MCPServerStatus { rollout, observed_retry, ..MCPServerStatus::default() });
+        done
+    }
+
+    fn perform(&self, write: &Write, objects: &mut BTreeMap<(Kind, String), Value>) -> Option<String> {
+        match write {
+            Write::Apply(child) => {
+                let before = objects.insert((child.kind, child.name.clone()), child.object.clone());
+                (before.as_ref() != Some(&child.object))
+                    .then(|| format!("+{}", self.label(child.kind, &child.object)))
+            }
+            Write::Delete { kind, name, .. } => {
+                Some(format!("-{}", self.label(*kind, &objects.remove(&(*kind, name.clone())).unwrap())))
+            }
+            Write::HandOverReplicas { replicas, .. } => Some(format!("hand-over:{replicas}")),
+            Write::AnnotatePod { .. } => unreachable!("that is not for the workload round"),
+        }
+    }
+
+    /// Such as `Service`, `peers`, `Deployment:2` or `Template:1`, where the number is a revision's.
+    fn label(&self, kind: Kind, object: &Value) -> String {
+        let name = object["metadata"]["name"].as_str().unwrap();
+        if let Some(stored) = names::stored_kind(&self.server, name) {
+            return format!("{stored:?}:{}", object["revision"]);
+        }
+        let own =
+            name.strip_prefix(&(self.server.name_any() + "-mcp-")).map_or(format!("{kind:?}"), String::from);
+        children::release_of(&object["spec"]["template"])
+            .map_or(own.clone(), |it| format!("{own}:{}", it.revision))
+    }
+
+    /// The last outcome, such as `good 1, Trial 2`.
+    fn summary(&self) -> String {
+        let RolloutOutcome { state, problem, queued, .. } = &self.outcome;
+        let parts = state.good.iter().map(|good| format!("good {}", good.revision));
+        let parts = parts
+            .chain(state.candidate.iter().map(|it| format!("{:?} {}", it.phase, it.release.revision)))
+            .chain(state.rejected.iter().map(|it| format!("rejected {} {}", it.release.revision, it.reason)))
+            .chain(problem.iter().map(|problem| problem.reason.clone()))
+            .chain(queued.then(|| "queued".into()));
+        Vec::from_iter(parts).join(", ")
+    }
+}

@@ -1,0 +1,147 @@
+//! Objects present, writes expected.
+
+use super::*;
+
+const AUTOSCALED: &str = "autoscaling: {minReplicas: 2, maxReplicas: 3, metrics: [{type: Pods}]}";
+const EXPOSED: &str = "expose: {host: h, ingress: {}}";
+
+/// The specs that have had their verdicts, the new spec, what else happens, and for each reconcile that follows its
+/// writes and its outcome.
+type Row = (&'static [&'static str], &'static str, fn(&mut World), &'static [(&'static str, &'static str)]);
+
+fn check(rows: &[Row]) {
+    for (index, (earlier, spec, change, expected)) in rows.iter().enumerate() {
+        let mut world = World::after(earlier);
+        world.edit(spec);
+        change(&mut world);
+        let seen = Vec::from_iter(expected.iter().map(|_| (world.reconcile().join(" "), world.summary())));
+        assert_eq!(Vec::from_iter(seen.iter().map(|(a, b)| (&**a, &**b))), *expected, "row {index}: {spec}");
+    }
+}
+
+fn nothing(_: &mut World) {}
+
+fn new_adapter(world: &mut World) {
+    world.installation.adapter_image = "next".into();
+}
+
+fn lose(world: &mut World, part: &str) {
+    world.objects.retain(|(_, name), _| !name.contains(part));
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_release_is_acted_on_only_after_its_state_is_recorded() {
+    check(&[
+        (&[], "", nothing, &[
+            ("+rollout +Template:1 +Workload:1 +ServiceAccount +NetworkPolicy +Service +peers +Deployment:1", "Trial 1"),
+            ("+Tools:1", "good 1"),
+            ("+rollout", "good 1"),
+            ("", "good 1"),
+        ]),
+        (&[""], "args: [2]", nothing, &[
+            ("+rollout +Template:2 +Workload:2", "good 1, Trial 2"),
+            ("+rollout +trial:2", "good 1, Trial 2"),
+            ("", "good 1, Roll 2"),
+            ("+rollout -trial:2 +Deployment:2", "good 1, Roll 2"),
+            ("", "good 1, Soak 2"),
+            ("+rollout", "good 2"),
+            ("+rollout -Template:1", "good 2"),
+        ]),
+        (&[""], "args: [broken]", nothing, &[
+            ("+rollout +Template:2 +Workload:2", "good 1, Trial 2"),
+            ("+rollout +trial:2", "good 1, Trial 2"),
+            ("", "good 1, rejected 2 CheckFailed"),
+            ("+rollout", "good 1, rejected 2 CheckFailed"),
+        ]),
+        (&["", "args: [broken]"], "", nothing, &[("-Template:2", "good 1"), ("+rollout -trial:2", "good 1")]),
+        (&[""], "args: [broken], rollout: {strategy: Recreate}", nothing, &[
+            ("+rollout +Template:2 +Workload:2 +Deployment:1", "good 1, Trial 2"),
+            ("+rollout +Deployment:2", "good 1, Trial 2"),
+            ("", "good 1, rejected 2 CheckFailed"),
+            ("+rollout +Deployment:1", "good 1, rejected 2 CheckFailed"),
+        ]),
+        (&[""], "args: [2], replicas: 0", nothing, &[("+rollout +Template:2 +Workload:2 +Deployment:1", "good 1")]),
+        (&[""], "secrets: [{name: absent}]", nothing, &[("+rollout +Template:2 +Workload:2", "good 1, rejected 2 SecretMissing")]),
+        (&[""], "rollout: {pinRevision: 9}", nothing, &[("", "good 1, UnknownRevision")]),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn children_beside_the_pods_follow_the_spec_at_once() {
+    check(&[
+        (&[""], "auth: {anonymous: true}", nothing, &[("", "good 1")]),
+        (&[""], "replicas: 2", nothing, &[("+Deployment:1 +PodDisruptionBudget", "good 1")]),
+        (&[""], AUTOSCALED, nothing, &[
+            ("hand-over:2 +Deployment:1 +PodDisruptionBudget +HorizontalPodAutoscaler", "good 1"),
+            ("", "good 1"),
+        ]),
+        (&["", AUTOSCALED], "", nothing, &[("-PodDisruptionBudget -HorizontalPodAutoscaler +Deployment:1", "good 1")]),
+        (&[EXPOSED], "", nothing, &[("-Ingress", "good 1")]),
+        (&[""], "", |world| lose(world, "peers"), &[("+peers", "good 1")]),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_refused_write_stops_only_what_depends_on_it() {
+    check(&[
+        (&[""], "args: [2]", |world| world.refused.push((Kind::Deployment, "inventory-mcp-trial")), &[
+            ("+rollout +Template:2 +Workload:2", "good 1, Trial 2"),
+            ("+rollout", "good 1, rejected 2 Rejected"),
+        ]),
+        (&[""], "args: [2]", |world| world.refused.push((Kind::Deployment, "inventory")), &[
+            ("+rollout +Template:2 +Workload:2", "good 1, Trial 2, Rejected"),
+            ("+rollout +trial:2", "good 1, Trial 2, Rejected"),
+            ("", "good 1, Roll 2, Rejected"),
+        ]),
+        (&[""], "replicas: 2", |world| world.refused.push((Kind::Service, "inventory")), &[("", "good 1, Rejected")]),
+        (&[""], "replicas: 2, expose: {host: h, ingress: {}}", |world| world.refused.push((Kind::PodDisruptionBudget, "inventory")), &[
+            ("+Deployment:1 +Ingress", "good 1, Rejected"),
+        ]),
+        (&[""], "args: [2]", |world| world.refused.push((Kind::ConfigMap, "inventory-mcp-rollout")), &[
+            ("+Template:2 +Workload:2", "good 1, Trial 2"),
+        ]),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_new_adapter_waits_for_a_slot() {
+    let waiting = |world: &mut World| {
+        new_adapter(world);
+        world.has_slot = false;
+    };
+    check(&[
+        (&[""], "", new_adapter, &[("+Template:1", "good 1, Trial 1"), ("+rollout +trial:1", "good 1, Trial 1")]),
+        (&[""], "", waiting, &[("+Template:1", "good 1, queued"), ("", "good 1, queued")]),
+        (&[""], "args: [2]", waiting, &[("+rollout +Template:1 +Template:2 +Workload:2", "good 1, Trial 2")]),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn lost_revisions_never_put_a_rejected_release_in_service() {
+    const ROLLED_BACK: &[&str] = &["", "args: [broken]"];
+    check(&[
+        (ROLLED_BACK, "args: [broken]", |world| lose(world, "-template-"), &[
+            ("+Template:1 +Template:2", "good 1, rejected 2 CheckFailed"),
+        ]),
+        (ROLLED_BACK, "args: [broken]", |world| world.objects.retain(|(kind, _), _| *kind != Kind::ControllerRevision), &[
+            ("+Template:2 +Workload:2", "good 1, rejected 2 CheckFailed"),
+            ("", "good 1, rejected 2 CheckFailed"),
+        ]),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn objects_of_a_later_release_are_left_alone() {
+    let add = |world: &mut World| {
+        for kind in Kind::ALL {
+            world.objects.insert((kind, "inventory-mcp-later".into()), json!({}));
+        }
+    };
+    check(&[(&[""], "", add, &[("", "good 1")])]);
+}

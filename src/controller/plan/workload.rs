@@ -1,0 +1,241 @@
+//! The writes that make the children match the rollout's state as it is recorded.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use kube::ResourceExt;
+use serde_json::Value;
+
+use super::children::{self, Child, Kind};
+use super::observed::Observed;
+use super::problem::{Problem, REJECTED};
+use super::references::References;
+use super::revision_store::RevisionStore;
+use super::rollout::{self, CandidatePods, Target, Targets};
+use super::write::Write;
+use crate::api::names::{self, StoredKind};
+use crate::api::{MCPServerSpec, Phase, Release, RolloutState};
+
+pub struct WorkloadPlan {
+    /// In the order in which they are made.
+    pub writes: Vec<Write>,
+    /// The children that are to exist.
+    pub keep: HashSet<(Kind, String)>,
+    pub revisions: RevisionStore,
+    /// The recorded state, with the spec's revision in its history.
+    pub(super) state: RolloutState,
+    pub(super) targets: Targets,
+    /// Why the spec's own revision, or the pinned one, is not a target.
+    pub(super) unmet: Option<Problem>,
+    /// The Deployment that carries the candidate, and whether that is the trial's.
+    carrier: Option<(String, bool)>,
+}
+
+/// What came of a plan's writes.
+#[derive(Default)]
+pub struct Results {
+    /// In the order in which they were met.
+    pub refusals: Vec<Refusal>,
+    /// The status of each Deployment, by name.
+    pub deployments: HashMap<String, Value>,
+}
+
+/// A write that was refused, by what that means for the rollout.
+pub enum Refusal {
+    /// Nothing can be recorded or tidied, so the state stays as it is.
+    OfRound(Problem),
+    /// The API server will not take the candidate's pods.
+    OfCandidate(Problem),
+    /// The pods cannot be touched.
+    OfPods(Problem),
+    /// Something beside the candidate's pods, such as a route. The rollout goes on.
+    Aside(Problem),
+    /// The copy of the state, without which a server works too.
+    OfCopy(Problem),
+}
+
+impl Refusal {
+    pub fn ends_the_writes(&self) -> bool {
+        !matches!(self, Self::Aside(_) | Self::OfCopy(_))
+    }
+}
+
+impl WorkloadPlan {
+    pub fn refusal(&self, write: &Write, problem: Problem) -> Refusal {
+        let Write::Apply(child) = write else { return Refusal::OfRound(problem) };
+        let is_rejected_deployment = child.kind == Kind::Deployment && problem.reason == REJECTED;
+        match (child.kind, &self.carrier) {
+            (Kind::ConfigMap, _) => Refusal::OfCopy(problem),
+            (Kind::ControllerRevision, _) => Refusal::OfRound(problem),
+            (_, Some((carrier, _))) if is_rejected_deployment && *carrier == child.name => {
+                Refusal::OfCandidate(problem)
+            }
+            // The release on trial may be the cure for what is refused in the good one.
+            (_, Some((_, true))) if is_rejected_deployment => Refusal::Aside(problem),
+            (kind, _) if kind.is_beside_the_pods() => Refusal::Aside(problem),
+            _ => Refusal::OfPods(problem),
+        }
+    }
+}
+
+pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
+    let server = observed.server;
+    let (mut state, mut revisions) = (observed.state.clone(), observed.revisions.clone());
+    let (written, known) = (observed.written(), observed.registered());
+    let own = rollout::register(written, known, observed.image.as_ref(), &mut state, &mut revisions);
+    let (targets, unmet) =
+        rollout::targets(server, &state, own, |it| target(observed, &state, it, &mut revisions))?;
+    replace_lost(observed, &mut state, &targets, &revisions);
+
+    let template = |release| {
+        template(observed, &revisions, release).ok_or_else(|| {
+            Problem::new("UnknownRevision", "A ControllerRevision of this server was changed: delete it")
+        })
+    };
+    let deployed = state.deployed(rollout::in_place(server, &state)).unwrap_or(&targets.spec.release);
+    let candidate = CandidatePods::of(server, &state, observed.pods);
+    let trial = match candidate.as_ref().filter(|it| it.has_trial_pod).map(|it| it.candidate) {
+        Some(it) => Some(children::trial(server, &template(&it.release)?, &rollout::attempt(it))),
+        None => None,
+    };
+    let (replicas, handover) = replicas(observed)?;
+    let wanted = children::all(server, &template(deployed)?, replicas, trial);
+
+    let named = named_revisions(observed, &state, &targets, &mut revisions);
+    let mut keep = kept_anyway(observed, &state, &targets);
+    keep.extend(named.keys().map(|name| (Kind::ControllerRevision, name.clone())));
+    keep.extend(wanted.iter().map(|child| (child.kind, child.name.clone())));
+    revisions.retain(|kind, digest| named.contains_key(&names::stored(server, kind, digest)));
+
+    // The copy and the revisions come first, so that nothing runs of which there is no record.
+    let mut writes = vec![Write::Apply(state_copy(observed, &state))];
+    let missing = named.into_iter().filter(|(name, _)| !observed.has_child(Kind::ControllerRevision, name));
+    writes.extend(missing.filter_map(|(name, (kind, digest, number))| {
+        Some(Write::Apply(children::stored(server, name, number, revisions.text(kind, &digest)?)))
+    }));
+    writes.extend(handover);
+    // Before the rest, so that an autoscaler is gone before `replicas` is set again.
+    writes.extend(deletions(observed, &keep));
+    writes.extend(wanted.into_iter().map(Write::Apply));
+    let carrier = candidate.map(|it| (it.deployment, it.has_trial_pod));
+    Ok(WorkloadPlan { writes, keep, revisions, state, targets, unmet, carrier })
+}
+
+/// A revision as it would run today. The good one, if its workload is lost, can only go on as it is.
+fn target(
+    observed: &Observed,
+    state: &RolloutState,
+    number: u32,
+    revisions: &mut RevisionStore,
+) -> Option<Target> {
+    let Some(workload) = revisions.workload_of(state, number) else {
+        let release = state.good.clone().filter(|good| good.revision == number)?;
+        return template(observed, revisions, &release).map(|_| Target { release, obstacle: None });
+    };
+    let workload = MCPServerSpec { tls: observed.server.spec.tls.clone(), ..workload };
+    let (content, obstacle) = References::of(&workload).content(&observed.referenced, observed.signer);
+    let (release, template) =
+        rollout::release_for(observed.server, observed.installation, workload, number, content);
+    revisions.add(StoredKind::Template, &release.template, &template);
+    Some(Target { release, obstacle })
+}
+
+/// A release's template, marked with its digest: the stored one, or else the one that the Deployment has.
+fn template(observed: &Observed, revisions: &RevisionStore, release: &Release) -> Option<Value> {
+    let stored = revisions.value(StoredKind::Template, &release.template);
+    stored.map(|template| children::marked(&template, &release.template)).or_else(|| {
+        let live = &observed.deployment.as_ref()?.data["spec"]["template"];
+        (children::release_of(live).as_ref() == Some(release)).then(|| live.clone())
+    })
+}
+
+/// A release whose template is lost cannot be gone back to, or on with. The good one's revision is then
+/// built anew. Only if that cannot be done is the spec treated as a first revision.
+fn replace_lost(observed: &Observed, state: &mut RolloutState, targets: &Targets, revisions: &RevisionStore) {
+    let is_lost = |release: &Release| template(observed, revisions, release).is_none();
+    if let Some(lost) = state.good.take_if(|good| is_lost(good)) {
+        state.good = targets.in_order().map(|it| it.release.clone()).find(|it| it.revision == lost.revision);
+        if state.good.is_none() {
+            (state.candidate, state.rejected) = (None, Vec::new());
+        }
+    }
+    state.candidate.take_if(|candidate| is_lost(&candidate.release));
+}
+
+/// The Deployment's `replicas`, which are left out once they are the autoscaler's, and the write that makes them so.
+fn replicas(observed: &Observed) -> Result<(Option<i32>, Option<Write>), Problem> {
+    let spec = &observed.server.spec;
+    Ok(match (spec.active_autoscaling(), &observed.deployment) {
+        (None, _) => (Some(spec.replicas), None),
+        (Some(_), _) if observed.has_handed_over => (None, None),
+        (Some(autoscaling), None) => (Some(autoscaling.min_replicas), None),
+        (Some(autoscaling), Some(live)) => {
+            children::check_ours(observed.server, Kind::Deployment, &live.metadata)?;
+            // An autoscaler leaves a Deployment at zero alone.
+            let replicas =
+                live.data["spec"]["replicas"].as_i64().unwrap_or(0).max(autoscaling.min_replicas.into());
+            (None, Some(Write::HandOverReplicas { replicas, version: live.resource_version() }))
+        }
+    })
+}
+
+/// A first revision's trial can begin again, so leaving it out saves a write for each new server.
+fn state_copy(observed: &Observed, state: &RolloutState) -> Child {
+    let candidate = state.candidate.clone().filter(|_| state.good.is_some());
+    children::rollout(observed.server, &RolloutState { candidate, ..state.clone() })
+}
+
+/// The ControllerRevisions that the state names or is about to: each one's kind, digest and number, by name.
+fn named_revisions(
+    observed: &Observed,
+    state: &RolloutState,
+    targets: &Targets,
+    revisions: &mut RevisionStore,
+) -> BTreeMap<String, (StoredKind, String, u32)> {
+    let mut all = Vec::new();
+    let checked = observed.checked.as_ref().and_then(|checked| checked.results.as_ref()?.tools.as_ref());
+    let listed = observed.listed.as_deref().filter(|_| rollout::good_tools(state).is_none());
+    let candidate = state.candidate.as_ref();
+    for (tools, release) in
+        [checked.zip(candidate.map(|it| &it.release)), listed.zip(state.good.as_ref())].into_iter().flatten()
+    {
+        revisions.add(StoredKind::Tools, &tools.digest(), tools);
+        all.push((StoredKind::Tools, tools.digest(), release.revision));
+    }
+    all.extend(candidate.and_then(|it| Some((StoredKind::Tools, it.tools.clone()?, it.release.revision))));
+    for revision in &state.history {
+        all.push((StoredKind::Workload, revision.workload.clone(), revision.number));
+        all.extend(revision.tools.clone().map(|digest| (StoredKind::Tools, digest, revision.number)));
+    }
+    let releases = state.in_use().chain(targets.in_order().map(|target| &target.release));
+    all.extend(releases.map(|release| (StoredKind::Template, release.template.clone(), release.revision)));
+    all.into_iter().map(|it| (names::stored(observed.server, it.0, &it.1), it)).collect()
+}
+
+/// The children that stay although this round does not write them.
+fn kept_anyway(observed: &Observed, state: &RolloutState, targets: &Targets) -> HashSet<(Kind, String)> {
+    let server = observed.server;
+    let mut keep = HashSet::from([
+        (Kind::ConfigMap, names::policy(server)),
+        (Kind::ConfigMap, names::rollout(server)),
+        (Kind::Secret, names::keys(server)),
+    ]);
+    // The old pods' tokens end with their account.
+    keep.extend(state.candidate.as_ref().map(|_| (Kind::ServiceAccount, names::account(server))));
+    // A pod that failed its trial stays, so that its log can be read.
+    let mut failed = state.rejected.iter().filter(|rejection| rejection.phase == Phase::Trial);
+    if !targets.paused
+        && failed.any(|it| observed.pods.trial.iter().any(|pod| pod.is_from(&it.release.template)))
+    {
+        keep.insert((Kind::Deployment, names::trial(server)));
+    }
+    keep
+}
+
+fn deletions(observed: &Observed, keep: &HashSet<(Kind, String)>) -> impl Iterator<Item = Write> {
+    let unwanted = observed.children.iter().filter(|it| {
+        it.is_deletable
+            && children::is_optional(observed.server, it.kind, &it.name)
+            && !keep.contains(&(it.kind, it.name.clone()))
+    });
+    unwanted.map(|it| Write::Delete { kind: it.kind, name: it.name.clone(), uid: it.uid.clone() })
+}

@@ -1,0 +1,165 @@
+//! Each server's metrics, read off its spec and status.
+//!
+//! Every replica has them, from a watch of its own, so that a change of leader interrupts no alert.
+
+use std::collections::{BTreeMap, HashSet};
+
+use futures::StreamExt;
+use kube::api::DynamicObject;
+use kube::runtime::watcher::{Config, Event};
+use kube::{Api, ResourceExt};
+use parking_lot::Mutex;
+
+use super::metrics::PREFIX;
+use super::watch;
+use crate::api::conditions::{CONDITIONS, READY, ROLLED_BACK};
+use crate::api::{MCPServer, Reading};
+use crate::controller::plan::TOOL_DRIFT;
+use crate::metrics::Registry;
+
+/// By the URL of their watch once it has listed them, and then by namespace and name.
+static SERVERS: Mutex<BTreeMap<String, Samples>> = Mutex::new(BTreeMap::new());
+
+type Samples = BTreeMap<(String, String), Sample>;
+
+const GAUGES: [(&str, &str); 9] = [
+    ("server_active", "Whether it is meant to serve: neither disabled nor scaled to zero."),
+    ("server_replicas_desired", "Replicas that should be ready."),
+    ("server_replicas_ready", "Replicas that answer MCP requests."),
+    ("server_replicas_awaiting_policy", "Replicas that are not known to run the current policy."),
+    ("server_generation_lag", "Changes of the spec that the operator has not acted on."),
+    ("server_revision", "The revision that last passed, or 0."),
+    ("server_tools", "Tools that it lists."),
+    ("server_tools_drifted", "Whether its tools changed outside a rollout."),
+    ("server_legacy_end_timestamp_seconds", "When spec.legacyClients.until ends, or 0."),
+];
+
+#[derive(Default)]
+struct Sample {
+    gauges: [i64; GAUGES.len()],
+    conditions: [bool; CONDITIONS.len()],
+    reason: String,
+    is_rolled_back: bool,
+    tools: Option<String>,
+    rollbacks: u64,
+    tool_changes: u64,
+}
+
+impl Sample {
+    /// What happened before a server was first seen is not counted.
+    fn of(server: &MCPServer, before: Option<&Self>) -> Self {
+        let (spec, status) = (&server.spec, server.status.clone().unwrap_or_default());
+        let desired =
+            spec.active_autoscaling().map_or(spec.replicas, |it| it.min_replicas.max(status.replicas));
+        let legacy_end =
+            spec.legacy_clients.until.filter(|_| spec.legacy_clients.allow).map_or(0, |day| day.end());
+        let (is_rolled_back, tools) =
+            (status.holds(ROLLED_BACK), status.tools.as_ref().map(|it| it.digest.clone()));
+        let lag = server.metadata.generation.unwrap_or(0) - status.observed_generation.unwrap_or(0);
+        // An emergency stop that has not taken effect must not silence the alert that says so.
+        let is_disabled = spec.disabled && lag == 0 && status.replicas_awaiting_policy == 0;
+        Self {
+            gauges: [
+                (!is_disabled && spec.replicas > 0).into(),
+                desired.into(),
+                status.ready_replicas.into(),
+                status.replicas_awaiting_policy.into(),
+                lag,
+                status.rollout.good.as_ref().map_or(0, |good| good.revision.into()),
+                status.tools.as_ref().map_or(0, |tools| tools.count.into()),
+                status.warnings.iter().any(|warning| warning.starts_with(TOOL_DRIFT)).into(),
+                legacy_end.try_into().unwrap_or(i64::MAX),
+            ],
+            conditions: CONDITIONS.map(|kind| status.holds(kind)),
+            reason: status.condition(READY).map_or("Unseen".into(), |ready| ready.reason.clone()),
+            rollbacks: before.map_or(0, |it| it.rollbacks + u64::from(is_rolled_back && !it.is_rolled_back)),
+            tool_changes: before
+                .map_or(0, |it| it.tool_changes + u64::from(it.tools.is_some() && it.tools != tools)),
+            is_rolled_back,
+            tools,
+        }
+    }
+}
+
+pub async fn follow_servers(api: Api<DynamicObject>) {
+    let (url, mut listed) = (api.resource_url().to_owned(), HashSet::new());
+    let key = |object: &DynamicObject| (object.namespace().unwrap_or_default(), object.name_any());
+    let mut changes = watch::changes(api, Config::default()).boxed();
+    while let Some(change) = changes.next().await {
+        let Ok(change) = change else { continue };
+        if matches!(change, Event::Init) {
+            listed.clear();
+            continue;
+        }
+        let mut watches = SERVERS.lock();
+        let samples = watches.entry(url.clone()).or_default();
+        match change {
+            Event::Delete(object) => _ = samples.remove(&key(&object)),
+            Event::InitDone => samples.retain(|key, _| listed.contains(key)),
+            Event::InitApply(ref object) | Event::Apply(ref object) => {
+                listed.extend(matches!(change, Event::InitApply(_)).then(|| key(object)));
+                if let Ok(Reading { server, .. }) = Reading::of(object) {
+                    samples.insert(key(object), Sample::of(&server, samples.get(&key(object))));
+                }
+            }
+            Event::Init => {}
+        }
+    }
+}
+
+/// Whether the API server has answered for any namespace.
+pub(super) fn are_listed() -> bool {
+    !SERVERS.lock().is_empty()
+}
+
+pub(super) fn text() -> String {
+    let (all, labels) = (Registry::new(PREFIX), ["namespace", "server"]);
+    let gauges = GAUGES.map(|(name, help)| all.gauges(name, &labels, help));
+    let conditions =
+        all.gauges("server_condition", &["namespace", "server", "condition"], "Whether a condition is true.");
+    let reasons =
+        all.gauges("server_reason", &["namespace", "server", "reason"], "The reason of the Ready condition.");
+    let rollbacks = all.counters("server_rollbacks_total", &labels, "Automatic rollbacks.");
+    let tool_changes =
+        all.counters("server_tool_changes_total", &labels, "Changes of its tools, in a rollout or not.");
+    for ((namespace, name), sample) in SERVERS.lock().values().flatten() {
+        let (namespace, name) = (namespace.as_str(), name.as_str());
+        for (gauge, value) in gauges.iter().zip(sample.gauges) {
+            gauge.with_label_values(&[namespace, name]).set(value);
+        }
+        for (kind, holds) in CONDITIONS.into_iter().zip(sample.conditions) {
+            conditions.with_label_values(&[namespace, name, kind]).set(holds.into());
+        }
+        reasons.with_label_values(&[namespace, name, &sample.reason]).set(1);
+        rollbacks.with_label_values(&[namespace, name]).inc_by(sample.rollbacks);
+        tool_changes.with_label_values(&[namespace, name]).inc_by(sample.tool_changes);
+    }
+    all.text()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::server;
+
+    #[test]
+    fn rollbacks_and_tool_changes_are_counted_once_from_when_the_server_was_first_seen() {
+        let steps = [
+            ("True", "a", 0, 0),
+            ("False", "a", 0, 0),
+            ("True", "b", 1, 1),
+            ("True", "b", 1, 1),
+            ("False", "a", 1, 2),
+        ];
+        steps.into_iter().fold(None, |before, (rolled_back, digest, rollbacks, tool_changes)| {
+            let condition = json!({"type": ROLLED_BACK, "status": rolled_back, "lastTransitionTime": "2027-01-01T00:00:00Z"});
+            let status = json!({"conditions": [condition], "tools": {"count": 1, "digest": digest, "names": []}});
+            let server = MCPServer { status: serde_json::from_value(status).unwrap(), ..server("{}") };
+            let sample = Sample::of(&server, before.as_ref());
+            assert_eq!((sample.rollbacks, sample.tool_changes), (rollbacks, tool_changes));
+            Some(sample)
+        });
+    }
+}

@@ -108,6 +108,24 @@ build() {
   BUILT=$(cargo metadata --format-version 1 --no-deps | jq -r .target_directory)/$(rustc --print host-tuple)/${1:-debug}
 }
 
+# With a target folder of its own, or Cargo could take one checkout's programs for the other's.
+previous_release() (
+  mkdir -p "$1"
+  git archive "$commit" | tar -x -C "$1"
+  cd "$1" || return
+  CARGO_TARGET_DIR=target cargo build --locked --bin mcp-operator --bin mcp-adapter --profile "$profile"
+  mv target/*/"${profile/dev/debug}"/mcp-{operator,adapter} .
+  rm -r target
+)
+
+# build_previous COMMIT [release]: puts that commit's files and programs in $PREVIOUS_RELEASE.
+build_previous() {
+  local commit profile=${2:-dev}
+  commit=$(git rev-parse --verify --quiet "$1^{commit}") || { echo "$1 is not a commit of this repository" >&2; return 2; }
+  export PREVIOUS_RELEASE=$E2E_TOOLS/$profile-$commit
+  once "$profile-$commit" previous_release
+}
+
 # load_programs IMAGE FILE...: an image with only these static programs and CA roots. The first is its entrypoint.
 load_programs() {
   local root

@@ -1,11 +1,13 @@
 //! Helpers for unit tests.
 
 use http::{HeaderMap, HeaderName, HeaderValue};
+use k8s_openapi::api::core::v1::Secret;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
 
 use crate::api::MCPServer;
+use crate::contract::Keys;
 use crate::protocol::json::{Json, Object};
 
 /// The same cases on every run.
@@ -57,4 +59,27 @@ pub fn server(spec: &str) -> MCPServer {
     server.metadata.namespace = Some("shop".into());
     server.metadata.generation = Some(1);
     server
+}
+
+/// One of the files of what format 1 stored.
+pub fn stored(file: &str) -> Value {
+    let path = format!("{}/tests/stored/1/{file}.json", env!("CARGO_MANIFEST_DIR"));
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+pub fn stored_object(kind: &str, name: &str) -> Value {
+    let objects = stored("objects");
+    objects
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["kind"] == kind && it["metadata"]["name"] == name)
+        .unwrap()
+        .clone()
+}
+
+pub fn stored_keys(server: &str) -> Keys {
+    let secret: Secret =
+        serde_json::from_value(stored_object("Secret", &format!("{server}-mcp-keys"))).unwrap();
+    Keys::from_entries(|name| Some(secret.data.as_ref()?[name].0.clone())).unwrap()
 }

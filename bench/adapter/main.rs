@@ -16,6 +16,8 @@ use support::Request;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 const ROUNDS: usize = 3;
+/// For two builds of the adapter, which differ by less than one round does from the next.
+const CLOSE_ROUNDS: usize = 7;
 const SECONDS: u64 = 3;
 const STREAMS: usize = 10_000;
 
@@ -46,6 +48,9 @@ const HTTP: Contender = modern(
     "mcp-adapter, HTTP server",
     "ADAPTER serve --listen=127.0.0.1:PORT --upstream=http://BEHIND/mcp & ECHO BEHIND",
 );
+const PREVIOUS_STDIO: &str = "mcp-adapter serve --listen=127.0.0.1:PORT -- ECHO";
+const PREVIOUS_HTTP: &str =
+    "mcp-adapter serve --listen=127.0.0.1:PORT --upstream=http://BEHIND/mcp & ECHO BEHIND";
 const NGINX: Contender = modern("nginx, HTTP server", "nginx -p . -c nginx.conf & ECHO BEHIND");
 
 #[tokio::main(flavor = "current_thread")]
@@ -54,7 +59,7 @@ async fn main() {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|word| word == part);
     if wants("stdio") {
         let [legacy, modern, jwt, peers @ ..] =
-            compare([LEGACY, MODERN, JWT, PEERS[0], PEERS[1], PEERS[2]]).await;
+            compare([LEGACY, MODERN, JWT, PEERS[0], PEERS[1], PEERS[2]], ROUNDS).await;
         let best = |column: usize, better: fn(f64, f64) -> f64| {
             peers.iter().map(|it| it[column]).reduce(better).unwrap()
         };
@@ -67,8 +72,17 @@ async fn main() {
         println!("Calls with a JWT and a rule, against anonymous: {:.2}", jwt[0] / modern[0]);
     }
     if wants("http") {
-        let [adapter, nginx] = compare([HTTP, NGINX]).await;
+        let [adapter, nginx] = compare([HTTP, NGINX], ROUNDS).await;
         println!("Calls, against nginx: {:.2}", adapter[0] / nginx[0]);
+    }
+    if chosen.iter().any(|word| word == "against") {
+        for (contender, command) in
+            [(LEGACY, PREVIOUS_STDIO), (MODERN, PREVIOUS_STDIO), (HTTP, PREVIOUS_HTTP)]
+        {
+            let previous = Contender { name: "The other commit", command, ..contender };
+            let [own, other] = compare([contender, previous], CLOSE_ROUNDS).await;
+            println!("Calls, against the other commit: {:.2}", own[0] / other[0]);
+        }
     }
     if wants("streams") {
         for contender in [LEGACY, MODERN] {
@@ -103,12 +117,12 @@ fn median_ms(times: Vec<Duration>) -> f64 {
 }
 
 /// Each one's calls a second, latency and memory. They take turns, so that the machine's moods hit all alike.
-async fn compare<const N: usize>(contenders: [Contender; N]) -> [[f64; 3]; N] {
+async fn compare<const N: usize>(contenders: [Contender; N], turns: usize) -> [[f64; 3]; N] {
     for contender in &contenders {
         contender.start().await.forget_files();
     }
     let mut rounds = contenders.map(|_| Vec::new());
-    for _ in 0..ROUNDS {
+    for _ in 0..turns {
         for (contender, rounds) in contenders.iter().zip(&mut rounds) {
             let running = contender.start().await;
             let load = load(&running, 200);

@@ -34,7 +34,7 @@ async fn the_examples_and_what_every_field_renders_to_are_accepted() {
     namespace.kubectl("apply --dry-run=server -f examples").await;
 
     let spec: serde_json::Value =
-        serde_yaml::from_str(include_str!("../../src/controller/children/every-field.yaml")).unwrap();
+        serde_yaml::from_str(include_str!("../../src/controller/plan/children/every-field.yaml")).unwrap();
     let server = json!({"apiVersion": "mcp-operator.dev/v1alpha1", "kind": "MCPServer", "metadata": {"name": "full"}, "spec": spec}).to_string();
     let objects =
         run(Command::new(env!("CARGO_BIN_EXE_mcp-operator")).args(["render", "-"]), &server).await.unwrap();

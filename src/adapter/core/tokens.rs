@@ -74,3 +74,31 @@ impl Sealed for Task {
     const PURPOSE: &str = "task";
     const LIFETIME: Duration = limits::TASK_LIFETIME;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::adapter::core::caller::Caller;
+    use crate::adapter::core::seal::Sealer;
+    use crate::testing::{stored, stored_keys};
+
+    fn open<T: Sealed>(server: &str, subject: &str) -> T {
+        let sealer = Sealer::new(&stored_keys(server).signer().sealing_key()).unwrap();
+        let token = stored("tokens")[server][T::PURPOSE].take();
+        sealer.open(token.as_str().unwrap(), &Caller("anonymous".into()), subject, 0).unwrap()
+    }
+
+    #[test]
+    fn every_kind_of_token_of_format_1_opens() {
+        let (shared, private): (Session, Session) = (open("pinned", ""), open("private", ""));
+        assert_eq!(
+            (shared.version.as_str(), shared.pinned, &shared.client["name"]),
+            ("2025-11-25", false, &"test".into())
+        );
+        assert!(private.pinned && private.replica.is_some());
+        assert!(open::<QuestionId>("pinned", &shared.id.to_string()).replica.is_some());
+        assert!(open::<Task>("pinned", "").id.starts_with("only-pinned"));
+        assert!(matches!(open::<Round>("pinned", "tools/call ask").state, RoundState::Server(_)));
+        assert!(matches!(open::<Round>("private", "tools/call ask").state, RoundState::Parked(_)));
+    }
+}

@@ -2,6 +2,7 @@
 
 mod policy;
 mod recovery;
+mod stored;
 mod workload;
 
 use std::collections::BTreeMap;

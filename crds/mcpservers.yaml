@@ -890,7 +890,7 @@ spec:
                 - message: "tokens must not travel in the clear: set ingress.tlsSecretName, or ingress.tlsTerminatedElsewhere: true"
                   rule: "!has(self.ingress) || has(self.ingress.tlsSecretName) || self.ingress.tlsTerminatedElsewhere"
               http:
-                description: How to reach a streamable-http server.
+                description: How to reach a streamable-http or an sse server.
                 nullable: true
                 properties:
                   forwardHeaders:
@@ -959,8 +959,7 @@ spec:
                     maxItems: 32
                     type: array
                   path:
-                    default: /mcp
-                    description: The path of the server's MCP endpoint.
+                    description: The path of the server's MCP endpoint. Defaults to /mcp, or to /sse for that transport.
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
@@ -1281,6 +1280,17 @@ spec:
                     x-kubernetes-validations:
                     - message: "write the package with an exact version, such as some-server==1.2.3: `pip index versions NAME` gives the latest"
                       rule: self.matches(r'^[A-Za-z0-9][-A-Za-z0-9._]*(\[[-A-Za-z0-9._,]+\])?==[0-9][-+!0-9A-Za-z.]*$')
+                  with:
+                    description: Further packages to install beside it, such as mcp<2 to hold back a dependency, or zod@3.
+                    items:
+                      description: A package of the same index, with any limits on its version.
+                      maxLength: 256
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a package's name with any limits on its version, such as mcp<2 or zod@^3, and no path or URL
+                        rule: self.matches(r'^(@[a-z0-9][-a-z0-9._]*/)?[A-Za-z0-9][-A-Za-z0-9._]*(\[[-A-Za-z0-9._,]+\])?( ?[<>=!~][-+!<>=~*,. 0-9A-Za-z]+|@[<>=~^*0-9A-Za-z][-+<>=~^*|. 0-9A-Za-z]*)?$')
+                    maxItems: 16
+                    type: array
                 type: object
                 x-kubernetes-validations:
                 - message: set either npm or pypi
@@ -4291,10 +4301,11 @@ spec:
                 type: object
               transport:
                 default: stdio
-                description: "How the server speaks: stdio, or streamable-http on a port. Clients always use HTTP."
+                description: "How the server speaks: stdio, streamable-http on a port, or sse for the HTTP+SSE transport of 2024. Clients always use Streamable HTTP."
                 enum:
                 - stdio
                 - streamable-http
+                - sse
                 type: string
               volumeMounts:
                 description: Where volumes appear in the server's container. Without one, only /tmp and HOME are writable.
@@ -5506,7 +5517,7 @@ spec:
             - message: set spec.image to the server's container image, with no spaces, such as registry.example.com/inventory:1.4.0, or else spec.package
               rule: "has(self.image) ? self.image.matches('^[^[:space:]]+$') : has(self.__package__)"
             - message: "spec.http is for a server that listens on a port: set transport: streamable-http, or remove spec.http"
-              rule: self.transport == 'streamable-http' || !has(self.http)
+              rule: self.transport != 'stdio' || !has(self.http)
             - message: "spec.stdio is for a server that speaks stdio: set transport: stdio, or remove spec.stdio"
               rule: self.transport == 'stdio' || !has(self.stdio)
             - message: "an issuer may sign for anyone, so oidc needs spec.access, such as [{scopes: [mcp.use], tools: ['*']}]"

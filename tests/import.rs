@@ -69,6 +69,32 @@ fn every_way_to_start_a_package_gives_the_same_manifest() {
 }
 
 #[test]
+fn what_a_runners_flags_say_is_kept() {
+    for (line, expected) in [
+        ("uvx|--with|mcp<2|b==1", json!({"package": {"pypi": "b==1", "with": ["mcp<2"]}})),
+        (
+            "uvx|--with=c[d,e]>=1,<2,f@3|b==1",
+            json!({"package": {"pypi": "b==1", "with": ["c[d,e]>=1,<2", "f==3"]}}),
+        ),
+        ("uvx|--refresh-package|c|b==1", json!({"package": {"pypi": "b==1"}})),
+        ("uvx|--from|b==1|serve.exe", json!({"package": {"pypi": "b==1"}, "command": ["serve"]})),
+        (
+            "npx|-p|b@1.0.0|-p|c@2|d",
+            json!({"package": {"npm": "b@1.0.0", "with": ["c@2"]}, "command": ["d"]}),
+        ),
+    ] {
+        assert_eq!(spec(running(line), &[]), (0, expected, String::new()), "{line}");
+    }
+}
+
+#[test]
+fn codexs_disabled_tools_stay_disabled() {
+    let file = "[mcp_servers.a]\ncommand = 'uvx'\nargs = ['b==1']\ndisabled_tools = ['drop']";
+    let printed: Value = serde_json::from_str(&import(file, &["-o", "json"]).1).unwrap();
+    assert_eq!(printed["items"][0]["spec"]["disabledTools"], json!(["drop"]));
+}
+
+#[test]
 fn a_file_as_people_keep_it_gives_what_a_clean_one_gives() {
     let server = r#"{"a": {"command": "npx", "args": ["b@1.0.0", "https://b.test//c"]}}"#;
     let clean = import(&format!(r#"{{"mcpServers": {server}}}"#), &[]);
@@ -81,6 +107,8 @@ fn a_file_as_people_keep_it_gives_what_a_clean_one_gives() {
         format!(r#"{{"inputs": [], "servers": {server}}}"#),
         format!(r#"{{"editor.fontSize": 14, "mcp": {{"servers": {server}}}}}"#),
         format!(r#"{{"projects": {{"/a": {{"mcpServers": {server}}}, "/b": {{"mcpServers": {server}}}}}}}"#),
+        server.into(),
+        "\u{feff}# mine\r\nmodel = 'x'\r\n[mcp_servers.a]\r\ncommand = 'npx'\r\nargs = [\r\n'b@1.0.0', # pinned\r\n'https://b.test//c']".into(),
     ] {
         assert_eq!(import(&text, &[]), clean, "{text}");
     }
@@ -123,6 +151,12 @@ fn what_cannot_be_carried_over_is_named_with_what_to_do() {
         (running("npx|b@1.0.0|/Users/a/Desktop"), true, "argument 1 is a local path"),
         (running("npx|--registry=https://u:hunter2@b.test|b@1.0.0"), true, "another index"),
         (running("docker|run|-v|/a:/b|b:1"), true, "-v mounts a local path"),
+        (running("uvx|--new-flag|hunter2|b==1"), false, "unknown flag --new-flag"),
+        (running("uvx|--with|/home/a/hunter2|b==1"), false, "also needs a local path"),
+        (running("uvx|--exclude-newer|2026-01-01|b==1"), true, "--exclude-newer"),
+        (running("docker|run|--entrypoint=|b:1"), false, "clears the image's entrypoint"),
+        (json!({"a": {"command": "uvx", "args": ["b==1"], "includeTools": ["c"]}}), true, "only some tools"),
+        (running("npx|b@1.0.0|${CLAUDE_PLUGIN_ROOT}/c"), true, "local path"),
         (running("uvx|b==1|--url|http://localhost:3000"), true, "may point at this machine"),
     ] {
         let (code, spec, stderr) = spec(file.clone(), &[]);
@@ -130,6 +164,8 @@ fn what_cannot_be_carried_over_is_named_with_what_to_do() {
     }
     for (text, cause) in [
         (r#"{"key": hunter2}"#, "line 1"),
+        ("[mcp_servers.a]\nkey = hunter2", "line 2"),
+        (r#"{"mcpServers": "./.mcp.json"}"#, "names other files"),
         ("[]", "no server"),
         ("", "no server"),
         (&"[".repeat(100_000), "not JSON"),
@@ -178,6 +214,26 @@ fn a_registrys_server_json_gives_its_stdio_package() {
     assert!(stderr.contains("it also reads PROXY") && stderr.contains("it also takes --read-only"));
     let expected = json!({"image": "ghcr.io/a/b:2", "transport": "streamable-http", "http": {"port": 3000, "path": "/api"}});
     assert_eq!(spec(json!({"server": {"name": "a/b", "packages": [http]}}), &[]).1, expected);
+}
+
+#[test]
+fn a_server_json_gives_the_image_that_it_names() {
+    let line = ["run", "-i", "--rm", "a/b:2"].map(|word| json!({"type": "positional", "value": word}));
+    let sse = json!({"type": "sse", "url": "http://localhost:3000/events"});
+    for (key, value, expected) in [
+        ("runtimeArguments", json!(line), json!({"image": "a/b:2"})),
+        ("registryBaseUrl", json!("https://images.test/"), json!({"image": "images.test/a/b:2"})),
+        (
+            "transport",
+            sse,
+            json!({"image": "a/b:2", "transport": "sse", "http": {"port": 3000, "path": "/events"}}),
+        ),
+    ] {
+        let mut package =
+            json!({"registryType": "oci", "identifier": "a/b:2", "transport": {"type": "stdio"}});
+        package[key] = value;
+        assert_eq!(spec(json!({"name": "a/b", "packages": [package]}), &[]).1, expected, "{key}");
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! `spec.http`: how the adapter reaches a Streamable HTTP server.
+//! `spec.http`: how the adapter reaches a server that listens on a port.
 
 use kube::KubeSchema;
 use schemars::JsonSchema;
@@ -17,13 +17,13 @@ pub struct Http {
     #[serde(default = "default_port")]
     pub port: i32,
 
-    /// The path of the server's MCP endpoint.
+    /// The path of the server's MCP endpoint. Defaults to /mcp, or to /sse for that transport.
     #[schemars(length(max = 1024))]
     #[x_kube(validation = rule(
         "self.matches('^/[-A-Za-z0-9._~!$&()*+,;=:@%/?]*$')",
         "write a URL path that starts with a slash, such as /mcp, with other characters percent-encoded"
     ))]
-    #[serde(default = "default_path")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub path: String,
 
     /// Headers added to every request to the server, such as its own credential.
@@ -41,13 +41,9 @@ fn default_port() -> i32 {
     8080
 }
 
-fn default_path() -> String {
-    "/mcp".into()
-}
-
 impl Default for Http {
     fn default() -> Self {
-        Self { port: default_port(), path: default_path(), headers: Vec::new(), forward_headers: Vec::new() }
+        Self { port: default_port(), path: String::new(), headers: Vec::new(), forward_headers: Vec::new() }
     }
 }
 

@@ -26,7 +26,7 @@ mod units;
 pub use access::AccessRule;
 pub use auth::{Provider, Scope};
 pub use autoscaling::Autoscaling;
-pub use package::Package;
+pub use package::{Package, Requirement};
 pub use policy::{LegacyClients, Limits, PerReplica};
 pub use reading::Reading;
 pub use rollout::{Check, Rollout, Strategy, ToolChanges};

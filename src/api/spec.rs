@@ -45,7 +45,7 @@ use super::{Autoscaling, Http, MCPServerStatus, Package, Rollout, Span, Stdio, i
         "set spec.image to the server's container image, with no spaces, such as registry.example.com/inventory:1.4.0, or else spec.package"
     ),
     validation = rule(
-        "self.transport == 'streamable-http' || !has(self.http)",
+        "self.transport != 'stdio' || !has(self.http)",
         "spec.http is for a server that listens on a port: set transport: streamable-http, or remove spec.http"
     ),
     validation = rule(
@@ -109,7 +109,8 @@ pub struct MCPServerSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub volumes: Vec<Volume>,
 
-    /// How the server speaks: stdio, or streamable-http on a port. Clients always use HTTP.
+    /// How the server speaks: stdio, streamable-http on a port, or sse for the HTTP+SSE transport of 2024.
+    /// Clients always use Streamable HTTP.
     #[serde(default)]
     pub transport: Transport,
 
@@ -121,7 +122,7 @@ pub struct MCPServerSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stdio: Option<Stdio>,
 
-    /// How to reach a streamable-http server.
+    /// How to reach a streamable-http or an sse server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub http: Option<Http>,
 
@@ -220,11 +221,20 @@ const RELEASE_FIELDS: [&str; 3] = ["replicas", "autoscaling", "rollout"];
 impl MCPServerSpec {
     /// The fields that make up a revision, which read back as a spec.
     pub fn workload(&self) -> Value {
-        let mut fields = json!(self);
+        let mut fields = json!(Self { http: self.http.as_ref().map(|_| self.http()), ..self.clone() });
         if let Some(fields) = fields.as_object_mut() {
             fields.retain(|name, _| !POLICY_FIELDS.iter().chain(&RELEASE_FIELDS).any(|field| field == name));
         }
         fields
+    }
+
+    /// `http`, with its defaults. That of the path depends on the transport, so the CRD cannot give it.
+    pub fn http(&self) -> Http {
+        let mut http = self.http.clone().unwrap_or_default();
+        if http.path.is_empty() {
+            http.path = if self.transport == Transport::Sse { "/sse" } else { "/mcp" }.into();
+        }
+        http
     }
 
     /// The launcher takes the place of a stdio server's entrypoint, so it must be told what that is.
@@ -269,6 +279,7 @@ pub enum Transport {
     #[default]
     Stdio,
     StreamableHttp,
+    Sse,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]

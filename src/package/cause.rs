@@ -25,9 +25,11 @@ pub enum Cause {
         "the index does not offer that version of it, or of a dependency, so check spec.package and access to the index"
     )]
     Missing,
+    #[error("its requirements contradict each other, so check spec.package.with")]
+    Conflict,
 }
 
-const SIGNS: [(Cause, &[&str]); 7] = [
+const SIGNS: [(Cause, &[&str]); 8] = [
     (Cause::Disk, &["code ENOSPC", "No space left on device"]),
     (Cause::Certificate, &["SELF_SIGNED_CERT", "code UNABLE_TO_", "CERTIFICATE_VERIFY_FAILED"]),
     (Cause::Denied, &["code E401", "code E403", "code ENEEDAUTH", "401 Error", "403 Client Error"]),
@@ -45,6 +47,7 @@ const SIGNS: [(Cause, &[&str]); 7] = [
     ),
     (Cause::Runtime, &["error code EBAD", "requires a different Python"]),
     (Cause::Missing, &["code E404", "code ETARGET", "No matching distribution"]),
+    (Cause::Conflict, &["code ERESOLVE", "ResolutionImpossible"]),
 ];
 
 pub fn in_line(line: &str) -> Option<Cause> {

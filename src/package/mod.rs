@@ -29,6 +29,9 @@ pub struct Install {
     index: Index,
     /// Its name and version
     requirement: String,
+    /// A further package to install beside it. May be repeated
+    #[arg(long, value_name = "REQUIREMENT")]
+    with: Vec<String>,
     /// The server has a command of its own, so do not look for the package's program
     #[arg(long)]
     own_command: bool,
@@ -56,8 +59,8 @@ struct Receipt {
 pub fn install(options: &Install) -> Result<()> {
     let install = || {
         let installed = match options.index {
-            Index::Npm => npm::install(&options.folder, &options.requirement)?,
-            Index::Pypi => pypi::install(&options.folder, &options.requirement)?,
+            Index::Npm => npm::install(&options.folder, &options.requirement, &options.with)?,
+            Index::Pypi => pypi::install(&options.folder, &options.requirement, &options.with)?,
         };
         let program = (!options.own_command).then(|| installed.program()).transpose()?;
         let receipt = serde_json::to_vec(&Receipt { bin: installed.bin, program })?;

@@ -12,7 +12,7 @@ const LIST_PROGRAMS: &str = "import importlib.metadata as m, sys
 for file in m.files(sys.argv[1]):
     if file.parts[0] == '..' and file.parent.name == 'bin': print(file.name)";
 
-pub(super) fn install(folder: &Path, requirement: &str) -> Result<Installed> {
+pub(super) fn install(folder: &Path, requirement: &str, with: &[String]) -> Result<Installed> {
     let environment = folder.join("venv");
     let (bin, python) = (environment.join("bin"), environment.join("bin/python"));
     run_installer(
@@ -27,14 +27,8 @@ pub(super) fn install(folder: &Path, requirement: &str) -> Result<Installed> {
     {
         pip.args(["--trusted-host", host]);
     }
-    run_installer(pip.args([
-        "install",
-        "--no-input",
-        "--no-cache-dir",
-        "--disable-pip-version-check",
-        "--",
-        requirement,
-    ]))?;
+    pip.args(["install", "--no-input", "--no-cache-dir", "--disable-pip-version-check"]);
+    run_installer(pip.args(["--", requirement]).args(with))?;
 
     let name = requirement.split(['[', '=']).next().unwrap_or(requirement);
     let listed = Command::new(&python).args(["-c", LIST_PROGRAMS, name]).output()?;

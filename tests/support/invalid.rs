@@ -19,7 +19,7 @@ pub fn manifests() -> Vec<(String, &'static str)> {
         ("", "package: {npm: a@latest}", "npm view NAME version"),
         ("", "package: {npm: --a@1.0.0}", "exact version"),
         ("", "package: {pypi: 'a>=1'}", "pip index versions NAME"),
-        (STDIO, "transport: sse", "streamable-http"),
+        (STDIO, "transport: websocket", "streamable-http"),
         (STDIO, "http: {port: 80}", "set transport: streamable-http, or remove spec.http"),
         (STDIO, "replicas: -1", "0 or more"),
         (STDIO, "replica: 2", "unknown field"),

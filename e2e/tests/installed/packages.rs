@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Release;
 use super::index::{self, TOKEN};
-use crate::cluster::NODE;
+use crate::cluster::{NODE, OPEN};
 
 /// A release whose packages come from a private index, and the manifest of the Secret for that.
 async fn with_index(name: &str) -> (Release, String) {
@@ -69,6 +69,22 @@ async fn a_failed_install_says_why() {
         let message = server.until("InstallFailed").await.message();
         assert!(message.contains("does not offer that version"), "{message}");
     }
+}
+
+#[tokio::test]
+async fn extra_requirements_are_installed_with_the_package() {
+    let (release, secret) = with_index("with").await;
+    let namespace = &release.watched;
+    namespace.apply(&secret).await;
+    let package = "package: {npm: '@modelcontextprotocol/server-memory@2026.8.31', with: ['@modelcontextprotocol/server-everything']}";
+    let npm = namespace.server("npm", &format!("{OPEN} {package}, command: [mcp-server-everything]")).await;
+    let pypi = namespace
+        .server("pypi", "package: {pypi: mcp-server-time==2026.10.19, with: ['mcp-server-time<1']}")
+        .await;
+    npm.serving().await;
+    namespace.mcp(0, "call npm echo message=extra").await.says("Echo: extra");
+    let message = pypi.until("InstallFailed").await.message();
+    assert!(message.contains("package.with"), "{message}");
 }
 
 #[tokio::test]

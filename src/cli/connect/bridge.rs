@@ -24,7 +24,7 @@ use crate::protocol::names::{meta, method};
 const MOST_REQUESTS: usize = 256;
 const RECONNECT: Duration = Duration::from_secs(1);
 /// How long the last requests, and then the end of the session, may each take once input has ended.
-const FAREWELL: Duration = Duration::from_secs(2);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Bridge {
     client: Client,
@@ -140,9 +140,9 @@ impl Bridge {
 
     pub async fn close(&self) {
         self.tasks.close();
-        _ = timeout(FAREWELL, self.tasks.wait()).await;
+        _ = timeout(CLOSE_TIMEOUT, self.tasks.wait()).await;
         if !self.session.headers.borrow().is_empty() {
-            _ = timeout(FAREWELL, self.session.send(&self.client, Method::DELETE, Bytes::new())).await;
+            _ = timeout(CLOSE_TIMEOUT, self.session.send(&self.client, Method::DELETE, Bytes::new())).await;
         }
     }
 }

@@ -27,7 +27,7 @@ pub struct Session {
 struct Setup {
     initialize: Bytes,
     /// The last `logging/setLevel`, and each subscription by its URI.
-    targets: BTreeMap<Option<String>, Bytes>,
+    requests: BTreeMap<Option<String>, Bytes>,
 }
 
 impl Session {
@@ -44,9 +44,9 @@ impl Session {
         let key = request.params.read("uri");
         match request.method.as_str() {
             method::SET_LEVEL | method::SUBSCRIBE => {
-                _ = self.setup.lock().await.targets.insert(key, text.clone())
+                _ = self.setup.lock().await.requests.insert(key, text.clone())
             }
-            method::UNSUBSCRIBE => _ = self.setup.lock().await.targets.remove(&key),
+            method::UNSUBSCRIBE => _ = self.setup.lock().await.requests.remove(&key),
             _ => {}
         }
     }
@@ -76,7 +76,7 @@ impl Session {
         let (headers, _) = handshake(client, setup.initialize.clone()).await?;
         ensure!(!headers.is_empty(), "the session is gone, and the server refuses a new one");
         let initialized = Invocation::new(method::INITIALIZED, Object::default()).encode(None).into();
-        for text in std::iter::once(&initialized).chain(setup.targets.values()) {
+        for text in std::iter::once(&initialized).chain(setup.requests.values()) {
             client.send(Method::POST, headers.clone(), Bytes::clone(text)).await?.next().await?;
         }
         self.headers.send_replace(headers);

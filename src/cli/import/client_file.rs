@@ -1,18 +1,31 @@
-//! The servers in the configuration of Claude, Cursor, VS Code and their kin.
+//! The servers in the configuration of Claude, its plugins, Codex, Cursor, VS Code and their kin.
 
 use serde_json::Value;
 
+use super::credentials::is_plain;
 use super::{Entry, REMOTE, items, text};
 
 /// Where each client keeps them.
-const PLACES: [&str; 6] = [
+const PLACES: [&str; 7] = [
     "/mcpServers",
+    "/mcp_servers",
     "/servers",
     "/mcp/servers",
     "/mcp.servers",
     "/settings/mcp/servers",
     "/customizations/vscode/mcp/servers",
 ];
+
+/// The keys of an entry that are read, or that only concern the client.
+const KNOWN_KEYS: &str = "command args env env_vars envFile cwd disabled enabled disabledTools disabled_tools excludeTools \
+    enabled_tools includeTools tools type transport transportType name description title icon gallery version source dev \
+    autoApprove alwaysAllow trust required timeout startup_timeout_sec startup_timeout_ms tool_timeout_sec";
+
+/// Where the servers are, if the file only points to them.
+pub(super) fn elsewhere(file: &Value) -> Option<&'static str> {
+    (file["mcpServers"].is_string() || file["mcpServers"].is_array())
+        .then_some("its `mcpServers` names other files: import those")
+}
 
 pub(super) fn entries(file: &Value) -> Vec<Entry> {
     let projects =
@@ -25,15 +38,30 @@ pub(super) fn entries(file: &Value) -> Vec<Entry> {
             servers.push(server);
         }
     }
+    // A plugin's .mcp.json has them at the top.
+    if servers.is_empty() {
+        let is_server = |(_, it): &(_, &Value)| it["command"].is_string() || it["url"].is_string();
+        servers.extend(file.as_object().into_iter().flatten().filter(is_server));
+    }
     servers.into_iter().map(|(name, server)| entry(name, server)).collect()
 }
 
 fn entry(name: &str, server: &Value) -> Entry {
     let variables = server["env"].as_object().into_iter().flatten();
+    // Codex passes these on from its own environment.
+    let inherited = items(&server["env_vars"])
+        .filter_map(|it| Some((text(it.get("name").unwrap_or(it))?, "${inherited}".into())));
     let mut entry = Entry {
         name: name.into(),
         words: text(&server["command"]).into_iter().chain(items(&server["args"]).filter_map(text)).collect(),
-        env: variables.filter_map(|(name, value)| Some((name.clone(), text(value)?))).collect(),
+        env: inherited
+            .chain(variables.filter_map(|(name, value)| Some((name.clone(), text(value)?))))
+            .collect(),
+        disabled_tools: ["disabledTools", "disabled_tools", "excludeTools"]
+            .iter()
+            .flat_map(|key| items(&server[key]))
+            .filter_map(text)
+            .collect(),
         ..Entry::default()
     };
     let obstacles = [
@@ -64,5 +92,15 @@ fn entry(name: &str, server: &Value) -> Entry {
         .notes
         .losses
         .extend(losses.iter().filter(|(key, _)| server[key].is_string()).map(|(_, loss)| (*loss).into()));
+    if ["enabled_tools", "includeTools", "tools"]
+        .iter()
+        .any(|key| server[key].is_array() && server[key][0] != "*")
+    {
+        entry.notes.losses.push("it allows only some tools. Grant those in spec.access".into());
+    }
+    let keys = server.as_object().into_iter().flatten().map(|(key, _)| key);
+    for key in keys.filter(|key| is_plain(key) && !KNOWN_KEYS.split(' ').any(|known| known == *key)) {
+        entry.notes.remarks.push(format!("its `{key}` is unknown, and was not carried over"));
+    }
     entry
 }

@@ -5,7 +5,11 @@ use super::runner::{Launch, Words, dropped, flag};
 
 /// The flags that take no value.
 const SHORT_SWITCHES: [char; 5] = ['d', 'i', 't', 'q', 'P'];
-const SWITCHES: [&str; 10] = [
+const SWITCHES: [&str; 14] = [
+    "--disable-content-trust",
+    "--oom-kill-disable",
+    "--sig-proxy",
+    "--use-api-socket",
     "--rm",
     "--init",
     "--interactive",
@@ -53,6 +57,7 @@ pub(super) fn run(mut words: Words, entry: &mut Entry) -> Result<Launch, String>
                 let (name, value) = value.split_once('=').unwrap_or((&value, inherited));
                 entry.env.insert(name.into(), value.into());
             }
+            "--entrypoint" if value.is_empty() => return Err("it clears the image's entrypoint. Name the program in --entrypoint".into()),
             "--entrypoint" => launch.command = Some(value),
             "-w" | "--workdir" => launch.working_dir = Some(value),
             "-v" | "--volume" | "--mount" => entry.notes.losses.push(format!(
@@ -61,13 +66,17 @@ pub(super) fn run(mut words: Words, entry: &mut Entry) -> Result<Launch, String>
             "--env-file" => entry.notes.losses.push(
                 "--env-file is a local path. Run `kubectl create secret generic NAME --from-env-file FILE`, and name that in spec.envFrom".into(),
             ),
+            "--platform" if !value.contains("amd64") => entry.notes.losses.push(
+                "--platform asks for another architecture. Set kubernetes.io/arch in spec.pod.nodeSelector".into(),
+            ),
             _ if NEEDLESS.contains(&flag) || is_short_switch(flag) => {}
             _ => entry.notes.losses.push(dropped(flag)),
         }
     }
     let is_image = |image: &String| {
         let name = image.split_once("@sha256:").map_or(image.as_str(), |(name, _)| name);
-        name.chars().all(|c| c.is_ascii_alphanumeric() || "-._/:".contains(c))
+        name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._/:".contains(c))
     };
     let image = words
         .pop_front()

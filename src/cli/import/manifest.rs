@@ -48,6 +48,14 @@ pub(super) fn build(target: &Target, launch: Launch, entry: &mut Entry) -> Resul
         launch.args.iter().enumerate().map(|(index, it)| values.argument(index + 1, previous(index), it)),
     );
     let secret = values.secret(target);
+    let mut extras = launch.package.iter().flat_map(|package| &package.with);
+    if extras
+        .any(|requirement| requirement.0.contains([':', '\\']) || requirement.0.starts_with(['.', '/', '~']))
+    {
+        return Err(
+            "it also needs a local path, a URL or a repository. Publish that, or build an image".into()
+        );
+    }
     if launch.command.iter().chain(&launch.working_dir).any(|text| !is_plain(text)) {
         return Err(
             "its program or its working directory may hold a credential. Write its manifest by hand".into()
@@ -69,14 +77,20 @@ pub(super) fn build(target: &Target, launch: Launch, entry: &mut Entry) -> Resul
             "workingDir": launch.working_dir,
             "env": env,
             "secrets": Vec::from_iter(secret),
-            "transport": entry.http.as_ref().map(|_| "streamable-http"),
-            "http": entry.http.as_ref().map(|(port, path)| json!({"port": port, "path": path})),
+            "transport": entry.http.as_ref().map(|(transport, ..)| transport),
+            "http": entry.http.as_ref().map(|(_, port, path)| json!({"port": port, "path": path})),
+            "disabledTools": entry.disabled_tools,
         },
     });
     tidy(&mut manifest);
     api::manifest::validate(manifest.clone())
         .map_err(|error| format!("its manifest would be refused: {error:#}"))?;
     Ok(manifest)
+}
+
+/// The kubelet would replace `$(NAME)` with a variable, and `$$` with `$`.
+fn literal(text: &str) -> String {
+    if text.contains("$(") || text.contains("$$") { text.replace('$', "$$") } else { text.into() }
 }
 
 /// Sorts an entry's values into those for the manifest and those for its Secret.
@@ -105,7 +119,7 @@ impl Values<'_> {
             self.secret.push(name.into());
             return None;
         }
-        Some(json!({"name": name, "value": value}))
+        Some(json!({"name": name, "value": literal(value)}))
     }
 
     fn argument(&mut self, number: usize, previous: Option<&str>, argument: &str) -> String {
@@ -113,9 +127,9 @@ impl Values<'_> {
             &format!("argument {number}"),
             argument.split_once('=').map_or(argument, |it| it.1),
         );
-        let Some(start) = in_argument(previous, argument) else { return argument.into() };
+        let Some(start) = in_argument(previous, argument) else { return literal(argument) };
         self.secret.push(format!("ARGUMENT_{number}"));
-        format!("{start}$(ARGUMENT_{number})")
+        format!("{}$(ARGUMENT_{number})", literal(start))
     }
 
     fn look_for_this_machine(&mut self, what: &str, value: &str) {
@@ -128,6 +142,12 @@ impl Values<'_> {
             "\\\\",
             "${workspace",
             "${userHome",
+            "${CLAUDE_PLUGIN",
+            "${CLAUDE_PROJECT",
+            "${PWD",
+            "$PWD",
+            "file://",
+            "sqlite:",
             "${HOME",
             "$HOME",
             "%USERPROFILE",

@@ -9,6 +9,7 @@ mod credentials;
 mod docker;
 mod launch;
 mod manifest;
+mod package;
 mod runner;
 mod server_json;
 
@@ -16,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use super::output::{Format, Output, note};
@@ -28,7 +29,7 @@ const LARGEST_FILE: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A configuration of Claude, Cursor or VS Code, or a server.json; - for standard input
+    /// A configuration of Claude, a Claude plugin, Codex, Cursor or VS Code, or a server.json; - for standard input
     file: PathBuf,
     /// The version for a package that the file does not pin. May be repeated
     #[arg(long, value_name = "PACKAGE@VERSION")]
@@ -47,8 +48,9 @@ struct Entry {
     /// The program and its arguments.
     words: Vec<String>,
     env: BTreeMap<String, String>,
-    /// The port and the path, if it serves HTTP.
-    http: Option<(u16, String)>,
+    /// The transport, the port and the path, if it serves HTTP.
+    http: Option<(&'static str, u16, String)>,
+    disabled_tools: Vec<String>,
     /// Why it cannot be imported, if the file already shows that.
     obstacle: Option<String>,
     notes: Notes,
@@ -107,15 +109,28 @@ fn read(path: &Path) -> Result<Vec<Entry>> {
         text.len() as u64 <= LARGEST_FILE,
         "it is larger than 256 MiB: copy its servers into a file of their own"
     );
-    let file: Value =
-        jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default())
-            .context("it is not JSON, even with comments and trailing commas allowed")?;
+    let file = parse(text.trim_start_matches('\u{feff}'))?;
     let entries = server_json::entry(&file).map_or_else(|| client_file::entries(&file), |entry| vec![entry]);
     ensure!(
         !entries.is_empty(),
-        "it has no server under `mcpServers` or `servers`, and is no server.json with `packages`"
+        client_file::elsewhere(&file).unwrap_or(
+            "it has no server under `mcpServers` or `servers`, and is no server.json with `packages`, plugin's .mcp.json or Codex's config.toml"
+        )
     );
     Ok(entries)
+}
+
+/// The parser's own message for TOML would quote the line, which may hold a credential.
+fn parse(text: &str) -> Result<Value> {
+    let start = text.trim_start().trim_start_matches('[').trim_start();
+    if start.is_empty() || start.starts_with(['{', '/', ']']) {
+        return jsonc_parser::parse_to_serde_value(text, &Default::default())
+            .context("it is not JSON, even with comments and trailing commas allowed");
+    }
+    toml::from_str(text).map_err(|error| {
+        let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
+        anyhow!("it is not JSON, and as TOML it has a mistake in line {line}")
+    })
 }
 
 /// People write numbers and booleans without quotes.

@@ -30,3 +30,19 @@ pub(super) fn dropped(flag: &str) -> String {
     let flag = if is_plain(flag) { flag } else { "flag that may be a credential" };
     format!("the runner's {flag} was dropped. If the server needs it, set its like in the spec")
 }
+
+/// Completes "left out, because ...".
+pub(super) fn unknown(flag: &str) -> String {
+    let flag = if is_plain(flag) { flag } else { "that may be a credential" };
+    format!(
+        "its runner has the unknown flag {flag}, so it is unclear which word is the server. Remove it, or write it as FLAG=VALUE"
+    )
+}
+
+/// `C:\Program Files\nodejs\npx.cmd` is `npx`.
+pub(super) fn program_name(path: &str) -> &str {
+    let name = path.trim().rsplit(['/', '\\']).next().unwrap_or(path);
+    let is_windows =
+        |ending: &str| ["exe", "cmd", "bat", "ps1"].iter().any(|it| it.eq_ignore_ascii_case(ending));
+    name.rsplit_once('.').filter(|(_, ending)| is_windows(ending)).map_or(name, |(stem, _)| stem)
+}

@@ -4,6 +4,8 @@ use serde_json::Value;
 
 use super::{Entry, REMOTE, items, text};
 
+/// By their domains, the registries from which a pod takes a package or an image that names none.
+const USUAL_REGISTRIES: [&str; 3] = ["npmjs", "pypi", "docker"];
 const KINDS: [&str; 3] = ["npm", "pypi", "oci"];
 
 /// None if the file is of another kind. The registry's API wraps it in `server`.
@@ -13,14 +15,13 @@ pub(super) fn entry(file: &Value) -> Option<Entry> {
         server["name"].as_str().filter(|_| server["packages"].is_array() || server["remotes"].is_array())?;
     let mut entry = Entry { name: name.rsplit('/').next()?.into(), ..Entry::default() };
     let usable = items(&server["packages"]).filter(|it| KINDS.iter().any(|kind| it["registryType"] == *kind));
-    match usable
-        .filter(|it| it["transport"]["type"] != "sse")
-        .min_by_key(|it| it["transport"]["type"] != "stdio")
-    {
+    let preference =
+        |package: &&Value| ["stdio", "streamable-http"].map(|kind| package["transport"]["type"] != kind);
+    match usable.min_by_key(preference) {
         Some(package) => describe(package, &mut entry),
         None if items(&server["packages"]).next().is_none() => entry.obstacle = Some(REMOTE.into()),
         None => {
-            let why = "it has no package whose registryType is npm, pypi or oci, on stdio or streamable-http. Build an image for it";
+            let why = "it has no package whose registryType is npm, pypi or oci. Build an image for it";
             entry.obstacle = Some(why.into());
         }
     }
@@ -36,7 +37,9 @@ fn describe(package: &Value, entry: &mut Entry) {
         _ => (&["docker", "run"], ':'),
     };
     entry.words.extend(runner.iter().map(|word| (*word).to_owned()));
-    add_arguments(&package["runtimeArguments"], entry);
+    let given = arguments(&package["runtimeArguments"], entry);
+    entry.words.extend(runner_flags(given, runner, &identifier));
+    let identifier = with_registry(package, identifier, entry);
     let mut unset = Vec::new();
     for variable in items(&package["environmentVariables"]) {
         let name = text(&variable["name"]).unwrap_or_default();
@@ -55,13 +58,16 @@ fn describe(package: &Value, entry: &mut Entry) {
     entry.words.push(
         version.filter(|_| !has_tag).map_or(identifier.clone(), |it| format!("{identifier}{separator}{it}")),
     );
-    add_arguments(&package["packageArguments"], entry);
+    let given = arguments(&package["packageArguments"], entry);
+    entry.words.extend(given);
 
-    if package["transport"]["type"] == "streamable-http" {
+    if let Some(transport) =
+        ["streamable-http", "sse"].into_iter().find(|it| package["transport"]["type"] == *it)
+    {
         let url = package["transport"]["url"].as_str().and_then(|url| url.parse::<http::Uri>().ok());
-        entry.http = url.as_ref().and_then(|url| Some((url.port_u16()?, url.path().into())));
+        entry.http = url.as_ref().and_then(|url| Some((transport, url.port_u16()?, url.path().into())));
         if entry.http.is_none() {
-            entry.http = Some((8080, "/mcp".into()));
+            entry.http = Some((transport, 8080, if transport == "sse" { "/sse" } else { "/mcp" }.into()));
             entry
                 .notes
                 .losses
@@ -70,16 +76,56 @@ fn describe(package: &Value, entry: &mut Entry) {
     }
 }
 
-fn add_arguments(arguments: &Value, entry: &mut Entry) {
-    for argument in items(arguments) {
-        let (flag, value) =
-            (text(&argument["name"]).filter(|_| argument["type"] == "named"), value(argument));
-        if value.is_some() {
-            entry.words.extend(flag.into_iter().chain(value));
-        } else if let Some(flag) = flag {
-            entry.notes.remarks.push(format!("it also takes {flag}. Add that to spec.args if you need it"));
+/// An image's name takes its registry in. Another index of packages is a setting of the chart.
+fn with_registry(package: &Value, identifier: String, entry: &mut Entry) -> String {
+    let base = package["registryBaseUrl"].as_str().unwrap_or_default();
+    let base = base.split_once("://").map_or(base, |(_, rest)| rest).trim_end_matches('/');
+    let names_host = identifier.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']));
+    let domain = base.split('/').next().and_then(|host| host.rsplit('.').nth(1));
+    if base.is_empty() || domain.is_some_and(|it| USUAL_REGISTRIES.contains(&it)) {
+        identifier
+    } else if package["registryType"] != "oci" {
+        entry.notes.losses.push("it comes from another index. Set that in the chart's packages".into());
+        identifier
+    } else if names_host {
+        identifier
+    } else {
+        format!("{base}/{identifier}")
+    }
+}
+
+/// Some files spell out the whole command line, with the runner's own words and the package's name.
+fn runner_flags(words: Vec<String>, runner: &[&str], identifier: &str) -> Vec<String> {
+    let is_package = |word: &str| {
+        let rest = identifier.strip_prefix(word).or(word.strip_prefix(identifier));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '@', '=']))
+    };
+    let mut words = Vec::from_iter(words.into_iter().skip_while(|word| runner.contains(&word.as_str())));
+    let names_source = matches!(&words[..], [.., flag, _] if ["--from", "--spec", "-p", "--package"].contains(&flag.as_str()));
+    words.pop_if(|last| !names_source && is_package(last));
+    words
+}
+
+fn arguments(list: &Value, entry: &mut Entry) -> Vec<String> {
+    let mut words = Vec::new();
+    for argument in items(list) {
+        let flag = text(&argument["name"]).filter(|_| argument["type"] == "named");
+        // Some files leave the dashes out.
+        let flag = flag.map(|flag| if flag.starts_with('-') { flag } else { format!("--{flag}") });
+        let is_switch = flag.is_some() && argument["format"] == "boolean";
+        match (flag, value(argument)) {
+            (Some(flag), Some(value)) if is_switch && value != "false" => words.push(flag),
+            (flag, Some(value)) if !is_switch => words.extend(flag.into_iter().chain([value])),
+            (Some(flag), _) => {
+                entry
+                    .notes
+                    .remarks
+                    .push(format!("it also takes {flag}. Add that to spec.args if you need it"));
+            }
+            (None, _) => {}
         }
     }
+    words
 }
 
 /// What only the user can give is written as a client would write it, `${…}`, and so goes into the Secret.

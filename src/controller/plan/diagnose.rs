@@ -71,9 +71,9 @@ pub fn warnings(spec: &MCPServerSpec, report: &Report) -> impl Iterator<Item = S
         "The server writes lines that are not MCP to stdout, and they are dropped: make it log to stderr"
             .to_owned()
     });
-    let port = spec.http.clone().unwrap_or_default().port;
+    let port = spec.http().port;
     let open = report.listeners.iter().any(|listener| i32::from(listener.port) == port && !listener.loopback);
-    let exposed = (spec.transport == Transport::StreamableHttp && open).then(|| {
+    let exposed = (spec.transport != Transport::Stdio && open).then(|| {
         format!("The server listens on the pod's address at port {port}, where only the NetworkPolicy stands in front of it: make it listen on 127.0.0.1")
     });
     stray.into_iter().chain(exposed)
@@ -128,7 +128,7 @@ impl Case<'_> {
         // The server's container has no probe of its own, so it counts as ready whenever it runs. A
         // stdio server's faults are the adapter's to tell while the launcher is up.
         let in_trouble = !container.ready
-            || (name == SERVER && self.spec.transport == Transport::StreamableHttp && !self.has_answered());
+            || (name == SERVER && self.spec.transport != Transport::Stdio && !self.has_answered());
         ending.filter(|_| in_trouble && !finished_its_job).map(|ending| self.ending(name, ending))
     }
 
@@ -177,7 +177,7 @@ impl Case<'_> {
 
     fn server(&self, report: &Report) -> Option<Problem> {
         let (fault, logs) = (report.fault.as_ref()?, self.logs(SERVER));
-        let http = self.spec.http.clone().unwrap_or_default();
+        let http = self.spec.http();
         let other_port =
             report.listeners.iter().map(|listener| listener.port).find(|port| i32::from(*port) != http.port);
         let is_stdio = self.spec.transport == Transport::Stdio;
@@ -221,10 +221,25 @@ impl Case<'_> {
             (Fault::HttpStatus(401 | 403), _) => {
                 ("CredentialRefused", "give the adapter the server's credential in spec.http.headers".into())
             }
-            (Fault::HttpStatus(_) | Fault::Silent | Fault::NotMcp, _) => (
-                NOT_MCP,
-                format!("check that it serves Streamable HTTP at {}, or correct spec.http.path", http.path),
-            ),
+            (Fault::HttpStatus(429 | 500..), _) => ("ServerNotAnswering", format!("see {logs}")),
+            (Fault::HttpStatus(_) | Fault::Silent | Fault::NotMcp, _) => {
+                let (own, other) = match self.spec.transport {
+                    Transport::Sse => {
+                        ("HTTP+SSE", "If it has Streamable HTTP, set transport: streamable-http")
+                    }
+                    _ => (
+                        "Streamable HTTP",
+                        "If it has only the HTTP+SSE transport of 2024, set transport: sse",
+                    ),
+                };
+                (
+                    NOT_MCP,
+                    format!(
+                        "check that it serves {own} at {}, or correct spec.http.path. {other}",
+                        http.path
+                    ),
+                )
+            }
             _ => ("ServerNotAnswering", format!("see {logs}")),
         };
         Some(Problem::new(reason, format!("The server {fault}: {fix}")))

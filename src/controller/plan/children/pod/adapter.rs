@@ -34,7 +34,7 @@ pub(super) fn part(
             mounts.push(json!({"name": launcher::SOCKET_VOLUME, "mountPath": launcher::SOCKET_FOLDER}));
             format!("--launcher={}", launcher::SOCKET)
         }
-        Transport::StreamableHttp => {
+        Transport::StreamableHttp | Transport::Sse => {
             format!("--upstream=http://localhost:{}{}", workload.http.port, workload.http.path)
         }
     };

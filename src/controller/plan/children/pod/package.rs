@@ -45,6 +45,8 @@ pub(super) fn installer(spec: &MCPServerSpec, installation: &Installation) -> Op
     let mut args =
         vec!["install-package", FOLDER, kind, package.requirement(), "--report=/dev/termination-log"];
     args.extend((!spec.command.is_empty()).then_some("--own-command"));
+    let with = Vec::from_iter(package.with.iter().map(|requirement| format!("--with={}", requirement.0)));
+    args.extend(with.iter().map(String::as_str));
     let container = json!({
         "name": INSTALL_PACKAGE,
         "image": spec.image,

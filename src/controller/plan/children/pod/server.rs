@@ -42,7 +42,7 @@ pub(super) fn part(server: &MCPServer) -> Part {
                 "args": ([&command[..], &spec.args[..]].concat()),
             })
         }
-        Transport::StreamableHttp => json!({
+        Transport::StreamableHttp | Transport::Sse => json!({
             "command": command,
             "args": spec.args,
             // Holds SIGTERM back until the adapter has finished its calls.

@@ -1,0 +1,48 @@
+# Widely used servers on npm and PyPI. Each of `credentials` is a variable that gets a dummy value.
+- {package: "@modelcontextprotocol/server-everything@2026.8.31"}
+- {package: "@modelcontextprotocol/server-filesystem@2026.8.31", args: [/tmp]}
+- {package: "@modelcontextprotocol/server-memory@2026.8.31"}
+- {package: "@modelcontextprotocol/server-sequential-thinking@2026.8.31"}
+- {package: "@modelcontextprotocol/server-github@2025.4.8"}
+- {package: "@modelcontextprotocol/server-gitlab@2025.4.25", credentials: [GITLAB_PERSONAL_ACCESS_TOKEN]}
+- {package: "@modelcontextprotocol/server-slack@2025.4.25", credentials: [SLACK_BOT_TOKEN, SLACK_TEAM_ID]}
+- {package: "@modelcontextprotocol/server-postgres@0.6.2", args: ["postgresql://127.0.0.1/none"]}
+- {package: "@modelcontextprotocol/server-brave-search@0.6.2", credentials: [BRAVE_API_KEY]}
+- {package: "@modelcontextprotocol/server-google-maps@0.6.2", credentials: [GOOGLE_MAPS_API_KEY]}
+- {package: "@modelcontextprotocol/server-puppeteer@2025.5.12"}
+- {package: "@playwright/mcp@0.0.86"}
+- {package: "chrome-devtools-mcp@1.13.0", args: [--no-usage-statistics]}
+- {package: "@upstash/context7-mcp@4.7.1"}
+- {package: "@notionhq/notion-mcp-server@2.5.2", credentials: [NOTION_TOKEN]}
+- {package: "firecrawl-mcp@3.26.0", credentials: [FIRECRAWL_API_KEY]}
+- {package: "tavily-mcp@0.2.22", credentials: [TAVILY_API_KEY]}
+- {package: "exa-mcp-server@3.4.1", credentials: [EXA_API_KEY]}
+- {package: "@supabase/mcp-server-supabase@0.13.0", credentials: [SUPABASE_ACCESS_TOKEN]}
+- {package: "@sentry/mcp-server@0.39.0", credentials: [SENTRY_ACCESS_TOKEN]}
+- {package: "figma-developer-mcp@0.13.2", args: [--stdio], credentials: [FIGMA_API_KEY]}
+- {package: "mcp-server-kubernetes@4.1.7"}
+- {package: "mongodb-mcp-server@2.1.1", env: {MDB_MCP_TELEMETRY: disabled}}
+- {package: "@brave/brave-search-mcp-server@2.1.4", credentials: [BRAVE_API_KEY]}
+- {package: "@hubspot/mcp-server@0.4.0", credentials: [PRIVATE_APP_ACCESS_TOKEN]}
+- {package: "@shopify/dev-mcp@1.16.0", env: {OPT_OUT_INSTRUMENTATION: "true"}}
+- {package: "@azure-devops/mcp@2.10.0", args: [example, --authentication, envvar], credentials: [ADO_MCP_AUTH_TOKEN]}
+- {package: "@zereight/mcp-gitlab@2.1.64", credentials: [GITLAB_PERSONAL_ACCESS_TOKEN]}
+- {package: "@wonderwhy-er/desktop-commander@0.3.5"}
+- {package: "airtable-mcp-server@1.14.0", credentials: [AIRTABLE_API_KEY]}
+- {package: "@eslint/mcp@0.3.13"}
+- {package: "@circleci/mcp-server-circleci@0.20.0", credentials: [CIRCLECI_TOKEN]}
+- {package: "@perplexity-ai/mcp-server@1.2.1", credentials: [PERPLEXITY_API_KEY]}
+- {package: "@antv/mcp-server-chart@0.9.10"}
+- {package: "mcp-server-time==2026.10.19"}
+- {package: "mcp-server-git==2026.10.19"}
+- {package: "mcp-server-fetch==2026.10.24"}
+- {package: "mcp-server-sqlite==2025.4.25", with: [mcp<2]}
+- {package: "mcp-atlassian==0.23.1", env: {JIRA_URL: "http://127.0.0.1:9"}, credentials: [JIRA_PERSONAL_TOKEN]}
+- {package: "awslabs.aws-documentation-mcp-server==1.2.3"}
+- {package: "duckduckgo-mcp-server==0.7.0"}
+- {package: "mcp-clickhouse==0.7.0", env: {CLICKHOUSE_HOST: 127.0.0.1}, credentials: [CLICKHOUSE_USER, CLICKHOUSE_PASSWORD]}
+- {package: "mcp-server-motherduck==1.1.0", args: [--db-path, ":memory:", --read-write]}
+- {package: "excel-mcp-server==2.2.2", args: [stdio]}
+- {package: "mcp-obsidian==0.2.3", credentials: [OBSIDIAN_API_KEY]}
+- {package: "wikipedia-mcp==2.0.1"}
+- {package: "mcp-server-calculator==0.2.1", with: [mcp<2]}

@@ -1,0 +1,141 @@
+//! The package in the command line of npx, uvx or one of their kin.
+
+use super::runner::{Launch, Words, dropped, flag, program_name, unknown};
+use super::{Entry, REMOTE};
+use crate::api::{Package, Requirement};
+
+/// They only connect to a URL.
+const PROXIES: [&str; 4] = ["mcp-remote", "mcp-proxy", "supergateway", "@smithery/cli"];
+
+/// A flag that is in none of a runner's lists may or may not take the next word, so its entry is left out.
+struct Flags {
+    /// They take no value, and do not change what runs.
+    switches: &'static str,
+    /// They take a value, and do not change what runs.
+    needless: &'static str,
+    /// They take a value, and may.
+    valued: &'static str,
+}
+
+const NPM: Flags = Flags {
+    switches: "-y --yes -q --quiet -s --silent --no-install --prefer-offline --prefer-online --offline --bun --no-audit --no-fund",
+    needless: "--cache --loglevel",
+    valued: "-p --package --registry --prefix --userconfig --node-options -w --workspace",
+};
+const PYPI: Flags = Flags {
+    switches: "-q --quiet -v --verbose --isolated -U --upgrade --reinstall --refresh -n --no-cache --offline --no-progress \
+        --native-tls --system-certs --no-config --no-env-file --compile-bytecode --no-sources --managed-python \
+        --no-managed-python --no-python-downloads",
+    needless: "--refresh-package --reinstall-package -P --upgrade-package --cache-dir --color --link-mode --python-preference",
+    valued: "--from --spec -w --with --with-editable --with-requirements -c --constraints -b --build-constraints --overrides \
+        --env-file -p --python --python-platform --torch-backend --index --default-index -i --index-url --extra-index-url \
+        -f --find-links --index-strategy --keyring-provider --resolution --prerelease --fork-strategy --exclude-newer \
+        -C --config-setting --allow-insecure-host --directory --project --config-file --pip-args",
+};
+
+fn has(list: &str, flag: &str) -> bool {
+    list.split(' ').any(|known| known == flag)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Index {
+    Npm,
+    Pypi,
+}
+
+/// The error completes "left out, because ...".
+pub(super) fn run(
+    index: Index,
+    mut words: Words,
+    entry: &mut Entry,
+    pins: &[String],
+) -> Result<Launch, String> {
+    let (flags, mut source, mut with) = (if index == Index::Npm { NPM } else { PYPI }, None, Vec::new());
+    let takes_value = |flag: &str| has(flags.needless, flag) || has(flags.valued, flag);
+    while let Some((flag, value)) = flag(&mut words, takes_value) {
+        let notes = &mut entry.notes;
+        match (index, flag.as_str()) {
+            (Index::Npm, "-p" | "--package") | (Index::Pypi, "--from" | "--spec") if source.is_none() => {
+                source = Some(value)
+            }
+            (Index::Npm, "-p" | "--package") => with.push(value),
+            (Index::Pypi, "-w" | "--with") => with.extend(requirements(&value)),
+            (Index::Pypi, "-p" | "--python") => {
+                notes.remarks.push(
+                    "it asks for a version of Python. For another than the chart's, set spec.image".into(),
+                );
+            }
+            (_, flag) if has(flags.switches, flag) || has(flags.needless, flag) => {}
+            (_, flag) if !takes_value(flag) && value.is_empty() => return Err(unknown(flag)),
+            (_, flag) if flag == "-i" || flag.contains("registry") || flag.contains("index") => {
+                notes.losses.push("it comes from another index. Set that in the chart's packages".into());
+            }
+            (_, flag) => notes.losses.push(dropped(flag)),
+        }
+    }
+    let first = words.pop_front().ok_or("it names no package. Add one")?;
+    words.pop_front_if(|word| word == "--");
+    let command = source.as_ref().map(|_| program_name(parts(&first).0).to_owned());
+    let exact = Some(pinned(index, &source.unwrap_or(first), pins)?);
+    let with = with.into_iter().map(Requirement).collect();
+    let package = match index {
+        Index::Npm => Package { npm: exact, pypi: None, with },
+        Index::Pypi => Package { npm: None, pypi: exact, with },
+    };
+    Ok(Launch { package: Some(package), command, args: words.into(), ..Launch::default() })
+}
+
+/// uv takes several in one value, as in `a[x,y]>=1,<2,b@3`, where `b@3` is its own way to write `b==3`.
+fn requirements(list: &str) -> Vec<String> {
+    let mut all: Vec<String> = Vec::new();
+    for part in list.split(',').map(str::trim) {
+        let continues = |last: &String| {
+            part.starts_with(['<', '>', '=', '!', '~']) || (last.contains('[') && !last.contains(']'))
+        };
+        match all.last_mut().filter(|last| continues(last)) {
+            Some(last) => *last += &format!(",{part}"),
+            None => all.push(part.trim_end_matches("@latest").replace('@', "==")),
+        }
+    }
+    all
+}
+
+/// The name, with any extras, and what is said of the version.
+fn parts(requirement: &str) -> (&str, &str) {
+    let end = requirement.match_indices(['@', '=', '<', '>', '~', '!']).map(|(at, _)| at).find(|at| *at > 0);
+    let (name, version) = requirement.split_at(end.unwrap_or(requirement.len()));
+    (name.trim(), version.trim_start_matches(['@', '=', ' ']))
+}
+
+fn pinned(index: Index, requirement: &str, pins: &[String]) -> Result<String, String> {
+    let (name, version) = parts(requirement);
+    let bare = name.split('[').next().unwrap_or(name);
+    let unscoped = name.strip_prefix('@').map_or(name.into(), |scoped| scoped.replacen('/', "-", 1));
+    let is_name = unscoped.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && unscoped.chars().all(|c| c.is_ascii_alphanumeric() || "-._[],".contains(c));
+    if !is_name || version.contains([':', '/']) {
+        return Err(
+            "its package is a local path, a URL or a repository. Publish it to an index, or build an image"
+                .into(),
+        );
+    }
+    if PROXIES.contains(&name) {
+        return Err(format!(
+            "{name} only leads to another server. If that is a command, name it in place of {name}. Otherwise {REMOTE}"
+        ));
+    }
+    let version = pins.iter().map(|pin| parts(pin)).find(|pin| pin.0 == bare).map_or(version, |pin| pin.1);
+    let release = Vec::from_iter(version.split(['-', '+']).next().unwrap_or_default().split('.'));
+    let is_exact = version.starts_with(|c: char| c.is_ascii_digit())
+        && !release.iter().any(|part| ["x", "X", "*"].contains(part));
+    match index {
+        Index::Npm if is_exact && release.len() == 3 => Ok(format!("{name}@{version}")),
+        Index::Pypi if is_exact => Ok(format!("{name}=={version}")),
+        Index::Npm => {
+            Err(format!("{name} has no exact version. Add: --pin \"{name}@$(npm view {name} version)\""))
+        }
+        Index::Pypi => Err(format!(
+            "{bare} has no exact version. Add --pin {bare}@VERSION, with one from `pip index versions {bare}`"
+        )),
+    }
+}

@@ -168,6 +168,15 @@ impl Server<'_> {
         status
     }
 
+    /// A settled server is looked at once a minute. This changes its pods, since a change of the server
+    /// itself would void the status that a slow reconcile is about to write.
+    pub async fn wake_operator(&self) {
+        let (name, now) = (&self.name, std::time::UNIX_EPOCH.elapsed().unwrap());
+        self.namespace
+            .kubectl(&format!("annotate --overwrite pods -l mcp-operator.dev/server={name} woken={now:?}"))
+            .await;
+    }
+
     /// Waits for an Event of this type and reason whose message has these words.
     pub async fn until_event(&self, kind: &str, reason: &str, words: &str) {
         let path =

@@ -151,15 +151,10 @@ async fn real_faults_fire_the_right_alerts_and_every_panel_has_data() {
         }
         pod.send(Request::tool("crash", json!({}))).await.error().await;
     }
-    // A settled server's tools are otherwise looked at once a minute.
     eventually(async || {
-        namespace
-            .kubectl(&format!(
-                "annotate --overwrite mcpsrv failing look={:?}",
-                std::time::UNIX_EPOCH.elapsed().unwrap()
-            ))
-            .await;
-        require(failing.status().await.0["warnings"].is_array(), "no warning")
+        failing.wake_operator().await;
+        let status = failing.status().await.0;
+        require(status["warnings"].is_array(), ("no warning", status.to_string()))
     })
     .await;
     prometheus.until_firing(&faults).await;

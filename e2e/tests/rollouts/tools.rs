@@ -29,11 +29,8 @@ async fn frozen_tools_change_only_by_approval_and_a_change_while_running_is_repo
     server.until_event("Normal", "NewTools", "locate changed its description").await;
 
     server.balancer().await.send(crate::support::Request::tool("drop-a-tool", json!({}))).await.value().await;
-    let mut pokes = 0;
     eventually(async || {
-        // A settled server is looked at once a minute.
-        pokes += 1;
-        namespace.kubectl(&format!("annotate --overwrite mcpsrv server poke={pokes}")).await;
+        server.wake_operator().await;
         let events = namespace.kubectl("get events --field-selector reason=NeedsAttention").await;
         require(events.contains("changed outside a rollout") && events.contains("locate was removed"), events)
     })

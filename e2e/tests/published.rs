@@ -56,6 +56,13 @@ async fn server_everything_on_legacy_stdio() {
 }
 
 #[tokio::test]
+async fn server_everything_on_the_transport_of_2024() {
+    let namespace = Namespace::new("sse").await;
+    let fields = "image: 'localhost/node-servers:1', command: [mcp-server-everything, sse], transport: sse, http: {port: 3001}";
+    every_replica_answers(&namespace, fields, ["echo", r#"{"message": "héllo"}"#], "Echo: héllo").await;
+}
+
+#[tokio::test]
 async fn mcp_server_time_on_dual_era_stdio() {
     let namespace = Namespace::new("time").await;
     let fields =

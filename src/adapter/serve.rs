@@ -31,9 +31,12 @@ pub struct Serve {
     /// The address to serve on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
-    /// The URL of a Streamable HTTP server
+    /// The URL of an HTTP server
     #[arg(long, value_name = "URL")]
     upstream: Option<http::Uri>,
+    /// That server has only the HTTP+SSE transport of 2024
+    #[arg(long, requires = "upstream")]
+    sse: bool,
     /// The command line of a stdio server
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -83,10 +86,12 @@ pub async fn serve(options: Serve) -> Result<()> {
     let clients = bind(options.listen).await?;
     let local = (!options.command.is_empty()).then(|| LocalLauncher::start(&options.command)).transpose()?;
     let transport = match (options.upstream, options.launcher.or(local.as_ref().map(LocalLauncher::socket))) {
-        (Some(url), _) => Transport::Http(Arc::new(HttpServer::new(url, &workload.http)?)),
+        (Some(url), _) => {
+            Transport::Http(Arc::new(HttpServer::new(url, &workload.http, workload.sse || options.sse)?))
+        }
         (None, socket) => Transport::Stdio(socket.context("no server was named")?),
     };
-    let backend = Backend::new(transport, &workload, settings.response_limit.clone());
+    let backend = Backend::new(transport, &workload, settings.live_limits.clone());
     let own_address =
         options.pod_ip.zip(options.peer_listen).map(|(ip, listen)| SocketAddr::new(ip, listen.port()));
     let (peers, drain) =

@@ -100,6 +100,8 @@ pub struct Listener {
     pub loopback: bool,
 }
 
+const UNFOLLOWED: &str = "with a redirect that is not followed (only 307 and 308 within its own origin are)";
+
 /// Why a server does not answer. Each message completes "The server ...".
 ///
 /// Format 1 of the operator drops a whole report that has a variant which it does not know.
@@ -126,7 +128,7 @@ pub enum Fault {
     Unreachable,
     #[error("closed the connection")]
     Disconnected,
-    #[error("answered HTTP {0} with no MCP message")]
+    #[error("answered HTTP {} {}", .0, if (300..400).contains(.0) { UNFOLLOWED } else { "with no MCP message" })]
     HttpStatus(u16),
     #[error("ended the session")]
     SessionEnded,

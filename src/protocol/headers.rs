@@ -12,6 +12,7 @@ pub const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 pub const METHOD: HeaderName = HeaderName::from_static("mcp-method");
 pub const NAME: HeaderName = HeaderName::from_static("mcp-name");
 pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+pub const LAST_EVENT: HeaderName = HeaderName::from_static("last-event-id");
 pub const PARAM_PREFIX: &str = "mcp-param-";
 
 pub const JSON: &str = "application/json";
@@ -20,17 +21,30 @@ pub const EVENT_STREAM: &str = "text/event-stream";
 const SENTINEL_START: &str = "=?base64?";
 const SENTINEL_END: &str = "?=";
 
-/// The one value of a header, trimmed.
+/// The one value of a header, trimmed. Copies that agree have only one reading, so they count as one.
 pub fn single<'h>(headers: &'h HeaderMap, name: &HeaderName) -> Result<Option<&'h str>, RpcError> {
-    let mut values = headers.get_all(name).iter();
-    let Some(value) = values.next() else { return Ok(None) };
-    if values.next().is_some() {
-        return Err(mismatch(format!("Send the {name} header once")));
-    }
+    let repeated = || mismatch(format!("Send the {name} header once"));
+    let Some(value) = agreed(headers, name).ok_or_else(repeated)? else { return Ok(None) };
     let text = value
         .to_str()
         .map_err(|_| mismatch(format!("The {name} header is not ASCII: send it as =?base64?...?=")))?;
+    // A client that sets one of these twice sends both copies in one line. Any other may have a comma of its own.
+    if text.contains(',') && [VERSION, SESSION, METHOD].contains(name) {
+        let mut copies = text.split(',').map(str::trim_ascii);
+        return copies
+            .next()
+            .filter(|first| copies.all(|copy| copy == *first))
+            .map(Some)
+            .ok_or_else(repeated);
+    }
     Ok(Some(text.trim_ascii()))
+}
+
+/// A header's value if it has one, or nothing if its copies differ.
+pub fn agreed<'h>(headers: &'h HeaderMap, name: &HeaderName) -> Option<Option<&'h HeaderValue>> {
+    let mut values = headers.get_all(name).iter();
+    let first = values.next();
+    values.all(|copy| Some(copy) == first).then_some(first)
 }
 
 /// The one value of a header that may be in the Base64 sentinel form.
@@ -154,8 +168,18 @@ mod tests {
     }
 
     #[test]
-    fn a_repeated_header_is_refused_even_when_the_copies_agree() {
-        assert!(require(&headers(&[("mcp-method", "a"), ("mcp-method", "a")]), &METHOD, "a").is_err());
+    fn a_repeated_header_counts_only_if_the_copies_agree() {
+        for (copies, accepted) in [
+            (&["a", "a"][..], true),
+            (&["a, a"], true),
+            (&["a", "b"], false),
+            (&["a,b"], false),
+            (&["a,"], false),
+        ] {
+            let sent = headers(&Vec::from_iter(copies.iter().map(|copy| ("mcp-method", *copy))));
+            assert_eq!(require(&sent, &METHOD, "a").is_ok(), accepted, "{copies:?}");
+        }
+        assert_eq!(single(&headers(&[("mcp-name", "a, a")]), &NAME).unwrap(), Some("a, a"));
     }
 
     #[test]

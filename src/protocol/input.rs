@@ -1,9 +1,12 @@
 //! A server's questions to a client: requests in the legacy era, `input_required` in the modern one.
 
+use serde_json::json;
+
 use super::error::{INTERNAL_ERROR, LEGACY_URL_ELICITATION, RpcError};
 use super::json::{Json, Object};
 use super::message::Invocation;
 use super::names::method;
+use super::tasks;
 
 /// The capabilities that let a legacy server ask. Roots are not among them: server-filesystem would
 /// replace the folders that it was given with a client's.
@@ -12,6 +15,22 @@ pub fn asking_capabilities(client: &Object) -> Object {
     Object::default()
         .with_some("elicitation", declared("elicitation"))
         .with_some("sampling", declared("sampling"))
+}
+
+/// The extensions that a client declares and that need nothing of the adapter, as its capabilities.
+pub fn passive_capabilities(client: &Object) -> Object {
+    let declared =
+        |name| client.object(name).map(|all| all.without(&[tasks::EXTENSION])).filter(|all| !all.is_empty());
+    Object::default()
+        .with_some("extensions", declared("extensions"))
+        .with_some("experimental", declared("experimental"))
+}
+
+/// What a process that all callers share is told of them. A server offers its MCP Apps only to a client that
+/// declares them, and their tools still answer in text for the clients that do not.
+pub fn shared_capabilities() -> Object {
+    let apps = json!({"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}});
+    Object::default().with("extensions", apps)
 }
 
 /// Whether a client with these capabilities can answer.
@@ -85,8 +104,6 @@ pub fn from_url_error(error: &RpcError, client: &Object, responses: &Object) -> 
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::testing::{object, value};
 

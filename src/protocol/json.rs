@@ -10,6 +10,8 @@ use serde_json::value::RawValue;
 /// The most members in an object that the adapter opens: an envelope, `params`, `_meta` or a result.
 pub const MAX_MEMBERS: usize = 4096;
 
+pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 /// The longest array or object that is parsed in full, which can take a hundred times its text.
 const LARGEST_TREE: usize = 1 << 20;
 const USUAL_MEMBERS: usize = 6;
@@ -177,6 +179,10 @@ impl Object {
     pub fn without(mut self, keys: &[&str]) -> Self {
         self.0.retain(|(name, _)| !keys.contains(&name.as_str()));
         self
+    }
+
+    pub fn with_all(self, other: &Self) -> Self {
+        other.members().fold(self, |all, (name, value)| all.with(name, value.clone()))
     }
 
     pub fn with_some(self, key: &str, value: Option<impl Into<Json>>) -> Self {

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use bytes::Bytes;
 
 use super::error::{INVALID_REQUEST, PARSE_ERROR, RpcError};
-use super::json::{Json, Object, write_string};
-use super::names::{meta, method};
+use super::json::{BYTE_ORDER_MARK, Json, MAX_MEMBERS, Object, items, write_string};
+use super::names::{List, meta, method};
 
 /// The longest id, as JSON text.
 const MAX_ID: usize = 1024;
@@ -25,7 +25,12 @@ impl Id {
         let text = id.as_bytes();
         if text.len() > MAX_ID {
             None
-        } else if text.iter().all(|byte| byte.is_ascii_digit() || *byte == b'-') {
+        } else if text
+            .strip_suffix(b".0")
+            .unwrap_or(text)
+            .iter()
+            .all(|byte| byte.is_ascii_digit() || *byte == b'-')
+        {
             Some(Self(id.detached()))
         } else {
             id.text().map(|text| Self::from(&*text))
@@ -36,8 +41,9 @@ impl Id {
         self.0.read()
     }
 
+    /// Some servers give a number back as `"7"` or `7.0`, and the official clients take it.
     pub fn number(&self) -> Option<u64> {
-        self.0.read()
+        str::from_utf8(self.0.as_bytes()).ok()?.trim_matches('"').trim_end_matches(".0").parse().ok()
     }
 }
 
@@ -71,6 +77,10 @@ pub struct Invocation {
 impl Invocation {
     pub fn new(method: &str, params: Object) -> Self {
         Self { method: method.to_owned(), params, meta: Object::default() }
+    }
+
+    pub fn list_changed(list: List) -> Self {
+        Self::new(list.changed(), Object::default())
     }
 
     /// The tool, prompt, resource or task that a request is about.
@@ -154,6 +164,15 @@ impl Message {
         })
     }
 
+    /// What the official clients read in a server's text that [`Self::parse`] refuses: one with a byte order
+    /// mark or with bytes that are not UTF-8, or a batch.
+    pub fn salvage(text: &[u8]) -> Vec<Self> {
+        let text = String::from_utf8_lossy(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text));
+        let text = Bytes::from(text.into_owned());
+        let all = items(&text, MAX_MEMBERS).unwrap_or_else(|| vec![text]);
+        all.iter().filter_map(|item| Self::parse(item).ok()).collect()
+    }
+
     /// The id under which the message is to be answered.
     pub fn request_id(&self) -> Option<&Id> {
         match self {
@@ -207,9 +226,9 @@ fn unreadable(text: &[u8], cause: &serde_json::Error) -> RpcError {
 
 fn open(member: Option<&Json>, name: &str, decisive: &[&str]) -> Result<Object, String> {
     let Some(member) = member.filter(|member| !member.is_null()) else { return Ok(Object::default()) };
-    let object = member.object().ok_or_else(|| {
-        format!("`{name}` must be an object of at most {} members", super::json::MAX_MEMBERS)
-    })?;
+    let object = member
+        .object()
+        .ok_or_else(|| format!("`{name}` must be an object of at most {MAX_MEMBERS} members"))?;
     unambiguous(&object, decisive).map(|()| object)
 }
 

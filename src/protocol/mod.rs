@@ -14,8 +14,10 @@ pub mod outline;
 pub mod paging;
 pub mod params;
 pub mod profile;
+pub mod shape;
 pub mod sse;
 pub mod subscription;
+pub mod tasks;
 pub mod translate;
 
 /// The revision that has no handshake and no sessions.
@@ -25,6 +27,8 @@ pub const MODERN_VERSION: &str = "2026-07-28";
 /// but early Streamable HTTP clients still name it.
 pub const LEGACY_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", LAST_VERSION_WITH_BATCHES, "2024-11-05"];
 
+/// From this revision on, a stream may have an event with an id and no message.
+pub const FIRST_VERSION_WITH_PRIMING: &str = "2025-11-25";
 pub const LAST_VERSION_WITH_BATCHES: &str = "2025-03-26";
 
 /// The two families of revisions.

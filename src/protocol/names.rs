@@ -21,6 +21,7 @@ pub mod method {
     pub const CALL_TOOL: &str = "tools/call";
     pub const GET_PROMPT: &str = "prompts/get";
     pub const READ_RESOURCE: &str = "resources/read";
+    pub const COMPLETE: &str = "completion/complete";
 
     pub const INITIALIZE: &str = "initialize";
     pub const PING: &str = "ping";
@@ -47,7 +48,7 @@ pub mod method {
     pub fn known(method: &str) -> Option<&'static str> {
         #[rustfmt::skip]
         const ALL: [&str; 24] = [
-            CALL_TOOL, LIST_TOOLS, DISCOVER, LISTEN, INITIALIZE, PING, SET_LEVEL, "completion/complete",
+            CALL_TOOL, LIST_TOOLS, DISCOVER, LISTEN, INITIALIZE, PING, SET_LEVEL, COMPLETE,
             GET_PROMPT, "prompts/list",
             READ_RESOURCE, SUBSCRIBE, UNSUBSCRIBE, "resources/list", "resources/templates/list",
             "tasks/get", "tasks/update", "tasks/cancel", "tasks/list", "tasks/result",
@@ -104,7 +105,7 @@ pub mod method {
             LIST_TOOLS | CALL_TOOL => Some("tools"),
             "prompts/list" | GET_PROMPT => Some("prompts"),
             "resources/list" | "resources/templates/list" | READ_RESOURCE => Some("resources"),
-            "completion/complete" => Some("completions"),
+            COMPLETE => Some("completions"),
             _ => None,
         }
     }
@@ -117,5 +118,30 @@ pub mod method {
             "tasks/get" | "tasks/update" | "tasks/cancel" => Some("taskId"),
             _ => None,
         }
+    }
+}
+
+/// The lists whose changes a server announces.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum List {
+    Tools,
+    Prompts,
+    Resources,
+}
+
+impl List {
+    pub const ALL: [Self; 3] = [Self::Tools, Self::Prompts, Self::Resources];
+
+    /// Also the member of a result that has the items.
+    pub fn capability(self) -> &'static str {
+        ["tools", "prompts", "resources"][self as usize]
+    }
+
+    pub fn method(self) -> &'static str {
+        [method::LIST_TOOLS, "prompts/list", "resources/list"][self as usize]
+    }
+
+    pub fn changed(self) -> &'static str {
+        [method::TOOLS_CHANGED, method::PROMPTS_CHANGED, method::RESOURCES_CHANGED][self as usize]
     }
 }

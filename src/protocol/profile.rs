@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::json::{Json, Object};
 use super::message::Invocation;
-use super::names::{meta, method};
+use super::names::{List, meta, method};
 use super::{Era, LEGACY_VERSIONS, MODERN_VERSION};
 
 /// A server's identity and capabilities.
@@ -62,17 +62,20 @@ impl Profile {
 
     /// The discover result of a legacy server. The two eras' tasks are not compatible.
     pub fn discover_result(&self) -> Object {
-        let capabilities = self.capabilities.clone().without(&["tasks"]);
+        let capabilities = announcing_changes(self.capabilities.clone().without(&["tasks"]));
         self.rest
             .clone()
             .with("supportedVersions", json!([MODERN_VERSION]))
             .with("capabilities", capabilities)
     }
 
-    /// The `initialize` result for a client of `version`. Legacy tasks can be listed, so only a
-    /// client that has the server to itself is offered them.
+    /// The `initialize` result for a client of `version`. Only a client that has the server to itself
+    /// may list its tasks.
     pub fn initialize_result(&self, version: &str, private: bool) -> Object {
-        let capabilities = self.capabilities.clone().without(if private { &[] } else { &["tasks"] });
+        let tasks = self.capabilities.object("tasks").filter(|_| self.era == Era::Legacy);
+        let tasks = tasks.map(|tasks| tasks.without(if private { &[] } else { &["list"] }));
+        let capabilities =
+            announcing_changes(self.capabilities.clone().without(&["tasks"]).with_some("tasks", tasks));
         let info = self.info.clone().unwrap_or_else(|| own_info().into());
         self.rest
             .clone()
@@ -80,6 +83,14 @@ impl Profile {
             .with("capabilities", capabilities)
             .with("serverInfo", info)
     }
+}
+
+/// The adapter announces a change of any list, since a new policy or a new process can make one.
+pub fn announcing_changes(capabilities: Object) -> Object {
+    List::ALL.iter().fold(capabilities, |all, list| {
+        let flags = all.object(list.capability()).map(|flags| flags.with("listChanged", Value::Bool(true)));
+        all.with_some(list.capability(), flags)
+    })
 }
 
 fn own_info() -> Value {

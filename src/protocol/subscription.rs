@@ -33,7 +33,17 @@ impl Filter {
         }
     }
 
-    /// The part of the filter that the server can honour.
+    /// The part of the filter that the adapter can honour, with a server that has those lists.
+    pub fn lists_of(self, server: &Profile) -> Self {
+        Self {
+            tools_list_changed: self.tools_list_changed && server.serves("tools"),
+            prompts_list_changed: self.prompts_list_changed && server.serves("prompts"),
+            resources_list_changed: self.resources_list_changed && server.serves("resources"),
+            resource_subscriptions: BTreeSet::new(),
+        }
+    }
+
+    /// The part of the filter that the server says it can honour.
     pub fn within(mut self, server: &Profile) -> Self {
         self.tools_list_changed &= server.offers("tools", "listChanged");
         self.prompts_list_changed &= server.offers("prompts", "listChanged");
@@ -52,12 +62,44 @@ impl Filter {
             method::RESOURCE_UPDATED => change
                 .params
                 .read::<String>("uri")
-                .is_some_and(|uri| self.resource_subscriptions.contains(&uri)),
+                .is_some_and(|uri| with_parents(&uri).any(|it| self.resource_subscriptions.contains(it))),
             _ => false,
         }
     }
 
     pub fn to_json(&self) -> serde_json::Value {
         serde_json::json!(self)
+    }
+}
+
+/// An update may name a resource inside the one that was subscribed to.
+fn with_parents(uri: &str) -> impl Iterator<Item = &str> {
+    let parents = uri.match_indices(['/', '?', '#']).flat_map(|(at, _)| [&uri[..at], &uri[..=at]]);
+    std::iter::once(uri).chain(parents)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::object;
+
+    #[test]
+    fn a_subscription_covers_what_is_inside_its_resource_and_no_namesake() {
+        for (subscribed, updated, wanted) in [
+            ("file:///a", "file:///a", true),
+            ("file:///a", "file:///a/b/c", true),
+            ("file:///a/", "file:///a/b", true),
+            ("db://t", "db://t?row=1", true),
+            ("file:///a", "file:///ab", false),
+            ("file:///a/b", "file:///a", false),
+        ] {
+            let update =
+                Invocation::new(method::RESOURCE_UPDATED, object(&format!(r#"{{"uri":"{updated}"}}"#)));
+            assert_eq!(
+                Filter::legacy([subscribed.into()].into()).wants(&update),
+                wanted,
+                "{subscribed} {updated}"
+            );
+        }
     }
 }

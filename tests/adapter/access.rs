@@ -31,8 +31,13 @@ async fn what_a_caller_may_not_use_is_unlisted_and_refused_in_both_eras_and_in_a
             assert_eq!(names(&reader.send(list).await.result().await), [""; 0], "{kind}");
         }
         for tool in ["locate", "crash", "inspect"] {
-            for call in [Request::tool(tool, json!({})), session.tool(tool, json!({}))] {
-                assert_eq!(reader.send(call).await.status, 403, "{tool} with {kind}");
+            // Within a session, only a refusal that another token can mend has an error's status.
+            let in_session = if tool == "locate" { 403 } else { 200 };
+            for (call, expected) in
+                [(Request::tool(tool, json!({})), 403), (session.tool(tool, json!({})), in_session)]
+            {
+                let (status, code, _) = reader.send(call).await.error().await;
+                assert_eq!((status, code), (expected, -31403), "{tool} with {kind}");
             }
         }
         let batch = json!([

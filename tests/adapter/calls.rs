@@ -178,6 +178,7 @@ async fn a_legacy_server_gets_its_pings_answered_and_is_offered_no_roots() {
         let adapter = Setup::new(kind).ready().await;
         assert_eq!(adapter.tool("request", json!({"method": "ping"})).await["result"], json!({}));
         assert_eq!(adapter.tool("request", json!({"method": "roots/list"})).await["error"]["code"], -32601);
-        assert_eq!(adapter.tool("inspect", json!({})).await["capabilities"], json!({}));
+        let declared = adapter.tool("inspect", json!({})).await["capabilities"].take();
+        assert!(declared.as_object().unwrap().keys().all(|name| name == "extensions"), "{declared}");
     }
 }

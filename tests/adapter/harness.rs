@@ -12,11 +12,12 @@ use crate::support::program::{ADAPTER, Log, Program};
 use crate::support::{Reply, Request, eventually, metrics, require};
 
 /// Each era on each transport.
-pub const EVERY_KIND: [&str; 4] = [
+pub const EVERY_KIND: [&str; 5] = [
     "--eras modern",
     "--eras legacy",
     "--eras modern --listen 127.0.0.1:0",
     "--eras legacy --listen 127.0.0.1:0",
+    "--eras legacy --listen 127.0.0.1:0 --sse",
 ];
 
 pub fn fixture() -> PathBuf {
@@ -58,6 +59,11 @@ impl Setup {
         }
     }
 
+    /// In front of a server of the test's own.
+    pub fn upstream(url: &str) -> Self {
+        Self::new("").flag(&format!("--upstream={url}"))
+    }
+
     /// Fields of an `MCPServer` spec, in YAML's flow style.
     pub fn spec(self, fields: &str) -> Self {
         Self { spec: Some(fields.to_owned()), ..self }
@@ -87,7 +93,8 @@ impl Setup {
             server = Some(Program::start(Command::new(fixture()).args(flags), &log));
             let listening = log.line(|line| line["fixture"] == "listening").await;
             self.command.args(["--upstream", listening["detail"].as_str().unwrap()]);
-        } else {
+            self.command.args(self.fixture_flags.contains("--sse").then_some("--sse"));
+        } else if !self.command.get_args().any(|flag| flag.to_string_lossy().starts_with("--upstream")) {
             self.command.arg("--").arg(fixture()).args(flags);
         }
         let program = Program::start(&mut self.command, &log);

@@ -72,9 +72,9 @@ async fn a_dual_era_server_is_spoken_to_in_each_clients_own_era() {
 }
 
 #[tokio::test]
-async fn a_shared_process_offers_no_tasks_and_a_private_one_is_told_of_no_roots() {
+async fn a_shared_process_lists_no_tasks_and_a_private_one_is_told_of_no_roots() {
     let (adapter, session) = start(Setup::new("--eras legacy")).await;
-    assert_eq!(session.result["capabilities"]["tasks"], Value::Null);
+    assert_eq!(session.result["capabilities"]["tasks"], json!({}));
     assert!(matches!(
         adapter.send(session.request("tasks/list", json!({}))).await.error().await,
         (200, -32601, _)
@@ -82,7 +82,7 @@ async fn a_shared_process_offers_no_tasks_and_a_private_one_is_told_of_no_roots(
     assert_eq!(adapter.received("tasks/list").len(), 0);
 
     let (adapter, session) = start(Setup::new("--eras legacy").per_caller("")).await;
-    assert_eq!(session.result["capabilities"]["tasks"], json!({}));
+    assert_eq!(session.result["capabilities"]["tasks"], json!({"list": {}}));
     assert_eq!(
         adapter.send(session.tool("inspect", json!({}))).await.value().await["capabilities"],
         json!({"elicitation": {}})
@@ -94,12 +94,11 @@ async fn a_shared_process_offers_no_tasks_and_a_private_one_is_told_of_no_roots(
 }
 
 #[tokio::test]
-async fn a_request_with_no_session_a_forged_one_or_a_false_header_is_refused() {
+async fn a_request_with_a_forged_session_or_a_false_header_is_refused() {
     let (adapter, session) = start(Setup::new("--eras legacy")).await;
     let echo = || session.tool("echo", json!({}));
     let forged = session.id.replacen("mcp1.", "mcp1.AAAA", 1);
     for (request, expected) in [
-        (echo().without("mcp-session-id"), (400, -32600)),
         (echo().header("mcp-session-id", &forged), (404, -31404)),
         (echo().header("mcp-method", "tools/call").header("mcp-name", "harmless"), (400, -32020)),
         (session.tool("locate", json!({"zone": "eu"})).header("mcp-param-zone", "us"), (400, -32020)),

@@ -57,11 +57,11 @@ async fn a_legacy_subscription_lasts_until_its_last_listener_leaves() {
 }
 
 #[tokio::test]
-async fn a_listener_is_told_to_listen_again_when_the_process_dies() {
+async fn a_crash_is_no_deliberate_end_of_a_listen() {
     for kind in ["--eras modern", "--eras legacy"] {
         let adapter = Setup::new(kind).ready().await;
         let stream = listen(&adapter, json!({"toolsListChanged": true})).await;
         adapter.send(Request::tool("crash", json!({}))).await.error().await;
-        assert_eq!(stream.result().await, json!({"resultType": "complete", "_meta": {SUBSCRIPTION: "mine"}}));
+        assert_eq!(stream.error().await.1, -31502);
     }
 }

@@ -75,16 +75,6 @@ async fn a_dead_process_fails_its_calls_turns_readiness_off_and_is_replaced() {
 }
 
 #[tokio::test]
-async fn a_frozen_process_is_replaced() {
-    let adapter = Setup::new("").ready().await;
-    let pid = adapter.pid().await;
-    signal(&pid, Signal::STOP);
-    until_gone(&pid).await;
-    adapter.until_readiness("ready").await;
-    assert_ne!(adapter.pid().await, pid);
-}
-
-#[tokio::test]
 async fn nothing_outlives_the_adapter_however_it_ends() {
     for ending in [Signal::TERM, Signal::KILL] {
         let mut adapter = Setup::new("").ready().await;

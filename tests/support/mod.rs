@@ -95,6 +95,12 @@ impl Request {
         self
     }
 
+    /// Beside any that it has.
+    pub fn another_header(mut self, name: &str, value: &str) -> Self {
+        self.headers.append(name.parse::<HeaderName>().unwrap(), value.parse().unwrap());
+        self
+    }
+
     pub fn bearer(self, token: &str) -> Self {
         self.header("authorization", &format!("Bearer {}", token.trim()))
     }
@@ -130,7 +136,13 @@ impl Request {
         let response =
             tokio::time::timeout(DEADLINE, connections.request(request)).await.expect("no response");
         let (head, body) = response.map_err(|error| format!("{error:?}"))?.into_parts();
-        Ok(Reply { status: head.status.as_u16(), headers: head.headers, body, unread: Vec::new() })
+        Ok(Reply {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body,
+            unread: Vec::new(),
+            last_event: None,
+        })
     }
 }
 
@@ -140,6 +152,8 @@ pub struct Reply {
     pub headers: HeaderMap,
     body: Incoming,
     unread: Vec<u8>,
+    /// The id of the last event that had one.
+    pub last_event: Option<String>,
 }
 
 impl Reply {
@@ -170,6 +184,9 @@ impl Reply {
             match memchr::memmem::find(&self.unread, b"\n\n") {
                 Some(end) => {
                     let event = String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap();
+                    if let Some(id) = event.lines().find_map(|line| line.strip_prefix("id: ")) {
+                        self.last_event = Some(id.into());
+                    }
                     if let Some(data) =
                         event.lines().find_map(|line| line.strip_prefix("data: ")).filter(|it| !it.is_empty())
                     {

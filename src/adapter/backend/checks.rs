@@ -55,7 +55,7 @@ async fn attempt(server: &Server, link: &Link, check: &Check) -> Result<(), Stri
         Object::default().with("name", check.tool.as_str()).with("arguments", json!(check.arguments));
     let request = own_request(link.profile.era, method::CALL_TOOL, params);
     let headers = server.with_param_headers(link, &HeaderMap::new(), &request).await;
-    let call = async { link.channel.call(request, Purpose::Housekeeping, &headers).await?.outcome().await };
+    let call = async { link.channel.call(request, Purpose::OwnCall, &headers).await?.outcome().await };
     let result = match timeout(limits::ANSWER_TIMEOUT, call).await {
         Err(_) => return Err(format!("got no answer within {:?}", limits::ANSWER_TIMEOUT)),
         Ok(Err(Failure::Rpc(error))) => return Err(format!("got the error {}", error.code)),

@@ -10,20 +10,22 @@ mod server;
 mod session;
 
 use bridge::{Bridge, Listening, ParkedCalls, Questions};
-pub use bridge::{FeedSource, end_of_listen};
+pub use bridge::{FeedSource, end_of_listen, task_replica};
 use http::HeaderMap;
 pub use request_tokens::RequestTokens;
 use server::Server;
+use tokio::sync::watch;
 
 use crate::adapter::core::caller::Caller;
 use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::lists::Digests;
+use crate::adapter::core::live_limits::LiveLimits;
 use crate::adapter::core::reply::{Outbox, Outcome};
-use crate::adapter::core::response_limit::ResponseLimit;
 use crate::adapter::transport::Transport;
 use crate::api::Check;
 use crate::contract::{CheckResults, Fault, Report, Workload};
-use crate::protocol::message::{Id, Invocation};
+use crate::protocol::message::Invocation;
 
 /// Which replica should serve a modern caller.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,8 +51,8 @@ pub struct Backend {
 }
 
 impl Backend {
-    pub fn new(transport: Transport, workload: &Workload, limit: ResponseLimit) -> Self {
-        let server = Server::new(transport, workload, limit);
+    pub fn new(transport: Transport, workload: &Workload, limits: LiveLimits) -> Self {
+        let server = Server::new(transport, workload, limits);
         Self { server, parked: ParkedCalls::default(), questions: Questions::default() }
     }
 
@@ -76,15 +78,13 @@ impl Backend {
     }
 
     /// A modern client's `subscriptions/listen`.
-    pub async fn listen<'r>(
-        &'r self,
-        context: &'r CallContext<'r>,
-        outbox: &'r Outbox,
-        id: &'r Id,
-        request: Invocation,
-        tokens: &'r RequestTokens,
-    ) -> Result<Listening<'r>, Failure> {
-        bridge::listen(self.bridge(context, outbox), id, request, tokens).await
+    pub async fn listen(&self, context: &CallContext<'_>, request: Invocation) -> Result<Listening, Failure> {
+        Listening::open(&self.server, context, request).await
+    }
+
+    /// The digests of the server's lists, as the adapter last read them.
+    pub fn list_digests(&self) -> watch::Receiver<Digests> {
+        self.server.list_digests().subscribe()
     }
 
     /// A modern client's notification.

@@ -29,7 +29,9 @@ impl Backend {
         session: &mut Session,
         initialize: Invocation,
     ) -> Outcome {
-        let Some(own) = self.server.open_session(session.id, context.headers, initialize).await? else {
+        let Some(own) =
+            self.server.open_session(session.id, context.caller, context.headers, initialize).await?
+        else {
             let shared = self.server.for_legacy(context.caller, context.headers).await?;
             return Ok(shared.profile.initialize_result(&session.version, false));
         };
@@ -48,6 +50,11 @@ impl Backend {
             !self.server.is_per_caller()
         };
         lives.then_some(()).ok_or(GONE)
+    }
+
+    /// Whether a client can be served only if it sends its session's id.
+    pub async fn needs_session_id(&self) -> Result<bool, Failure> {
+        self.server.remembers_legacy_clients().await
     }
 
     pub fn end_session(&self, id: SessionId) {
@@ -69,9 +76,15 @@ impl Backend {
     ) -> Outcome {
         let link = self.link(context, session).await?;
         let client = LegacyClient { bridge: self.bridge(context, outbox), session, log_level };
-        match legacy_call(client, &link, request).await {
-            Err(Failure::NotSent(Fault::SessionEnded)) if session.pinned => Err(GONE),
-            outcome => outcome,
+        let again = (!session.pinned && link.can_lose_session()).then(|| request.clone());
+        match (legacy_call(client, &link, request).await, again) {
+            // The server refused the session before it read the request, so this is no replay.
+            (Err(Failure::NotSent(Fault::SessionEnded)), Some(request)) => {
+                Box::pin(async { legacy_call(client, &self.link(context, session).await?, request).await })
+                    .await
+            }
+            (Err(Failure::NotSent(Fault::SessionEnded)), None) if session.pinned => Err(GONE),
+            (outcome, _) => outcome,
         }
     }
 
@@ -83,7 +96,7 @@ impl Backend {
     ) -> Result<(), Failure> {
         let link = self.link(context, session).await?;
         if session.pinned || link.survives_the_unknown() {
-            link.channel.notify(notification).await.map_err(Failure::NotSent)?;
+            link.channel.notify(notification).await?;
         }
         Ok(())
     }

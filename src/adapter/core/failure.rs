@@ -23,6 +23,22 @@ pub struct Challenge {
     pub header: String,
 }
 
+/// An HTTP server's own request to be left alone for a while.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("The server answered HTTP {}: try again {}", .status.as_u16(), when(.retry_after.as_deref()))]
+pub struct Throttled {
+    pub status: StatusCode,
+    pub retry_after: Option<String>,
+    /// What it said, if that was JSON-RPC.
+    pub error: Option<RpcError>,
+}
+
+fn when(retry_after: Option<&str>) -> String {
+    retry_after
+        .and_then(|it| it.parse::<u32>().ok())
+        .map_or("later".into(), |seconds| format!("in {seconds} s"))
+}
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
     /// The server's own error, or one that the protocol has the adapter give in its place.
@@ -67,6 +83,11 @@ pub enum Failure {
     RequestTooLarge(usize),
     #[error("The request's body did not arrive in full")]
     BodyIncomplete,
+
+    #[error(transparent)]
+    Throttled(Box<Throttled>),
+    #[error("The server takes no further session, and another caller has its last: try again later")]
+    NoSession,
 
     #[error("This session {0}: send initialize to start a new one")]
     SessionGone(&'static str),
@@ -128,6 +149,7 @@ impl Failure {
             Self::BadRequest(_) => StatusCode::BAD_REQUEST,
             Self::NoSuchPath | Self::SessionGone(_) => StatusCode::NOT_FOUND,
             Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
+            Self::Throttled(it) => it.status,
             Self::TooFast(_) => StatusCode::TOO_MANY_REQUESTS,
             Self::Origin | Self::Forbidden(_) | Self::InsufficientScope(_) => StatusCode::FORBIDDEN,
             Self::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
@@ -139,6 +161,7 @@ impl Failure {
             | Self::Disabled
             | Self::IssuerUnreachable
             | Self::Busy(_)
+            | Self::NoSession
             | Self::PeerStalled
             | Self::Starting
             | Self::NotSent(_) => StatusCode::SERVICE_UNAVAILABLE,
@@ -161,6 +184,16 @@ impl Failure {
         }
     }
 
+    /// For a call within a legacy session. Python 1.x ends the whole session at any error status, so one is
+    /// kept only where a client must act on it: to sign in, to start again, or to mend its request.
+    pub fn session_status(&self) -> StatusCode {
+        match self.legacy_status() {
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => StatusCode::OK,
+            _ if matches!(self, Self::Forbidden(_) | Self::SlowReader) => StatusCode::OK,
+            status => status,
+        }
+    }
+
     /// The request does not have the form that its era asks for.
     pub fn malformed(message: impl Into<String>) -> Self {
         Self::BadRequest(RpcError::new(INVALID_REQUEST, message))
@@ -172,6 +205,15 @@ impl Failure {
 
     pub fn refused(message: impl Into<String>) -> Self {
         Self::Refused(RpcError::new(INVALID_PARAMS, message))
+    }
+
+    /// For a later request of a call that has begun, which must not be taken for one that can be made again.
+    pub fn once_begun(self) -> Self {
+        match self {
+            Self::NotSent(fault) => Self::Interrupted(fault),
+            Self::Throttled(it) => Self::Interrupted(Fault::HttpStatus(it.status.as_u16())),
+            other => other,
+        }
     }
 
     /// Parts a server's own answer from the adapter's failures.
@@ -189,6 +231,7 @@ impl Failure {
             Self::Unauthenticated(it) | Self::InsufficientScope(it) => {
                 Some((header::WWW_AUTHENTICATE, it.header.clone()))
             }
+            Self::Throttled(it) => it.retry_after.clone().map(|when| (header::RETRY_AFTER, when)),
             Self::TooFast(seconds) => Some((header::RETRY_AFTER, seconds.to_string())),
             _ => {
                 (self.status() == StatusCode::SERVICE_UNAVAILABLE).then(|| (header::RETRY_AFTER, "1".into()))
@@ -204,7 +247,7 @@ impl Failure {
             Self::Forbidden(_) | Self::InsufficientScope(_) | Self::Refused(_) => "access",
             Self::Disabled | Self::UnreadablePolicy => "disabled",
             Self::TooFast(_) => "rate",
-            Self::Busy(_) => "busy",
+            Self::Busy(_) | Self::NoSession => "busy",
             Self::RequestTooLarge(_) => "size",
             Self::Rpc(error) | Self::BadRequest(error) if error.code == HEADER_MISMATCH => "header_mismatch",
             Self::BadRequest(error) if error.code == UNSUPPORTED_VERSION => "version",
@@ -215,7 +258,7 @@ impl Failure {
             | Self::ContentType
             | Self::Accept
             | Self::BodyIncomplete => "malformed",
-            Self::Rpc(_) => "error",
+            Self::Rpc(_) | Self::Throttled(_) => "error",
             Self::Timeout(_) => Self::TIMEOUT,
             Self::Starting | Self::NotSent(_) | Self::PeerStalled => "unavailable",
             Self::Interrupted(_)
@@ -240,6 +283,7 @@ impl Failure {
             Self::Interrupted(fault) | Self::NotSent(fault) => {
                 !matches!(fault, Fault::Stopped | Fault::SessionEnded)
             }
+            Self::Throttled(it) => it.status.is_server_error(),
             Self::Timeout(_)
             | Self::InvalidResponse
             | Self::NoMemory
@@ -254,6 +298,7 @@ impl Failure {
     pub fn into_error(self) -> RpcError {
         match self {
             Self::Rpc(error) | Self::Refused(error) | Self::BadRequest(error) => error,
+            Self::Throttled(ref it) if let Some(error) = &it.error => error.clone(),
             own => RpcError::new(-31_000 - i64::from(own.status().as_u16()), own.to_string()),
         }
     }

@@ -51,8 +51,16 @@ pub const DISCOVER_TIMEOUT: Duration = Duration::from_secs(3);
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 /// How often the server is asked whether it is alive.
 pub const PROBE_INTERVAL: Duration = Duration::from_secs(3);
-/// The same, for each further process or session.
+/// The same for a server that must be asked for a list, since it does not answer `ping`.
+pub const LIST_PROBE_INTERVAL: Duration = Duration::from_secs(10);
+/// The least time between the adapter's own requests to a server that limits their rate.
+pub const SPARING_INTERVAL: Duration = Duration::from_secs(60);
+/// The same as the first, for each further process or session.
 pub const POOLED_PROBE_INTERVAL: Duration = Duration::from_secs(30);
+/// Calls that were given up and that one link's server may still be working on.
+pub const ABANDONED_CALLS: usize = 1024;
+/// Redirects in a row, within the server's origin.
+pub const REDIRECTS: usize = 5;
 /// The first and the longest pause before a server is tried again.
 pub const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 pub const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
@@ -60,6 +68,10 @@ pub const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 /// How often the tool list is read again unasked, and at most.
 pub const TOOLS_INTERVAL: Duration = Duration::from_secs(60);
 pub const TOOLS_FRESH: Duration = Duration::from_secs(1);
+/// How long the adapter waits for one page of a list, as long as the official clients do.
+pub const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
+/// Pages of prompts and of resources that are read to tell whether those lists have changed.
+pub const COMPARED_PAGES: usize = 10;
 /// How many tool names a report has, and the most characters in any name there.
 pub const REPORTED_TOOLS: usize = 256;
 pub const REPORTED_NAME: usize = 128;
@@ -73,6 +85,10 @@ pub const BATCH: usize = 256;
 pub const INPUT_ROUNDS: usize = 32;
 /// The pause before a call is repeated for a server that asked for nothing but that.
 pub const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(250);
+/// How often a task is asked about, unless its server says, and the least and the most that it may say.
+pub const TASK_POLL: Duration = Duration::from_secs(1);
+pub const FASTEST_TASK_POLL: Duration = Duration::from_millis(50);
+pub const SLOWEST_TASK_POLL: Duration = Duration::from_secs(30);
 /// Calls that wait on one replica for a modern client's answer. Each waits for `limits.timeout` at most.
 pub const PARKED_CALLS: usize = 1024;
 /// How long each kind of sealed token is good for.
@@ -85,6 +101,8 @@ pub const SESSION_CLIENT_INFO: usize = 256;
 /// Bytes of subscriptions and log levels kept for one legacy session, and for all. The oldest make room.
 pub const SESSION_STATE: usize = 64 << 10;
 pub const ALL_SESSION_STATE: usize = 8 << 20;
+/// The event id in which a client keeps its session's state, so that it fits any proxy's headers.
+pub const EVENT_ID: usize = 4096;
 /// How long a list of peers is used, and how long a new peer is trusted to exist before DNS says so.
 pub const PEERS_FRESH: Duration = Duration::from_secs(1);
 pub const NEWCOMER: Duration = Duration::from_secs(60);

@@ -59,11 +59,21 @@ pub struct FinalResponse {
 
 impl FinalResponse {
     pub fn new(id: Option<&Id>, outcome: Outcome, era: Era) -> Self {
-        let failure = outcome.as_ref().err();
-        let status = failure.map_or(
-            StatusCode::OK,
+        Self::with_status(
+            id,
+            outcome,
             if era == Era::Modern { Failure::status } else { Failure::legacy_status },
-        );
+        )
+    }
+
+    /// For a call within a legacy session.
+    pub fn in_session(id: &Id, outcome: Outcome) -> Self {
+        Self::with_status(Some(id), outcome, Failure::session_status)
+    }
+
+    fn with_status(id: Option<&Id>, outcome: Outcome, status: fn(&Failure) -> StatusCode) -> Self {
+        let failure = outcome.as_ref().err();
+        let status = failure.map_or(StatusCode::OK, status);
         let header = failure.and_then(Failure::header);
         Self { status, header, text: encode_response(id, &outcome.map_err(Failure::into_error)) }
     }
@@ -86,6 +96,8 @@ enum Part {
     /// Nothing to say yet, but the response is a stream.
     Quiet,
     Message(Vec<u8>),
+    /// A whole event that has an id.
+    WithId(Bytes),
     Last(Box<FinalResponse>),
 }
 
@@ -125,6 +137,11 @@ impl Outbox {
         self.streams && self.parts.send(Part::Message(message)).await.is_ok()
     }
 
+    /// Gives the stream an id, which the client sends back when it opens the stream again.
+    pub async fn mark(&self, id: &str, message: &[u8]) {
+        _ = self.parts.send(Part::WithId(sse::event_with_id(id, message))).await;
+    }
+
     pub async fn notify(&self, notification: &Invocation) {
         self.send(notification.encode(None)).await;
     }
@@ -159,8 +176,13 @@ impl Pending {
 
     fn events(self, first: Option<Part>) -> Response {
         let rest = stream::unfold(self, |mut pending| async move { Some((pending.next().await?, pending)) });
-        let frames = stream::iter(first).chain(rest).map(|part| match part {
-            Part::Quiet => Ok(Frame::data(sse::KEEP_ALIVE)),
+        let mut keep_alive = sse::KEEP_ALIVE;
+        let frames = stream::iter(first).chain(rest).map(move |part| match part {
+            Part::Quiet => Ok(Frame::data(keep_alive.clone())),
+            Part::WithId(event) => {
+                keep_alive = sse::KEEP_ALIVE_AFTER_ID;
+                Ok(Frame::data(event))
+            }
             Part::Message(text) => Ok(Frame::data(sse::event(text))),
             Part::Last(ending) => Ok(Frame::data(sse::event(ending.text))),
         });

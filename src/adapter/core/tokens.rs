@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::limits;
+use super::lists::Lists;
 use super::seal::Sealed;
+use super::system::random;
 
 /// A replica's peer address. An adapter that runs alone has none.
 pub type Replica = Option<SocketAddr>;
@@ -24,6 +26,16 @@ pub struct Session {
     /// Whether it has a process or an HTTP session of its own, which is on `replica`.
     pub pinned: bool,
     pub replica: Replica,
+    /// As they were at the handshake.
+    #[serde(default)]
+    pub lists: Lists,
+}
+
+impl Session {
+    pub fn new(version: &str, capabilities: Value, client: Value) -> Self {
+        let (id, version) = (random(), version.into());
+        Self { id, version, capabilities, client, pinned: false, replica: None, lists: Lists::default() }
+    }
 }
 
 impl Sealed for Session {

@@ -9,6 +9,8 @@ use super::sessions::Sessions;
 use super::settings::LiveSettings;
 use crate::adapter::backend::Backend;
 use crate::adapter::core::drain::Drain;
+use crate::adapter::core::lists::Lists;
+use crate::protocol::names::List;
 
 pub struct Endpoint {
     pub backend: Backend,
@@ -41,6 +43,26 @@ impl Endpoint {
             sessions: Sessions::default(),
             streams: Streams::default(),
             calls: InFlight::default(),
+        }
+    }
+
+    /// What clients' lists depend on just now.
+    pub(super) fn lists(&self) -> Lists {
+        Lists { server: *self.backend.list_digests().borrow(), policy: self.settings.now().list_digests }
+    }
+
+    /// Waits until a client that has `seen` these lists should read some again, and says which.
+    pub(super) async fn changed_lists(&self, seen: &mut Lists, has_own_server: bool) -> Vec<List> {
+        loop {
+            let (mut server, settings) = (self.backend.list_digests(), self.settings.now());
+            let changed = seen.update(self.lists(), has_own_server);
+            if !changed.is_empty() {
+                return changed;
+            }
+            tokio::select! {
+                _ = server.changed() => {}
+                _ = self.settings.after(&settings) => {}
+            }
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::adapter::core::reply::{self, FinalResponse, Outbox, Outcome, Pending,
 use crate::contract::Fault;
 use crate::protocol::Era;
 use crate::protocol::message::{Id, Invocation};
-use crate::protocol::names::method;
+use crate::protocol::names::{meta, method};
 
 /// Runs a request in a task of its own, so that the timeout holds even if the client stops reading.
 pub fn serve(
@@ -44,8 +44,8 @@ pub fn serve(
     pending
 }
 
-/// Holds the stream open. Whether the server ends it or goes away, or this replica is leaving, the
-/// client gets the result that tells it to listen again.
+/// Holds the stream open. If the server ends it or this replica is leaving, the client gets the result that
+/// marks a deliberate end. If the server goes away, it gets an error.
 async fn listen(
     request: &ClientRequest,
     outbox: &Outbox,
@@ -58,9 +58,31 @@ async fn listen(
         return Err(Failure::Accept);
     }
     let (_counted, context) = (request.count_stream()?, request.context());
-    let listening = request.endpoint.backend.listen(&context, outbox, id, call, tokens).await?;
+    let send = async |mut notification: Invocation| {
+        tokens.restore_tasks(&mut notification.params);
+        notification.meta.set(meta::SUBSCRIPTION, id.clone());
+        outbox.notify(&notification).await;
+    };
+    let relay = async {
+        let mut listening = Box::pin(request.endpoint.backend.listen(&context, call)).await?;
+        let (mut seen, mut heard) = (request.endpoint.lists(), Vec::from_iter(listening.first.take()));
+        loop {
+            for notification in heard.into_iter().filter(|it| request.may_hear(it)) {
+                send(notification).await;
+            }
+            heard = tokio::select! {
+                next = listening.next() => match next? {
+                    Some(notification) => vec![notification],
+                    None => return Ok::<_, Failure>(()),
+                },
+                lists = request.endpoint.changed_lists(&mut seen, false) => {
+                    lists.into_iter().map(Invocation::list_changed).filter(|it| listening.lists.wants(it)).collect()
+                }
+            };
+        }
+    };
     tokio::select! {
-        ended = listening.run() => ended?,
+        ended = relay => ended?,
         () = request.endpoint.drain.closed.cancelled() => {}
         failure = request.revoked(permit) => return Err(failure),
     }

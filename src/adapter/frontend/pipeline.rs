@@ -15,7 +15,7 @@ use super::legacy::{self, SessionRequest};
 use super::request::ClientRequest;
 use super::settings::Settings;
 use super::{modern, replicas};
-use crate::adapter::backend::RequestTokens;
+use crate::adapter::backend::{RequestTokens, task_replica};
 use crate::adapter::core::context::Sender;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
@@ -99,13 +99,13 @@ fn before_authentication(policy: &Policy, head: &Parts) -> Result<Option<Respons
 }
 
 async fn by_method(request: Arc<ClientRequest>, body: Bytes) -> Result<Response, Failure> {
-    let has_session =
-        request.headers.contains_key(headers::SESSION) && guard::era(&request.headers, None)? == Era::Legacy;
-    if has_session {
-        request.record.era(Era::Legacy);
-    }
+    let is_legacy = || Ok::<_, Failure>(guard::era(&request.headers, None)? == Era::Legacy);
+    let has_session = request.headers.contains_key(headers::SESSION) && is_legacy()?;
     let action = match request.method {
-        Method::POST if has_session && let Some(items) = json::items(&body, limits::BATCH + 1) => {
+        Method::POST
+            if let Some(items) = json::items(&body, limits::BATCH + 1)
+                && is_legacy()? =>
+        {
             SessionAction::Batch(items)
         }
         Method::POST => return Ok(by_era(request, body).await),
@@ -113,6 +113,7 @@ async fn by_method(request: Arc<ClientRequest>, body: Bytes) -> Result<Response,
         Method::DELETE if has_session => SessionAction::End,
         _ => return Err(Failure::WrongMethod),
     };
+    request.record.era(Era::Legacy);
     Box::pin(in_session(request, body, action)).await
 }
 
@@ -208,13 +209,22 @@ async fn in_session(
     body: Bytes,
     action: SessionAction,
 ) -> Result<Response, Failure> {
-    let session = legacy::session_of(&request)?;
-    if let Some(response) = replicas::forward(&request, session.replica, body).await? {
+    let (session, has_id) = match legacy::session_of(&request)? {
+        Some(session) => (session, true),
+        None => (Box::pin(legacy::without_id(&request)).await?, false),
+    };
+    let replica = match &action {
+        SessionAction::Message(Message::Request(_, call)) if !session.pinned => {
+            task_replica(&request.context(), call)
+        }
+        _ => session.replica,
+    };
+    if let Some(response) = replicas::forward(&request, replica, body).await? {
         let is_endless = matches!(action, SessionAction::Stream);
         return Ok(if is_endless { replicas::until_leaving(&request, response, None) } else { response });
     }
     request.endpoint.backend.check_session(&session)?;
-    let request = SessionRequest { client: request, session };
+    let request = SessionRequest { client: request, session, has_id };
     match action {
         SessionAction::Message(Message::Request(id, call)) => {
             Ok(legacy::serve(request, id, call).response().await)

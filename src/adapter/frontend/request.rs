@@ -23,7 +23,7 @@ use crate::adapter::telemetry::{Record, Source};
 use crate::contract::Policy;
 use crate::protocol::Era;
 use crate::protocol::message::{Id, Invocation, Message};
-use crate::protocol::names::meta;
+use crate::protocol::names::{meta, method};
 
 pub struct ClientRequest {
     pub endpoint: Arc<Endpoint>,
@@ -129,6 +129,12 @@ impl ClientRequest {
     pub fn final_response(&self, id: &Id, outcome: Outcome, era: Era) -> FinalResponse {
         self.record.outcome(id, &outcome);
         FinalResponse::new(Some(id), outcome, era)
+    }
+
+    /// A subscription may be older than the policy, and may cover resources that were not granted.
+    pub fn may_hear(&self, message: &Invocation) -> bool {
+        message.method != method::RESOURCE_UPDATED
+            || access::check(self.policy(), &self.who.identity, &Need::of(message)).is_ok()
     }
 
     /// Waits until a stream that has no end of its own must end with a failure. A call may outlast its token; this may not.

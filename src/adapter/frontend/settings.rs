@@ -8,7 +8,9 @@ use anyhow::{Context, Result};
 use tokio::sync::watch;
 
 use super::guard::Guard;
-use crate::adapter::core::response_limit::ResponseLimit;
+use super::guard::access::list_digests;
+use crate::adapter::core::lists::Digests;
+use crate::adapter::core::live_limits::LiveLimits;
 use crate::adapter::core::seal::Sealer;
 use crate::contract::{Keys, POLICY_FILE, PeerTls, Policy, Signer, digest};
 
@@ -19,6 +21,7 @@ pub struct Settings {
     pub(super) guard: Guard,
     /// None while the mounted policy is unreadable.
     pub(super) policy_digest: Option<String>,
+    pub(super) list_digests: Digests,
     pub(super) tls: PeerTls,
     pub(super) sealer: Sealer,
     pub(super) signer: Signer,
@@ -32,6 +35,7 @@ impl Settings {
         let signer = keys.signer();
         Ok(Self {
             policy_digest: policy.is_ok().then(|| digest(text.as_bytes())),
+            list_digests: policy.as_ref().map(list_digests).unwrap_or_default(),
             guard: Guard::new(policy.ok(), keys.signer()),
             tls: keys.tls()?,
             sealer: Sealer::new(&signer.sealing_key())?,
@@ -48,14 +52,14 @@ impl Settings {
 #[derive(Clone)]
 pub struct LiveSettings {
     current: watch::Sender<Arc<Settings>>,
-    pub response_limit: ResponseLimit,
+    pub live_limits: LiveLimits,
 }
 
 impl LiveSettings {
     pub fn fixed(settings: Settings) -> Self {
-        let response_limit = ResponseLimit::default();
-        response_limit.set(settings.policy().response_size);
-        Self { current: watch::Sender::new(Arc::new(settings)), response_limit }
+        let live_limits = LiveLimits::default();
+        live_limits.set(settings.policy());
+        Self { current: watch::Sender::new(Arc::new(settings)), live_limits }
     }
 
     /// Reads `folder` now, and again whenever it changes.
@@ -91,7 +95,7 @@ impl LiveSettings {
                 && let Ok(settings) = Settings::new(&files.policy, &files.keys)
             {
                 tracing::info!(policy = settings.policy_digest, "loaded new settings");
-                self.response_limit.set(settings.policy().response_size);
+                self.live_limits.set(settings.policy());
                 self.current.send_replace(Arc::new(settings));
                 current = files;
             }

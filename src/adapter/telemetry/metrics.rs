@@ -50,6 +50,7 @@ pub struct Metrics {
     pub process_starts: IntCounter,
     pub server_failures: IntCounter,
     pub stray_lines: IntCounter,
+    pub stray_events: IntCounter,
     requests: IntCounterVec,
     calls: HistogramVec,
     tool_calls: HistogramVec,
@@ -120,6 +121,7 @@ impl Metrics {
             ),
             stray_lines: all
                 .counter("stray_lines_total", "Lines on a stdio server's stdout that were not MCP."),
+            stray_events: all.counter("stray_events_total", "Events from an HTTP server that were not MCP."),
             tools: Mutex::default(),
             registry: all,
         }

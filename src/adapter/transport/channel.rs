@@ -24,9 +24,9 @@ pub(super) enum Wire {
 }
 
 impl Wire {
-    async fn notify(&self, notification: &Invocation) -> Result<(), Fault> {
+    async fn notify(&self, notification: &Invocation) -> Result<(), Failure> {
         match self {
-            Self::Stdio(stdin) => stdin.send(notification.encode(None)).await,
+            Self::Stdio(stdin) => stdin.send(notification.encode(None)).await.map_err(Failure::NotSent),
             Self::Http(session) => session.notify(notification).await,
         }
     }
@@ -58,7 +58,7 @@ impl Channel {
     }
 
     /// Ends a legacy handshake that agreed on `version`.
-    pub async fn finish_handshake(&self, version: &str) -> Result<(), Fault> {
+    pub async fn finish_handshake(&self, version: &str) -> Result<(), Failure> {
         if let Wire::Http(session) = &self.wire {
             session.set_version(version);
         }
@@ -103,10 +103,11 @@ impl Channel {
             Wire::Stdio(stdin) => {
                 stdin.send(request.encode(Some(&Id::from(number)))).await.map_err(Failure::NotSent)?
             }
-            Wire::Http(session) => call.exchange = Some(session.start(number, &request, headers)),
+            Wire::Http(session) => call.exchange = Some(session.start(number, purpose, request, headers)),
         }
         // `initialize` must not be cancelled, and a probe is not worth it.
-        call.cancel_on = (purpose != Purpose::Housekeeping).then(|| self.wire.clone());
+        call.cancel_on =
+            (!matches!(purpose, Purpose::Housekeeping | Purpose::OwnCall)).then(|| self.wire.clone());
         Ok(call)
     }
 
@@ -127,10 +128,10 @@ impl Channel {
     /// Answers a legacy server's question. If that fails the server is gone, which its calls will hear.
     pub async fn answer(&self, id: &Id, answer: &Answer) {
         let response = encode_response(Some(id), answer);
-        _ = match &self.wire {
-            Wire::Stdio(stdin) => stdin.send(response).await,
+        match &self.wire {
+            Wire::Stdio(stdin) => _ = stdin.send(response).await,
             Wire::Http(session) => session.respond(response).await,
-        };
+        }
     }
 
     /// Makes a request of the adapter's own, and waits for its outcome.
@@ -138,7 +139,7 @@ impl Channel {
         self.call(request, Purpose::Housekeeping, &HeaderMap::new()).await?.outcome().await
     }
 
-    pub async fn notify(&self, notification: Invocation) -> Result<(), Fault> {
+    pub async fn notify(&self, notification: Invocation) -> Result<(), Failure> {
         self.wire.notify(&notification).await
     }
 }
@@ -187,7 +188,7 @@ impl Call {
                 && self.purpose.is_call()
                 && !matches!(outcome, Err(Failure::NotSent(_)))
             {
-                self.calls.counter.count_call(outcome);
+                self.calls.shared.counter.count_call(outcome);
             }
             return event;
         }

@@ -12,17 +12,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use ::http::HeaderMap;
-pub use calls::{Audience, CallTable, Event, Purpose};
+pub use calls::{Audience, CallTable, Event, Purpose, Shared};
 use channel::Wire;
 pub use channel::{Call, Channel};
 
 use self::http::HttpSession;
 pub use self::http::{Forwarded, HttpServer};
-use crate::adapter::core::response_limit::ResponseLimit;
-use crate::contract::Fault;
+use crate::adapter::core::failure::Failure;
 use crate::protocol::Era;
 
 /// How the server is reached.
+#[derive(Clone)]
 pub enum Transport {
     /// Through the launcher at this socket.
     Stdio(PathBuf),
@@ -31,17 +31,13 @@ pub enum Transport {
 
 impl Transport {
     /// Starts a process or a session. `owner` has the headers of the client that it is for.
-    pub async fn open(
-        &self,
-        era: Era,
-        owner: &HeaderMap,
-        calls: Arc<CallTable>,
-        limit: ResponseLimit,
-    ) -> Result<Channel, Fault> {
+    pub async fn open(&self, era: Era, owner: &HeaderMap, calls: Arc<CallTable>) -> Result<Channel, Failure> {
         let wire = match self {
-            Self::Stdio(launcher) => Wire::Stdio(stdio::spawn(launcher, calls.clone(), limit).await?),
+            Self::Stdio(launcher) => {
+                Wire::Stdio(stdio::spawn(launcher, calls.clone()).await.map_err(Failure::NotSent)?)
+            }
             Self::Http(server) => {
-                Wire::Http(HttpSession::new(server.clone(), era, owner, calls.clone(), limit))
+                Wire::Http(HttpSession::open(server.clone(), era, owner, calls.clone()).await?)
             }
         };
         Ok(Channel::new(calls, wire))
@@ -65,6 +61,29 @@ impl Transport {
     /// Whether a legacy server keeps its clients apart by sessions, which cost little.
     pub fn has_sessions(&self) -> bool {
         matches!(self, Self::Http(_))
+    }
+
+    /// Whether the server can speak only a legacy revision, so that there is no need to ask.
+    pub fn is_legacy_only(&self) -> bool {
+        matches!(self, Self::Http(server) if server.is_sse)
+    }
+
+    /// Whether the server has shown that it limits the rate of requests, of which clients then need every one.
+    pub fn is_rate_limited(&self) -> bool {
+        matches!(self, Self::Http(server) if server.is_rate_limited())
+    }
+
+    /// Whether an HTTP server's last answer was an error of its own, or a refusal of the credential.
+    pub fn is_failing(&self) -> bool {
+        matches!(self, Self::Http(server) if server.is_failing())
+    }
+
+    /// Finds out, with no request, whether the server is there. A process's end is seen by itself.
+    pub async fn is_reachable(&self) -> bool {
+        match self {
+            Self::Stdio(_) => true,
+            Self::Http(server) => server.is_reachable().await,
+        }
     }
 
     /// Those of a client's headers that the server gets because `forwardHeaders` lists them.

@@ -12,7 +12,6 @@ use tokio::time::timeout;
 
 use super::calls::CallTable;
 use crate::adapter::core::failure::Failure;
-use crate::adapter::core::response_limit::ResponseLimit;
 use crate::adapter::core::{limits, memory};
 use crate::adapter::telemetry::METRICS;
 use crate::contract::Fault;
@@ -42,12 +41,12 @@ impl Stdin {
 }
 
 /// Starts a process through the launcher at `socket`.
-pub async fn spawn(socket: &Path, calls: Arc<CallTable>, limit: ResponseLimit) -> Result<Stdin, Fault> {
+pub async fn spawn(socket: &Path, calls: Arc<CallTable>) -> Result<Stdin, Fault> {
     let (process, stdin, stdout) =
         launcher::start(socket).await.inspect_err(|_| METRICS.server_failures.inc())?;
     METRICS.process_starts.inc();
     let (sender, queue) = mpsc::channel(limits::STDIN_QUEUE);
-    let reader = Reader { calls, stdin: Stdin(sender.clone()), limit };
+    let reader = Reader { calls, stdin: Stdin(sender.clone()) };
     tokio::spawn(async move {
         tokio::select! {
             fault = reader.until_end(process, stdout) => reader.calls.close(fault),
@@ -73,7 +72,6 @@ async fn write(stdin: pipe::Sender, mut queue: mpsc::Receiver<Vec<u8>>) {
 struct Reader {
     calls: Arc<CallTable>,
     stdin: Stdin,
-    limit: ResponseLimit,
 }
 
 impl Reader {
@@ -96,7 +94,7 @@ impl Reader {
             if !matches!(stdout.read_buf(&mut buffer).await, Ok(1..)) {
                 return;
             }
-            let limit = self.limit.get();
+            let limit = self.calls.shared.limits.response_size();
             let room =
                 if memory::takes_response(buffer.len()) { limit } else { limit.min(limits::SMALL_MESSAGE) };
             while let Some(line) = lines.next(&mut buffer, room) {
@@ -129,6 +127,10 @@ impl Reader {
     /// A banner that ends in no line feed shares its line with the first answer. A later such line may be
     /// a log that quotes some other response, whose id could be another caller's.
     fn salvage(&self, text: &Bytes) {
+        let messages = Message::salvage(text);
+        if !messages.is_empty() {
+            return messages.into_iter().for_each(|message| self.deliver(message));
+        }
         let rest = text.slice(memchr::memchr(b'{', text).unwrap_or(0)..);
         match Message::parse(&rest) {
             Ok(message @ Message::Response(..)) if self.calls.answers() == 0 => {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 
@@ -23,6 +23,10 @@ pub struct Reply {
 }
 
 impl Reply {
+    pub fn last_event(&self) -> Option<HeaderValue> {
+        HeaderValue::from_bytes(self.events.last_id.as_ref()?).ok()
+    }
+
     pub(super) fn new(response: http::Response<Incoming>) -> Self {
         let (head, body) = response.into_parts();
         Self {

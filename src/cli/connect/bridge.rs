@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
-use http::{Method, StatusCode};
+use http::{HeaderValue, Method, StatusCode};
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
@@ -81,8 +81,14 @@ impl Bridge {
     async fn exchange(&self, id: &Id, request: &Invocation, text: Bytes) -> Result<()> {
         let post = || self.client.send(Method::POST, self.client.mirror(request), text.clone());
         let is_modern = request.meta.has(meta::VERSION);
-        let reply =
-            if is_modern { post().await? } else { self.session.request(&self.client, text.clone()).await? };
+        let (reply, changes) = if is_modern {
+            (post().await?, Vec::new())
+        } else {
+            self.session.request(&self.client, text.clone()).await?
+        };
+        for change in changes {
+            write(&change.encode(None));
+        }
         let mut response = until_response(reply).await?;
         // On stdio a client sends no `Mcp-Param-*`, and only the list of tools says which are wanted.
         if is_modern
@@ -126,11 +132,11 @@ impl Bridge {
     /// Opens the session's GET stream again whenever it ends. A lost session is left for the next
     /// request to replace, or idle clients would take each other's processes for ever.
     async fn hold_stream(self: Arc<Self>) {
-        let mut sessions = self.session.headers.subscribe();
+        let (mut sessions, mut last_event) = (self.session.headers.subscribe(), None);
         loop {
             sessions.mark_unchanged();
-            match self.session.send(&self.client, Method::GET, Bytes::new()).await {
-                Ok(reply) if reply.status.is_success() => relay(reply).await,
+            match self.session.stream(&self.client, last_event.clone()).await {
+                Ok(reply) if reply.status.is_success() => last_event = relay(reply).await.or(last_event),
                 Ok(reply) if reply.status == StatusCode::NOT_FOUND => _ = sessions.changed().await,
                 _ => sleep(10 * RECONNECT).await,
             }
@@ -147,10 +153,12 @@ impl Bridge {
     }
 }
 
-async fn relay(mut reply: Reply) {
+/// Gives the id of the last event.
+async fn relay(mut reply: Reply) -> Option<HeaderValue> {
     while let Ok(Some(text)) = reply.next().await {
         write(&text);
     }
+    reply.last_event()
 }
 
 async fn until_response(mut reply: Reply) -> Result<Bytes> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use tokio::sync::{Mutex, watch};
 
 use crate::cli::client::{Client, Reply};
@@ -13,7 +13,7 @@ use crate::cli::output::note;
 use crate::protocol::headers;
 use crate::protocol::json::Object;
 use crate::protocol::message::{Invocation, Message};
-use crate::protocol::names::method;
+use crate::protocol::names::{List, method};
 
 #[derive(Default)]
 pub struct Session {
@@ -57,30 +57,46 @@ impl Session {
     }
 
     /// A 404 says that the server never saw the request, so it is safe to send it again.
-    pub async fn request(&self, client: &Client, body: Bytes) -> Result<Reply> {
+    /// Also gives the notifications that the client must have if the session was replaced.
+    pub async fn request(&self, client: &Client, body: Bytes) -> Result<(Reply, Vec<Invocation>)> {
         let used = self.headers.borrow().clone();
         let reply = client.send(Method::POST, used.clone(), body.clone()).await?;
         if reply.status != StatusCode::NOT_FOUND || used.is_empty() {
-            return Ok(reply);
+            return Ok((reply, Vec::new()));
         }
-        self.replace(client, &used).await?;
-        self.send(client, Method::POST, body).await
+        let changes = self.replace(client, &used).await?;
+        Ok((self.send(client, Method::POST, body).await?, changes))
     }
 
-    async fn replace(&self, client: &Client, lost: &HeaderMap) -> Result<()> {
+    async fn replace(&self, client: &Client, lost: &HeaderMap) -> Result<Vec<Invocation>> {
         let setup = self.setup.lock().await;
         if *self.headers.borrow() != *lost {
-            return Ok(());
+            return Ok(Vec::new());
         }
         note("the session's process is gone: starting a new one, without the state that it had");
-        let (headers, _) = handshake(client, setup.initialize.clone()).await?;
+        let (headers, response) = handshake(client, setup.initialize.clone()).await?;
         ensure!(!headers.is_empty(), "the session is gone, and the server refuses a new one");
         let initialized = Invocation::new(method::INITIALIZED, Object::default()).encode(None).into();
         for text in std::iter::once(&initialized).chain(setup.requests.values()) {
             client.send(Method::POST, headers.clone(), Bytes::clone(text)).await?.next().await?;
         }
         self.headers.send_replace(headers);
-        Ok(())
+        let capabilities = match Message::parse(&response) {
+            Ok(Message::Response(_, Ok(result))) => result.object("capabilities").unwrap_or_default(),
+            _ => Object::default(),
+        };
+        Ok(List::ALL
+            .into_iter()
+            .filter(|list| capabilities.has(list.capability()))
+            .map(Invocation::list_changed)
+            .collect())
+    }
+
+    /// Opens the GET stream. `last_event` has the session's subscriptions, in case no replica still does.
+    pub async fn stream(&self, client: &Client, last_event: Option<HeaderValue>) -> Result<Reply> {
+        let mut headers = self.headers.borrow().clone();
+        headers.extend(last_event.map(|id| (headers::LAST_EVENT, id)));
+        client.send(Method::GET, headers, Bytes::new()).await
     }
 }
 

@@ -18,7 +18,8 @@ const SEATS: usize = 4;
 pub struct Fleet {
     pub replicas: Vec<Option<Adapter>>,
     pub settings: TempDir,
-    kind: String,
+    /// The fixture's flags, for the replicas that start from now on.
+    pub kind: String,
     mode: &'static str,
     network: String,
 }

@@ -1,5 +1,6 @@
 //! Three replicas behind a round robin.
 
+mod changes;
 mod fleet;
 
 use fleet::Fleet;

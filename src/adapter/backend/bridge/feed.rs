@@ -77,7 +77,7 @@ impl Feed {
                 Event::Question(id, question) => Some((Some(id), question)),
                 Event::Outcome(_) => None,
             },
-            Source::Legacy(changes) => Some((None, changes.next().await?)),
+            Source::Legacy(changes) => Some((None, changes.next().await.ok()?)),
             Source::Modern(call) => match call.next().await {
                 Event::Notification(change) => {
                     Some((None, Invocation { meta: change.meta.without(&[meta::SUBSCRIPTION]), ..change }))

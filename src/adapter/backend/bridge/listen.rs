@@ -1,107 +1,106 @@
 //! A modern client's `subscriptions/listen`, to a server of either era.
 
-use std::sync::Arc;
-
-use super::Bridge;
-use crate::adapter::backend::request_tokens::RequestTokens;
-use crate::adapter::backend::server::{Changes, Link};
+use crate::adapter::backend::server::{Changes, Server};
+use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
-use crate::adapter::transport::{Event, Purpose};
+use crate::adapter::transport::{Call, Event, Purpose};
+use crate::contract::Fault;
 use crate::protocol::Era;
-use crate::protocol::error::{INVALID_PARAMS, RpcError};
-use crate::protocol::json::Object;
+use crate::protocol::error::METHOD_NOT_FOUND;
+use crate::protocol::json::{Json, Object};
 use crate::protocol::message::{Id, Invocation};
 use crate::protocol::names::{meta, method};
 use crate::protocol::subscription::Filter;
 
-/// What a listen asks to hear of.
-fn listen_filter(request: &Invocation) -> Result<Filter, Failure> {
-    let filter = request.params.read::<Filter>("notifications");
-    Ok(filter.filter(|filter| filter.resource_subscriptions.len() <= limits::SUBSCRIPTIONS).ok_or_else(
-        || {
-            let most = limits::SUBSCRIPTIONS;
-            RpcError::new(
-                INVALID_PARAMS,
-                format!(
-                    "Set params.notifications to what you want to hear of, with at most {most} resources"
-                ),
-            )
-        },
-    )?)
+/// A listen that has begun.
+pub struct Listening {
+    /// The lists of whose changes the adapter itself is to tell.
+    pub lists: Filter,
+    /// What the client has yet to hear first, which is usually the acknowledgement.
+    pub first: Option<Invocation>,
+    source: Source,
 }
 
-/// Finds the link on which to listen.
-pub async fn listen<'r>(
-    bridge: Bridge<'r>,
-    id: &'r Id,
-    request: Invocation,
-    tokens: &'r RequestTokens,
-) -> Result<Listening<'r>, Failure> {
-    let (Bridge { context, server, .. }, filter) = (bridge, listen_filter(&request)?);
-    let link = server.for_modern(context.caller, context.headers, &request).await?.for_stream();
-    Ok(Listening { stream: Stream { bridge, id, tokens }, link, request, filter })
+enum Source {
+    Modern(Call),
+    /// A legacy server announces changes to whoever is connected, so the filtering is done here.
+    Legacy(Changes),
+    /// A modern server that takes no listen.
+    Silent,
+    Ended,
 }
 
-/// A listen that is ready to begin.
-pub struct Listening<'r> {
-    stream: Stream<'r>,
-    link: Arc<Link>,
-    request: Invocation,
-    filter: Filter,
-}
-
-impl Listening<'_> {
-    /// Passes changes on until the server ends the listen or goes away.
-    pub async fn run(self) -> Result<(), Failure> {
-        match self.link.profile.era {
-            Era::Modern => self.stream.relay(&self.link, self.request).await,
-            Era::Legacy => self.stream.follow(&self.link, self.filter).await,
+impl Listening {
+    pub async fn open(
+        server: &Server,
+        context: &CallContext<'_>,
+        request: Invocation,
+    ) -> Result<Self, Failure> {
+        let filter = filter_of(&request)?;
+        let link = server.for_modern(context.caller, context.headers, &request).await?.for_stream();
+        let lists = filter.clone().lists_of(&link.profile);
+        let acknowledge = |accepted: &Filter| {
+            Some(Invocation::new(
+                method::ACKNOWLEDGED,
+                Object::default().with("notifications", accepted.to_json()),
+            ))
+        };
+        if link.profile.era == Era::Legacy {
+            let filter = Filter { resource_subscriptions: filter.resource_subscriptions, ..lists.clone() };
+            let changes = Changes::follow(link, filter).await;
+            return Ok(Self { lists, first: acknowledge(changes.filter()), source: Source::Legacy(changes) });
         }
+        let mut call = link.channel.call(request, Purpose::Listen, context.headers).await?;
+        let (first, source) = match call.next().await {
+            Event::Notification(first) => (Some(accepting(first, &lists)), Source::Modern(call)),
+            Event::Outcome(Err(Failure::Rpc(error))) if error.code == METHOD_NOT_FOUND => {
+                (acknowledge(&lists), Source::Silent)
+            }
+            Event::Outcome(outcome) => outcome.map(|_| (None, Source::Ended))?,
+            Event::Question(..) => return Err(Failure::InvalidResponse),
+        };
+        Ok(Self { lists, first, source })
+    }
+
+    /// There is no next notification once the listen was ended on purpose. A server that goes away is a failure.
+    pub async fn next(&mut self) -> Result<Option<Invocation>, Failure> {
+        let next = match &mut self.source {
+            Source::Modern(call) => match call.next().await {
+                Event::Notification(notification) => Ok(Some(notification)),
+                Event::Question(..) => Err(Failure::InvalidResponse),
+                Event::Outcome(outcome) => outcome.map(|_| None),
+            },
+            Source::Legacy(changes) => changes.next().await.map(Some),
+            Source::Silent => std::future::pending().await,
+            Source::Ended => Ok(None),
+        };
+        if matches!(next, Err(Failure::Interrupted(Fault::Stopped))) { Ok(None) } else { next }
     }
 }
 
-/// The result that tells a client to listen again.
+fn filter_of(request: &Invocation) -> Result<Filter, Failure> {
+    let (filter, most) = (request.params.read::<Filter>("notifications"), limits::SUBSCRIPTIONS);
+    filter.filter(|filter| filter.resource_subscriptions.len() <= most).ok_or_else(|| {
+        Failure::invalid_params(format!(
+            "Set params.notifications to what you want to hear of, with at most {most} resources"
+        ))
+    })
+}
+
+/// A server's acknowledgement, with the lists that the adapter answers for.
+fn accepting(mut first: Invocation, lists: &Filter) -> Invocation {
+    if first.method == method::ACKNOWLEDGED {
+        let own = Json::from(lists.to_json()).object().unwrap_or_default();
+        first
+            .params
+            .set("notifications", first.params.object("notifications").unwrap_or_default().with_all(&own));
+    }
+    first
+}
+
+/// The result that marks a deliberate end.
 pub fn end_of_listen(id: &Id) -> Object {
     let meta = Object::default().with(meta::SUBSCRIPTION, id.clone());
     Object::default().with("resultType", "complete").with("_meta", meta)
-}
-
-struct Stream<'r> {
-    bridge: Bridge<'r>,
-    id: &'r Id,
-    tokens: &'r RequestTokens,
-}
-
-impl Stream<'_> {
-    async fn relay(&self, link: &Link, request: Invocation) -> Result<(), Failure> {
-        let mut call = link.channel.call(request, Purpose::Listen, self.bridge.context.headers).await?;
-        let mut acknowledged = false;
-        loop {
-            match call.next().await {
-                Event::Notification(notification) => self.send(notification).await,
-                Event::Question(..) => return Err(Failure::InvalidResponse),
-                Event::Outcome(Err(Failure::Interrupted(_))) if acknowledged => return Ok(()),
-                Event::Outcome(outcome) => return outcome.map(drop),
-            }
-            acknowledged = true;
-        }
-    }
-
-    /// A legacy server announces changes to whoever is connected, so the filtering is done here.
-    async fn follow(&self, link: &Arc<Link>, filter: Filter) -> Result<(), Failure> {
-        let mut changes = Changes::follow(link.clone(), filter.within(&link.profile)).await;
-        let accepted = Object::default().with("notifications", changes.filter().to_json());
-        self.send(Invocation::new(method::ACKNOWLEDGED, accepted)).await;
-        while let Some(change) = changes.next().await {
-            self.send(change).await;
-        }
-        Ok(())
-    }
-
-    async fn send(&self, mut notification: Invocation) {
-        self.tokens.restore_tasks(&mut notification.params);
-        notification.meta.set(meta::SUBSCRIPTION, self.id.clone());
-        self.bridge.outbox.notify(&notification).await;
-    }
 }

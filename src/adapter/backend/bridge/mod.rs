@@ -6,13 +6,15 @@ mod listen;
 mod modern_call;
 mod parked;
 mod questions;
+mod tasks;
 
 pub use feed::FeedSource;
 pub use legacy_call::{LegacyClient, legacy_call};
-pub use listen::{Listening, end_of_listen, listen};
+pub use listen::{Listening, end_of_listen};
 pub use modern_call::{modern_call, modern_notification};
 pub use parked::ParkedCalls;
 pub use questions::Questions;
+pub use tasks::task_replica;
 
 use super::server::Server;
 use crate::adapter::core::context::CallContext;

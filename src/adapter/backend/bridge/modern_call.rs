@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::parked::{Parked, Running};
+use super::tasks::{Followed, about};
 use super::{Bridge, Pause};
 use crate::adapter::backend::request_tokens::RequestTokens;
 use crate::adapter::backend::server::{Lease, Server};
@@ -13,10 +14,12 @@ use crate::adapter::core::tokens::RoundState;
 use crate::adapter::transport::Purpose;
 use crate::contract::Fault;
 use crate::protocol::error::RpcError;
+use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::{meta, method};
+use crate::protocol::profile::announcing_changes;
 use crate::protocol::translate::{answer_to_modern, request_to_legacy, requested_log_level};
-use crate::protocol::{Era, MODERN_VERSION, input};
+use crate::protocol::{Era, MODERN_VERSION, input, tasks};
 
 /// The key of the one question in an `input_required` that stands for a legacy server's request.
 const QUESTION: &str = "question";
@@ -46,7 +49,8 @@ async fn attempt(bridge: Bridge<'_>, request: &Invocation, tokens: &RequestToken
             tokens.seal_result(context, bridge.relay_to_end(call, requested_log_level(request)).await?);
         // The server may know later revisions than the adapter does.
         return Ok(if method == method::DISCOVER {
-            result.with("supportedVersions", json!([MODERN_VERSION]))
+            let capabilities = result.object("capabilities").map(announcing_changes);
+            result.with("supportedVersions", json!([MODERN_VERSION])).with_some("capabilities", capabilities)
         } else {
             result
         });
@@ -54,15 +58,43 @@ async fn attempt(bridge: Bridge<'_>, request: &Invocation, tokens: &RequestToken
     if method == method::DISCOVER {
         return Ok(answer_to_modern(method, Ok(link.profile.discover_result()), &link.profile)?);
     }
-    if !link.understands(method) || method::is_about_tasks(method) {
+    if method::is_about_tasks(method) {
         return Err(RpcError::method_not_found(method).into());
     }
+    link.check(request)?;
     let purpose = if method::may_ask(method) { Purpose::Asking } else { Purpose::Call };
     if purpose == Purpose::Asking && server.is_per_caller() {
         link.take_turn().await;
     }
-    let call = link.channel.call(request_to_legacy(request.clone()), purpose, context.headers).await?;
-    follow(bridge, Running { call, link }, request, tokens).await
+    let legacy = request_to_legacy(request.clone());
+    if server.needs_task(request) && link.profile.serves("tasks") {
+        return Box::pin(as_task(bridge, link, legacy, request, tokens)).await;
+    }
+    let call = link.channel.call(legacy, purpose, context.headers).await?;
+    follow(bridge, Running { call, task: None, link }, request, tokens).await
+}
+
+/// Calls a tool that the legacy server runs only as a task, and waits for the task's result.
+async fn as_task(
+    bridge: Bridge<'_>,
+    link: Lease,
+    mut legacy: Invocation,
+    request: &Invocation,
+    tokens: &RequestTokens,
+) -> Outcome {
+    let headers = bridge.context.headers;
+    legacy.params.set("task", Object::default());
+    let begun =
+        Failure::split(link.channel.call(legacy.clone(), Purpose::Call, headers).await?.outcome().await)?;
+    let Some(id) = begun.as_ref().ok().and_then(tasks::created) else {
+        return Ok(answer_to_modern(&request.method, begun, &link.profile)?);
+    };
+    let task = Some(Followed::new(link.link(), &legacy, &id));
+    let fetch = async {
+        let call = link.channel.call(about(&legacy, tasks::RESULT, &id), Purpose::Asking, headers).await?;
+        follow(bridge, Running { call, task, link }, request, tokens).await
+    };
+    fetch.await.map_err(Failure::once_begun)
 }
 
 /// Follows a legacy server's call to its end, or to a question, at which it is parked.
@@ -84,6 +116,7 @@ async fn follow(
             }
         }
     };
+    running.task.take().into_iter().for_each(Followed::finish);
     if let (Err(error), true) = (&answer, method::may_ask(&request.method))
         && let Some(result) = input::from_url_error(
             error,
@@ -125,9 +158,9 @@ pub async fn modern_notification(
 ) -> Result<(), Failure> {
     let link = server.for_modern(context.caller, context.headers, &notification).await?;
     if link.profile.era == Era::Modern {
-        link.channel.notify(notification).await.map_err(Failure::NotSent)?;
+        link.channel.notify(notification).await?;
     } else if link.survives_the_unknown() {
-        link.channel.notify(request_to_legacy(notification)).await.map_err(Failure::NotSent)?;
+        link.channel.notify(request_to_legacy(notification)).await?;
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::tasks::Followed;
 use crate::adapter::backend::server::Lease;
 use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
@@ -19,6 +20,8 @@ use crate::protocol::message::{Id, Invocation};
 /// The call comes first, so that it is cancelled before its link is lent to another.
 pub(super) struct Running {
     pub call: Call,
+    /// The task whose result the call fetches.
+    pub task: Option<Followed>,
     pub link: Lease,
 }
 

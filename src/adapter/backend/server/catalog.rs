@@ -1,38 +1,56 @@
-//! The server's tools, for the report and for checking `Mcp-Param-*` headers.
+//! What the server lists: its tools, for the report and for `Mcp-Param-*`, and digests to tell clients of changes by.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::HeaderMap;
-use serde_json::Value;
-use tokio::time::{Instant, sleep, timeout};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout, timeout_at};
 
-use super::link::Link;
+use super::link::{Link, OnUnknown};
+use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::adapter::core::lists::{self, Digests};
+use crate::adapter::transport::{Purpose, Transport};
 use crate::api::ToolSummary;
 use crate::contract::{Tool, Toolset};
-use crate::protocol::error::RpcError;
-use crate::protocol::json::Object;
+use crate::protocol::error::{METHOD_NOT_FOUND, RpcError};
+use crate::protocol::json::{Json, Object};
 use crate::protocol::message::Invocation;
-use crate::protocol::names::method;
+use crate::protocol::names::List;
 use crate::protocol::paging::{MOST_PAGES, next_cursor};
-use crate::protocol::params;
-use crate::protocol::params::Mirror;
+use crate::protocol::params::{self, Mirror};
+use crate::protocol::profile::own_request;
 
 #[derive(Default)]
 struct Tools {
     mirrors: BTreeMap<String, Arc<[Mirror]>>,
+    /// Those that a legacy server runs only as tasks.
+    need_tasks: BTreeSet<String>,
     set: Toolset,
 }
 
-#[derive(Default)]
 pub struct Catalog {
+    transport: Transport,
     tools: parking_lot::Mutex<Option<Tools>>,
-    last_read: tokio::sync::Mutex<Option<Instant>>,
+    /// Held while the tools are read. It has when that last ended, and whether it was quick and succeeded.
+    last_read: tokio::sync::Mutex<Option<(Instant, bool)>>,
+    pub digests: watch::Sender<Digests>,
 }
 
 impl Catalog {
+    pub fn new(transport: Transport) -> Self {
+        Self {
+            transport,
+            tools: Default::default(),
+            last_read: Default::default(),
+            digests: Default::default(),
+        }
+    }
+
     /// Checks a call's headers. The tools may have changed, so they are read again before a call is
     /// refused, or let through as a call to an unknown tool.
     pub async fn check(&self, link: &Link, headers: &HeaderMap, call: &Invocation) -> Result<(), RpcError> {
@@ -42,7 +60,7 @@ impl Catalog {
         if let Some(Ok(())) = verdict() {
             return Ok(());
         }
-        Box::pin(self.refresh(link)).await;
+        Box::pin(self.refresh_if_cheap(link)).await;
         verdict().unwrap_or(Ok(()))
     }
 
@@ -50,7 +68,7 @@ impl Catalog {
     pub async fn write(&self, link: &Link, call: &Invocation, headers: &mut HeaderMap) {
         let name = call.name().unwrap_or_default();
         if self.mirrors(&name).is_none() {
-            Box::pin(self.refresh(link)).await;
+            Box::pin(self.refresh_if_cheap(link)).await;
         }
         for mirror in self.mirrors(&name).unwrap_or_default().iter() {
             mirror.write(&call.params, headers);
@@ -61,30 +79,107 @@ impl Catalog {
         self.tools.lock().as_ref()?.mirrors.get(tool).cloned()
     }
 
-    /// Reads the list unless that was just done. If it fails the last list stays: readiness must not
-    /// depend on whatever the server needs in order to list its tools.
-    pub async fn refresh(&self, link: &Link) {
-        let mut last_read = self.last_read.lock().await;
-        if last_read.is_none_or(|read| read.elapsed() >= limits::TOOLS_FRESH) {
-            match timeout(limits::ANSWER_TIMEOUT, list(link)).await {
-                Ok(Some(tools)) => *self.tools.lock() = Some(tools),
-                _ => tracing::warn!("cannot read the server's list of tools"),
-            }
-            *last_read = Some(Instant::now());
+    pub fn needs_task(&self, call: &Invocation) -> bool {
+        let tools = self.tools.lock();
+        let names = tools.as_ref().map(|tools| &tools.need_tasks).filter(|names| !names.is_empty());
+        names.is_some_and(|names| call.name().is_some_and(|name| names.contains(&*name)))
+    }
+
+    /// In a call's path, so not if the list is slow, fails, or costs a request that a client needs.
+    async fn refresh_if_cheap(&self, link: &Link) {
+        let was_quick = self.last_read.try_lock().map_or_else(
+            |_| self.tools.lock().is_some() && *link.page_time.lock() < limits::TOOLS_FRESH / 10,
+            |last| last.is_some_and(|(_, was_quick)| was_quick),
+        );
+        if was_quick && !self.transport.is_rate_limited() {
+            _ = timeout(limits::TOOLS_FRESH, self.refresh(link, limits::TOOLS_FRESH)).await;
         }
     }
 
-    pub async fn keep_fresh(&self, link: &Link) -> Infallible {
-        let mut changes = link.channel.calls.changes();
-        loop {
-            let announced = async {
-                while changes.recv().await.is_ok_and(|change| change.method != method::TOOLS_CHANGED) {}
-            };
-            _ = timeout(limits::TOOLS_INTERVAL, announced).await;
-            sleep(limits::TOOLS_FRESH).await;
-            changes = changes.resubscribe();
-            self.refresh(link).await;
+    /// Reads the tools, unless that was done within `fresh`. If it fails the last list stays: readiness
+    /// must not depend on whatever the server needs in order to list its tools. Says whether it read them.
+    pub async fn refresh(&self, link: &Link, fresh: Duration) -> bool {
+        let mut last_read = self.last_read.lock().await;
+        if last_read.is_some_and(|(ended, _)| ended.elapsed() < fresh) {
+            return false;
         }
+        // So it stays if the reader gives up.
+        let (began, _) = *last_read.insert((Instant::now(), false));
+        let Some(tools) = list_tools(link).await else {
+            tracing::warn!("cannot read the server's list of tools");
+            return false;
+        };
+        self.publish(List::Tools, tools.set.digest().as_bytes());
+        *self.tools.lock() = Some(tools);
+        *last_read = Some((Instant::now(), began.elapsed() < limits::TOOLS_FRESH));
+        true
+    }
+
+    /// Reads one list for the sake of its digest. Says whether the server gave it.
+    pub async fn read(&self, link: &Link, list: List) -> bool {
+        if list == List::Tools {
+            return self.refresh(link, Duration::ZERO).await;
+        }
+        if !link.profile.serves(list.capability()) {
+            return false;
+        }
+        let Ok((items, _)) = items(link, list.method(), list.capability(), limits::COMPARED_PAGES).await
+        else {
+            return false;
+        };
+        let templates = match list {
+            List::Resources if link.on_unknown != OnUnknown::Fails => {
+                self::items(link, "resources/templates/list", "resourceTemplates", limits::COMPARED_PAGES)
+                    .await
+                    .ok()
+            }
+            _ => None,
+        };
+        let all = items.into_iter().chain(templates.into_iter().flat_map(|(items, _)| items));
+        let digests = BTreeSet::from_iter(all.map(|item| lists::digest(item.as_bytes())));
+        self.publish(list, json!(digests).to_string().as_bytes());
+        true
+    }
+
+    fn publish(&self, list: List, content: &[u8]) {
+        let digest = lists::digest(content);
+        self.digests.send_if_modified(|all| std::mem::replace(&mut all[list as usize], digest) != digest);
+    }
+
+    /// Reads every list now, each again when the server announces a change, and the tools once in a while too.
+    /// `first` is told whether the first reading got any.
+    pub async fn keep_fresh(&self, link: &Link, first: impl FnOnce(bool)) -> Infallible {
+        let (mut changes, mut first, mut stale) = (link.channel.calls.changes(), Some(first), [true; 3]);
+        loop {
+            let mut got_any = false;
+            for list in List::ALL.into_iter().filter(|list| stale[*list as usize]) {
+                got_any |= self.read(link, list).await;
+            }
+            first.take().into_iter().for_each(|first| first(got_any));
+            let is_sparing = self.transport.is_rate_limited();
+            let unasked = match self.tools.lock().is_some() {
+                true if is_sparing => 60 * limits::TOOLS_INTERVAL,
+                false if !is_sparing => limits::LIST_PROBE_INTERVAL,
+                _ => limits::TOOLS_INTERVAL,
+            };
+            let mut due = Instant::now() + unasked;
+            stale = [false; 3];
+            while let Ok(change) = timeout_at(due, changes.recv()).await {
+                let announced = |list: &List| change.as_ref().map_or(true, |it| it.method == list.changed());
+                for list in List::ALL.into_iter().filter(announced) {
+                    stale[list as usize] = true;
+                    due = due.min(
+                        Instant::now()
+                            + if is_sparing { limits::SPARING_INTERVAL } else { limits::TOOLS_FRESH },
+                    );
+                }
+            }
+            stale[List::Tools as usize] |= stale == [false; 3] || self.is_older_than(unasked);
+        }
+    }
+
+    fn is_older_than(&self, age: Duration) -> bool {
+        self.last_read.try_lock().is_ok_and(|last| last.is_none_or(|(ended, _)| ended.elapsed() >= age))
     }
 
     pub fn toolset(&self) -> Option<Toolset> {
@@ -107,25 +202,48 @@ impl Catalog {
     }
 }
 
-async fn list(link: &Link) -> Option<Tools> {
-    let mut tools = Tools::default();
-    if !link.profile.serves("tools") {
+async fn list_tools(link: &Link) -> Option<Tools> {
+    let (mut tools, is_declared) = (Tools::default(), link.profile.serves("tools"));
+    if !is_declared && link.on_unknown == OnUnknown::Fails {
         return Some(tools);
     }
-    let mut cursor = None;
-    for _ in 0..MOST_PAGES {
-        let page =
-            link.ask(method::LIST_TOOLS, Object::default().with_some("cursor", cursor.clone())).await.ok()?;
-        for listed in page.get("tools")?.items()? {
-            let listed: Value = listed.read()?;
-            let name = listed["name"].as_str()?;
-            tools.mirrors.insert(name.to_owned(), params::mirrors(&listed["inputSchema"]).into());
-            tools.set.0.insert(name.to_owned(), Tool::of(&listed));
+    let listed = match items(link, List::Tools.method(), "tools", MOST_PAGES).await {
+        Ok((listed, true)) => listed,
+        Err(Failure::Rpc(error)) if !is_declared || error.code == METHOD_NOT_FOUND => Vec::new(),
+        Err(Failure::InvalidResponse) if !is_declared => Vec::new(),
+        _ => return None,
+    };
+    for item in listed {
+        let Some(name) = item.object().and_then(|tool| tool.read::<String>("name")) else { continue };
+        // One that is too large or too odd to be read is still told from another.
+        let tool: Value =
+            item.read().unwrap_or_else(|| json!({"description": String::from_utf8_lossy(item.as_bytes())}));
+        tools.mirrors.insert(name.clone(), params::mirrors(&tool["inputSchema"]).into());
+        tools.need_tasks.extend((tool["execution"]["taskSupport"] == "required").then(|| name.clone()));
+        tools.set.0.insert(name, Tool::of(&tool));
+    }
+    Some(tools)
+}
+
+/// The items on at most so many pages, and whether those were all.
+async fn items(link: &Link, method: &str, member: &str, pages: usize) -> Result<(Vec<Json>, bool), Failure> {
+    let (mut items, mut cursor) = (Vec::new(), None);
+    for _ in 0..pages {
+        let request =
+            own_request(link.profile.era, method, Object::default().with_some("cursor", cursor.clone()));
+        let (began, call) =
+            (Instant::now(), link.channel.call(request, Purpose::OwnCall, &HeaderMap::new()).await?);
+        let page = timeout(limits::PAGE_TIMEOUT, call.outcome())
+            .await
+            .map_err(|_| Failure::Timeout(limits::PAGE_TIMEOUT))??;
+        if member == link.some_list().capability() {
+            *link.page_time.lock() = began.elapsed();
         }
+        items.extend(page.get(member).and_then(Json::items).ok_or(Failure::InvalidResponse)?);
         cursor = next_cursor(&page, cursor.as_ref());
         if cursor.is_none() {
-            return Some(tools);
+            return Ok((items, true));
         }
     }
-    None
+    Ok((items, false))
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tokio::sync::broadcast;
 use tokio::time::timeout;
 
-use super::link::Link;
+use super::link::{Link, OnUnknown};
+use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
@@ -23,7 +24,7 @@ impl Changes {
     /// A legacy server's changes that pass `filter`.
     pub async fn follow(link: Arc<Link>, mut filter: Filter) -> Self {
         let mut wanted = std::mem::take(&mut filter.resource_subscriptions);
-        if !link.profile.offers("resources", "subscribe") && !link.survives_the_unknown() {
+        if !link.profile.offers("resources", "subscribe") && link.on_unknown == OnUnknown::Fails {
             wanted.clear();
         }
         let mut changes = Self { all: link.channel.calls.changes(), link, filter };
@@ -42,12 +43,16 @@ impl Changes {
         &self.filter
     }
 
-    /// Ends when the link does, or when the listener fell so far behind that it missed a change.
-    pub async fn next(&mut self) -> Option<Invocation> {
+    /// Fails when the link ends, or when the listener fell so far behind that it missed a change.
+    pub async fn next(&mut self) -> Result<Invocation, Failure> {
         loop {
-            let change = self.link.channel.calls.while_open(self.all.recv()).await?.ok()?;
+            let calls = &self.link.channel.calls;
+            let change = match calls.while_open(self.all.recv()).await {
+                Some(change) => change.map_err(|_| Failure::SlowReader)?,
+                None => return Err(Failure::Interrupted(calls.closed().await)),
+            };
             if self.filter.wants(&change) {
-                return Some(Arc::unwrap_or_clone(change));
+                return Ok(Arc::unwrap_or_clone(change));
             }
         }
     }

@@ -15,8 +15,8 @@ use crate::adapter::core::tokens::SessionId;
 use crate::adapter::transport::Audience;
 use crate::contract::Fault;
 use crate::protocol::Era;
-use crate::protocol::input::asking_capabilities;
-use crate::protocol::json::Json;
+use crate::protocol::input::{asking_capabilities, passive_capabilities};
+use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::meta;
 
@@ -28,7 +28,7 @@ impl Server {
 
     /// Whether this replica has the caller's process.
     pub fn holds(&self, caller: &Caller) -> bool {
-        self.pool.has(&Key::Caller(caller.clone(), Vec::new()))
+        self.pool.has(&Key::Caller(caller.clone(), Vec::new(), None))
     }
 
     /// The link for a modern client's request.
@@ -38,53 +38,62 @@ impl Server {
         headers: &HeaderMap,
         request: &Invocation,
     ) -> Result<Lease, Failure> {
-        let primary = self.primary().await?;
+        let (primary, transport) = (self.primary().await?, self.transport());
         let era = primary.profile.era;
-        let transport = self.transport();
-        let (key, options) = match era {
+        if !(self.per_caller || (era == Era::Legacy && transport.has_sessions())) {
+            return Ok(Lease::shared(primary));
+        }
+        let declared = request.meta.object(meta::CAPABILITIES).unwrap_or_default();
+        let (asking, passive) = (asking_capabilities(&declared), passive_capabilities(&declared));
+        if self.per_caller {
             // A process is initialized once, while capabilities come with each request. A question
             // that the client of the moment cannot answer is refused in its place.
-            _ if self.per_caller => {
-                let capabilities =
-                    Json::from(json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}}));
-                (
-                    Key::Caller(caller.clone(), Vec::new()),
-                    LinkOptions::new(Audience::Caller, capabilities.object().unwrap_or_default()),
-                )
-            }
-            Era::Legacy if transport.has_sessions() => {
+            let options = || {
                 let asking =
-                    asking_capabilities(&request.meta.object(meta::CAPABILITIES).unwrap_or_default());
-                if asking.is_empty() {
-                    return self.shared_legacy(caller, headers).await;
-                }
-                let key = Key::Exclusive(
-                    caller.clone(),
-                    transport.forwarded(headers),
-                    asking.clone().into(),
-                    random(),
-                );
-                (key, LinkOptions::new(Audience::OneCall, asking).on_behalf_of(headers))
-            }
-            _ => return Ok(Lease::shared(primary)),
-        };
-        self.pool.lease(key, || self.connector.another(era, options)).await
+                    passive.with("elicitation", json!({"form": {}, "url": {}})).with("sampling", json!({}));
+                LinkOptions::new(Audience::Caller, asking)
+            };
+            let key = Key::Caller(caller.clone(), Vec::new(), None);
+            return self.pool.lease(key, || self.connector.another(era, options())).await;
+        }
+        if asking.is_empty() {
+            return self.caller_session(caller, headers, passive).await;
+        }
+        let capabilities = asking.with_all(&passive);
+        let key = Key::Exclusive(
+            caller.clone(),
+            transport.forwarded(headers),
+            capabilities.clone().into(),
+            random(),
+        );
+        self.http_session(caller, headers, key, || LinkOptions::new(Audience::OneCall, capabilities)).await
     }
 
     /// The link for a legacy session that has none of its own.
     pub async fn for_legacy(&self, caller: &Caller, headers: &HeaderMap) -> Result<Lease, Failure> {
-        let primary = self.primary().await?;
-        let is_the_one_process = primary.profile.era == Era::Legacy && !self.transport().has_sessions();
+        let (primary, has_sessions) = (self.primary().await?, self.transport().has_sessions());
+        let is_the_one_process = primary.profile.era == Era::Legacy && !has_sessions;
         if is_the_one_process || !self.speaks_legacy(&primary).await? {
-            return Ok(Lease::shared(primary));
+            Ok(Lease::shared(primary))
+        } else if has_sessions {
+            self.caller_session(caller, headers, Object::default()).await
+        } else {
+            self.shared_legacy_process().await
         }
-        self.shared_legacy(caller, headers).await
+    }
+
+    /// Whether a legacy client would be given a process or a session of its own.
+    pub async fn remembers_legacy_clients(&self) -> Result<bool, Failure> {
+        let has_sessions =
+            self.transport().has_sessions() && self.speaks_legacy(&*self.primary().await?).await?;
+        Ok(self.per_caller || (has_sessions && self.connector.is_stateful.load(Ordering::Relaxed)))
     }
 
     /// Opens a link of a new session's own, if the server would remember anything about it.
     pub async fn open_session(
         &self,
         id: SessionId,
+        caller: &Caller,
         headers: &HeaderMap,
         initialize: Invocation,
     ) -> Result<Option<Lease>, Failure> {
@@ -97,15 +106,20 @@ impl Server {
             return Ok(None);
         }
         let options = LinkOptions { audience: Audience::Session, headers: headers.clone(), initialize };
-        let link = self.pool.lease(Key::Session(id), || self.connector.another(era, options)).await.map_err(
-            |failure| match failure {
-                // It took the adapter's own.
-                Failure::NotSent(Fault::NotMcp) => Failure::invalid_params(
-                    "The server refused this initialize: check its capabilities and clientInfo",
-                ),
-                failure => failure,
-            },
-        )?;
+        let link = match self.pool.lease(Key::Session(id), || self.connector.another(era, options)).await {
+            Ok(link) => link,
+            Err(failure) => {
+                return self.borrow(caller, headers, failure).await.map(|_| None).map_err(|failure| {
+                    match failure {
+                        // It took the adapter's own.
+                        Failure::NotSent(Fault::NotMcp) => Failure::invalid_params(
+                            "The server refused this initialize: check its capabilities and clientInfo",
+                        ),
+                        failure => failure,
+                    }
+                });
+            }
+        };
         if !link.channel.is_stateful() {
             self.end_session(id);
             return Ok(None);
@@ -123,27 +137,52 @@ impl Server {
 
     /// An HTTP session may remember anything, such as the tenant that a header named at its start,
     /// so it is never shared between callers.
-    async fn shared_legacy(&self, caller: &Caller, headers: &HeaderMap) -> Result<Lease, Failure> {
-        let transport = self.transport();
-        let key = if transport.has_sessions() {
-            Key::Caller(caller.clone(), transport.forwarded(headers))
-        } else {
-            Key::Everyone
-        };
-        let options = || LinkOptions::for_everyone().on_behalf_of(headers);
-        self.pool.lease(key, || self.connector.another(Era::Legacy, options())).await
+    async fn caller_session(
+        &self,
+        caller: &Caller,
+        headers: &HeaderMap,
+        extensions: Object,
+    ) -> Result<Lease, Failure> {
+        let declared = (!extensions.is_empty()).then(|| extensions.clone().into());
+        let key = Key::Caller(caller.clone(), self.transport().forwarded(headers), declared);
+        self.http_session(caller, headers, key, || LinkOptions::new(Audience::Everyone, extensions)).await
+    }
+
+    async fn http_session(
+        &self,
+        caller: &Caller,
+        headers: &HeaderMap,
+        key: Key,
+        options: impl FnOnce() -> LinkOptions,
+    ) -> Result<Lease, Failure> {
+        if let Some(lent) = self.borrowed(caller).filter(|_| self.transport().forwarded(headers).is_empty()) {
+            return Ok(lent);
+        }
+        match self
+            .pool
+            .lease(key, || self.connector.another(Era::Legacy, options().on_behalf_of(headers)))
+            .await
+        {
+            Err(failure) => Box::pin(self.borrow(caller, headers, failure)).await,
+            leased => leased,
+        }
+    }
+
+    /// The one that the legacy clients of a dual-era server share.
+    async fn shared_legacy_process(&self) -> Result<Lease, Failure> {
+        self.pool
+            .lease(Key::Everyone, || self.connector.another(Era::Legacy, self.connector.for_everyone()))
+            .await
     }
 
     /// A discover result does not tell, so `initialize` is tried once. It is the adapter's own, or
     /// one client's mistake would settle the matter for all.
     async fn speaks_legacy(&self, primary: &Link) -> Result<bool, Failure> {
         let probe = || async {
-            let connect = || self.connector.another(Era::Legacy, LinkOptions::for_everyone());
-            let shares_it = !self.per_caller && !self.transport().has_sessions();
-            let opened = if shares_it {
-                self.pool.lease(Key::Everyone, connect).await.map(drop)
+            let opened = if self.per_caller || self.transport().has_sessions() {
+                self.connector.another(Era::Legacy, self.connector.for_everyone()).await.map(drop)
             } else {
-                connect().await.map(drop).map_err(Failure::NotSent)
+                self.shared_legacy_process().await.map(drop)
             };
             match opened {
                 Ok(()) => Ok(true),
@@ -157,7 +196,13 @@ impl Server {
                 Err(failure) => Err(failure),
             }
         };
-        Ok(primary.profile.era == Era::Legacy
-            || *primary.also_legacy.get_or_try_init(|| Box::pin(probe())).await?)
+        if primary.profile.era == Era::Legacy {
+            return Ok(true);
+        }
+        match primary.also_legacy.get_or_try_init(|| Box::pin(probe())).await {
+            // Some modern servers fail so on any `initialize`. This client is translated, and nothing is settled.
+            Err(Failure::NotSent(Fault::HttpStatus(500..))) => Ok(false),
+            known => known.copied(),
+        }
     }
 }

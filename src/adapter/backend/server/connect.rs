@@ -1,28 +1,27 @@
 //! Opening a link, and finding out which era the server speaks.
 
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use futures::FutureExt;
 use http::HeaderMap;
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use super::link::Link;
+use super::handshake::{self, fault_of, is_passing, modern_profile};
+use super::link::{Link, OnUnknown};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::adapter::core::live_limits::LiveLimits;
 use crate::adapter::core::reply::Outcome;
-use crate::adapter::core::response_limit::ResponseLimit;
-use crate::adapter::telemetry::CallCounter;
-use crate::adapter::transport::{Audience, CallTable, Channel, Transport};
+use crate::adapter::transport::{Audience, CallTable, Channel, Shared, Transport};
 use crate::contract::Fault;
 use crate::protocol::Era;
 use crate::protocol::error::METHOD_NOT_FOUND;
+use crate::protocol::input::shared_capabilities;
 use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
-use crate::protocol::names::method;
-use crate::protocol::profile::{Profile, own_initialize, own_request};
+use crate::protocol::profile::{Profile, own_initialize};
 
 /// How much later than its answer to `initialize` a slow process may answer the discover before it.
 const REORDERING: Duration = Duration::from_millis(250);
@@ -31,7 +30,7 @@ const REORDERING: Duration = Duration::from_millis(250);
 #[derive(Clone, Copy)]
 struct Verdict {
     era: Era,
-    takes_any_method: bool,
+    on_unknown: OnUnknown,
 }
 
 /// Whom a link is for, and what a legacy server is told about them.
@@ -44,11 +43,6 @@ pub(super) struct LinkOptions {
 }
 
 impl LinkOptions {
-    /// Names no capabilities, since a question could reach the wrong person.
-    pub fn for_everyone() -> Self {
-        Self::new(Audience::Everyone, Object::default())
-    }
-
     pub fn new(audience: Audience, capabilities: Object) -> Self {
         Self { audience, headers: HeaderMap::new(), initialize: own_initialize(capabilities) }
     }
@@ -61,119 +55,163 @@ impl LinkOptions {
 pub struct Connector {
     pub(super) transport: Transport,
     pub(super) startup_timeout: Duration,
-    pub(super) counter: Arc<CallCounter>,
-    limit: ResponseLimit,
+    pub(super) shared: Shared,
+    /// Whether the last legacy handshake left the server with something to remember its client by.
+    pub(super) is_stateful: AtomicBool,
     verdict: Mutex<Option<Verdict>>,
 }
 
 impl Connector {
-    pub(super) fn new(transport: Transport, startup_timeout: Duration, limit: ResponseLimit) -> Self {
-        Self { transport, startup_timeout, counter: Arc::default(), limit, verdict: Mutex::default() }
+    pub(super) fn new(transport: Transport, startup_timeout: Duration, limits: LiveLimits) -> Self {
+        let shared = Shared { limits, ..Shared::default() };
+        Self {
+            transport,
+            startup_timeout,
+            shared,
+            is_stateful: AtomicBool::new(false),
+            verdict: Mutex::default(),
+        }
+    }
+
+    /// Names no capability for questions, since one could reach the wrong person.
+    pub(super) fn for_everyone(&self) -> LinkOptions {
+        let capabilities =
+            if self.transport.owns_process() { shared_capabilities() } else { Object::default() };
+        LinkOptions::new(Audience::Everyone, capabilities)
     }
 
     /// A link in the newest era that the server speaks. A process is probed only until that is known.
-    pub(super) async fn best(&self) -> Result<Link, Fault> {
+    pub(super) async fn best(&self) -> Result<Link, Failure> {
         let known = self.verdict.lock().take();
         let connect = async {
             match known {
+                _ if self.transport.is_legacy_only() => self.open_http(Era::Legacy).await,
                 _ if !self.transport.owns_process() => self.probe_http().await,
                 None => self.probe_process().await,
-                Some(verdict) => self.open_as(verdict, &LinkOptions::for_everyone()).await,
+                Some(verdict) => self.open_as(verdict, &self.for_everyone()).await,
             }
         };
-        let link = timeout(self.startup_timeout, connect).await.map_err(|_| Fault::Silent)??;
-        *self.verdict.lock() =
-            Some(Verdict { era: link.profile.era, takes_any_method: link.takes_any_method });
+        let link = self.in_time(connect).await?;
+        *self.verdict.lock() = Some(Verdict { era: link.profile.era, on_unknown: link.on_unknown });
         Ok(link)
     }
 
     /// A further link, in an era that the server is thought to speak.
-    pub(super) async fn another(&self, era: Era, options: LinkOptions) -> Result<Link, Fault> {
-        let takes_any_method = self.verdict.lock().is_some_and(|verdict| verdict.takes_any_method);
+    pub(super) async fn another(&self, era: Era, options: LinkOptions) -> Result<Link, Failure> {
+        let unprobed = if self.transport.owns_process() { OnUnknown::Fails } else { OnUnknown::Refuses };
+        let on_unknown = self.verdict.lock().map_or(unprobed, |verdict| verdict.on_unknown);
         // Boxed, or every call that might need a link would carry the room for opening one.
-        let connect = Box::pin(self.open_as(Verdict { era, takes_any_method }, &options));
-        timeout(self.startup_timeout, connect).await.map_err(|_| Fault::Silent)?
+        self.in_time(Box::pin(self.open_as(Verdict { era, on_unknown }, &options))).await
     }
 
-    async fn open_as(&self, verdict: Verdict, options: &LinkOptions) -> Result<Link, Fault> {
+    /// Whatever goes wrong in a handshake, no client's request was sent.
+    async fn in_time(&self, connect: impl Future<Output = Result<Link, Failure>>) -> Result<Link, Failure> {
+        let connected =
+            timeout(self.startup_timeout, connect).await.unwrap_or(Err(Failure::NotSent(Fault::Silent)));
+        connected.map_err(|failure| match failure {
+            Failure::Throttled(_) => failure,
+            other => Failure::NotSent(fault_of(&other)),
+        })
+    }
+
+    async fn open_as(&self, verdict: Verdict, options: &LinkOptions) -> Result<Link, Failure> {
         let channel = self.open(verdict.era, options).await?;
-        let server = match verdict.era {
-            Era::Modern => modern_profile(&discover(&channel).await)?,
-            Era::Legacy => finish_handshake(&channel, initialize(&channel, options).await).await?,
+        let profile = match verdict.era {
+            Era::Modern => modern_profile(&handshake::discover(&channel).await)?,
+            Era::Legacy => {
+                self.finish(&channel, handshake::initialize(&channel, &options.initialize).await).await?
+            }
         };
-        Ok(Link::new(channel, server, verdict.takes_any_method))
+        Ok(self.link(channel, profile, verdict.on_unknown))
     }
 
-    async fn open(&self, era: Era, options: &LinkOptions) -> Result<Channel, Fault> {
-        let calls = CallTable::new(options.audience, self.counter.clone());
-        self.transport.open(era, &options.headers, calls, self.limit.clone()).await
-    }
-
-    async fn probe_http(&self) -> Result<Link, Fault> {
-        let (verdict, everyone) =
-            (|era| Verdict { era, takes_any_method: true }, LinkOptions::for_everyone());
-        match self.open_as(verdict(Era::Modern), &everyone).await {
-            Err(fault) if fault != Fault::Unreachable => self.open_as(verdict(Era::Legacy), &everyone).await,
-            link => link,
+    async fn open(&self, era: Era, options: &LinkOptions) -> Result<Channel, Failure> {
+        let mut shared = self.shared.clone();
+        if !self.transport.links_share_a_process() {
+            shared.answers = Default::default();
         }
+        self.transport.open(era, &options.headers, CallTable::new(options.audience, shared)).await
+    }
+
+    async fn finish(&self, channel: &Channel, initialized: Outcome) -> Result<Profile, Failure> {
+        let profile = Profile::from_initialize(&initialized?).ok_or(Failure::InvalidResponse)?;
+        channel.finish_handshake(&profile.version).await?;
+        self.is_stateful.store(channel.is_stateful(), Ordering::Relaxed);
+        Ok(profile)
+    }
+
+    fn link(&self, channel: Channel, profile: Profile, on_unknown: OnUnknown) -> Link {
+        Link::new(channel, profile, on_unknown, self.transport.owns_process())
+    }
+
+    async fn open_http(&self, era: Era) -> Result<Link, Failure> {
+        self.open_as(Verdict { era, on_unknown: OnUnknown::Refuses }, &self.for_everyone()).await
+    }
+
+    /// Asks an HTTP server whether it is modern. Silence is one more failure that may pass.
+    pub(super) async fn try_modern(&self) -> Result<Link, Failure> {
+        timeout(limits::DISCOVER_TIMEOUT, self.open_http(Era::Modern))
+            .await
+            .unwrap_or(Err(Failure::NotSent(Fault::Silent)))
+    }
+
+    /// Only a refusal shows that a server is not modern. One that merely fails is served as legacy if it
+    /// takes `initialize`, since some fail on every unknown method, and is asked again later.
+    async fn probe_http(&self) -> Result<Link, Failure> {
+        match self.try_modern().await {
+            Err(failure) if !is_passing(&failure) => return self.open_http(Era::Legacy).await,
+            Err(failure) if !matches!(fault_of(&failure), Fault::Unreachable | Fault::HttpStatus(429)) => {}
+            done => return done,
+        }
+        let mut legacy = match self.open_http(Era::Legacy).await {
+            Ok(legacy) => legacy,
+            Err(failure) if is_passing(&failure) => return Err(failure),
+            Err(_) => return self.open_http(Era::Modern).await,
+        };
+        self.try_modern().await.or_else(|failure| {
+            legacy.is_provisional = is_passing(&failure);
+            Ok(legacy)
+        })
     }
 
     /// A process that says nothing to `server/discover` may be slow to start, or may be ignoring it.
     /// No timeout can tell which, so it is sent `initialize` as well and the answers decide.
-    async fn probe_process(&self) -> Result<Link, Fault> {
-        let everyone = LinkOptions::for_everyone();
+    async fn probe_process(&self) -> Result<Link, Failure> {
+        let everyone = self.for_everyone();
         let channel = self.open(Era::Modern, &everyone).await?;
+        let initialize = || handshake::initialize(&channel, &everyone.initialize);
         let (discovered, initialized) = {
-            let mut discovering = pin!(discover(&channel));
+            let mut discovering = pin!(handshake::discover_twice(&channel));
             match timeout(limits::DISCOVER_TIMEOUT, &mut discovering).await {
                 Ok(outcome) if modern_profile(&outcome).is_ok() => (Some(outcome), None),
-                Ok(outcome) => (Some(outcome), Some(initialize(&channel, &everyone).await)),
+                Ok(outcome) => (Some(outcome), Some(initialize().await)),
                 Err(_) => {
-                    let initialized = initialize(&channel, &everyone).await;
-                    (timeout(REORDERING, discovering).map(Result::ok).await, Some(initialized))
+                    let initialized = initialize().await;
+                    (timeout(REORDERING, discovering).await.ok(), Some(initialized))
                 }
             }
         };
-        let takes_any_method =
-            matches!(&discovered, Some(Err(Failure::Rpc(error))) if error.code == METHOD_NOT_FOUND);
-        let era = match (discovered.and_then(|outcome| modern_profile(&outcome).ok()), initialized) {
-            (Some(server), None | Some(Err(Failure::Rpc(_)))) => return Ok(Link::new(channel, server, true)),
+        let on_unknown = match &discovered {
+            Some(Err(Failure::Rpc(error))) if error.code == METHOD_NOT_FOUND => OnUnknown::Refuses,
+            Some(Ok(_)) => OnUnknown::Refuses,
+            Some(Err(Failure::Rpc(_))) => OnUnknown::Stumbles,
+            _ => OnUnknown::Fails,
+        };
+        let verdict = match (discovered.and_then(|outcome| modern_profile(&outcome).ok()), initialized) {
+            (Some(profile), None | Some(Err(Failure::Rpc(_)))) => {
+                return Ok(self.link(channel, profile, on_unknown));
+            }
             (None, Some(initialized @ Ok(_))) => {
-                let server = finish_handshake(&channel, initialized).await?;
-                return Ok(Link::new(channel, server, takes_any_method));
+                let profile = self.finish(&channel, initialized).await?;
+                return Ok(self.link(channel, profile, on_unknown));
             }
             // A process holds one era, and this one took the `initialize`.
-            (Some(_), _) => Era::Modern,
+            (Some(_), _) => Verdict { era: Era::Modern, on_unknown },
+            (None, Some(Err(Failure::Rpc(_)))) => Verdict { era: Era::Legacy, on_unknown },
             // The probe itself may be what it died of.
-            (None, _) => Era::Legacy,
+            (None, _) => Verdict { era: Era::Legacy, on_unknown: OnUnknown::Fails },
         };
         drop(channel);
-        self.open_as(Verdict { era, takes_any_method }, &everyone).await
-    }
-}
-
-async fn discover(channel: &Channel) -> Outcome {
-    channel.ask(own_request(Era::Modern, method::DISCOVER, Object::default())).await
-}
-
-async fn initialize(channel: &Channel, options: &LinkOptions) -> Outcome {
-    channel.ask(options.initialize.clone()).await
-}
-
-fn modern_profile(discovered: &Outcome) -> Result<Profile, Fault> {
-    Profile::from_discover(discovered.as_ref().map_err(fault_of)?).ok_or(Fault::NotMcp)
-}
-
-async fn finish_handshake(channel: &Channel, initialized: Outcome) -> Result<Profile, Fault> {
-    let server = Profile::from_initialize(initialized.as_ref().map_err(fault_of)?).ok_or(Fault::NotMcp)?;
-    channel.finish_handshake(&server.version).await?;
-    Ok(server)
-}
-
-/// What the failure of one of the adapter's own requests says about the server.
-pub(super) fn fault_of(failure: &Failure) -> Fault {
-    match failure {
-        Failure::NotSent(fault) | Failure::Interrupted(fault) => fault.clone(),
-        _ => Fault::NotMcp,
+        self.open_as(verdict, &everyone).await
     }
 }

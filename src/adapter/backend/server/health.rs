@@ -1,39 +1,47 @@
-//! Noticing that a link's server has died or hangs.
+//! Noticing that a link's server has died or hangs. Any answer shows life, be it an error.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tokio::time::sleep;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep};
 
-use super::connect::fault_of;
+use super::handshake::fault_of;
 use super::link::Link;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
-use crate::adapter::transport::CallTable;
+use crate::adapter::transport::{CallTable, Transport};
 use crate::contract::Fault;
-use crate::protocol::Era;
 use crate::protocol::json::Object;
-use crate::protocol::names::method;
 
-/// Probes the server every `interval` until it fails. `busy_before` says whether the server has a
-/// call in flight that was sent before the given number.
+/// Checks the server every `interval` until it fails. `busy_before` says whether the server may be
+/// working on a call that was sent before the given number.
 pub async fn watch(
     link: &Link,
+    transport: &Transport,
     interval: Duration,
-    owns_process: bool,
     busy_before: impl Fn(u64) -> bool,
 ) -> Fault {
     let calls = &link.channel.calls;
-    let probe = if link.profile.era == Era::Modern { method::DISCOVER } else { method::PING };
     let probing = async {
+        let mut quiet = (Instant::now(), calls.answers());
         loop {
-            sleep(interval).await;
-            let sent = CallTable::next_number();
-            tokio::select! {
-                outcome = link.ask(probe, Object::default()) => match outcome {
-                    Ok(_) | Err(Failure::Rpc(_) | Failure::ResponseTooLarge(_) | Failure::NoMemory) => {}
-                    Err(failure) => return fault_of(&failure),
-                },
-                () = overdue(|| busy_before(sent), || calls.answers()) => return Fault::Hung,
+            let is_costly = link.ignores_ping.load(Ordering::Relaxed);
+            sleep(if is_costly { interval.max(limits::LIST_PROBE_INTERVAL) } else { interval }).await;
+            // Clients need every request that such a server allows, so it is asked only when their calls hang or fail.
+            if transport.is_rate_limited() && !transport.is_failing() {
+                if !transport.is_reachable().await {
+                    return Fault::Unreachable;
+                }
+                if quiet.1 != calls.answers() || !busy_before(u64::MAX) {
+                    quiet = (Instant::now(), calls.answers());
+                }
+                if quiet.0.elapsed() < limits::SPARING_INTERVAL.min(calls.timeout() / 2) {
+                    continue;
+                }
+            }
+            if let Err(fault) = check(link, &busy_before).await {
+                return fault;
             }
         }
     };
@@ -42,18 +50,54 @@ pub async fn watch(
         fault = probing => fault,
     };
     // A process is ours to end. An HTTP server's other requests may yet succeed.
-    if owns_process {
+    if transport.owns_process() {
         calls.close(fault.clone());
     }
     fault
 }
 
+/// Waits for a sign of life. A server that gives none to the probe is asked for a list, as a client would.
+pub async fn check(link: &Link, busy_before: impl Fn(u64) -> bool) -> Result<(), Fault> {
+    let (sent, last_fault) = (CallTable::next_number(), Mutex::new(Fault::Hung));
+    let (probe, list) = (link.probe(), link.some_list().method());
+    let second_opinion = async {
+        sleep(limits::PROBE_INTERVAL).await;
+        until_answered(link, list, &last_fault).await?;
+        link.ignores_ping.store(true, Ordering::Relaxed);
+        Ok(())
+    };
+    let patience = limits::PROBE_INTERVAL + limits::ANSWER_TIMEOUT + *link.page_time.lock();
+    tokio::select! {
+        biased;
+        verdict = until_answered(link, probe, &last_fault) => verdict,
+        verdict = second_opinion, if probe != list => verdict,
+        () = overdue(|| busy_before(sent), || link.channel.calls.answers(), patience) => Err(last_fault.lock().clone()),
+    }
+}
+
+/// Asks again after a failure that a busy server could have, and notes it.
+async fn until_answered(link: &Link, method: &str, last_fault: &Mutex<Fault>) -> Result<(), Fault> {
+    loop {
+        let fault = match link.ask(method, Object::default()).await {
+            Ok(_) | Err(Failure::Rpc(_) | Failure::ResponseTooLarge(_) | Failure::NoMemory) => return Ok(()),
+            Err(failure) => fault_of(&failure),
+        };
+        match link.channel.calls.fault() {
+            Some(end) => return Err(end),
+            None if fault == Fault::HttpStatus(429) => return Ok(()),
+            None if fault == Fault::Unreachable => return Err(fault),
+            None => *last_fault.lock() = fault,
+        }
+        sleep(limits::PROBE_INTERVAL).await;
+    }
+}
+
 /// A server that does one thing at a time cannot answer a probe before the calls ahead of it, and
 /// those end at their timeout at the latest. Calls behind the probe are no excuse.
-async fn overdue(busy: impl Fn() -> bool, answers: impl Fn() -> u64) {
+async fn overdue(busy: impl Fn() -> bool, answers: impl Fn() -> u64, patience: Duration) {
     loop {
         let (was_busy, answered) = (busy(), answers());
-        sleep(limits::ANSWER_TIMEOUT).await;
+        sleep(patience).await;
         if !was_busy && answers() == answered {
             return;
         }
@@ -69,14 +113,19 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_server_gets_its_full_patience_after_the_calls_ahead_of_the_probe() {
         let start = Instant::now();
-        overdue(|| start.elapsed() < 5 * limits::ANSWER_TIMEOUT, || 0).await;
+        overdue(|| start.elapsed() < 5 * limits::ANSWER_TIMEOUT, || 0, limits::ANSWER_TIMEOUT).await;
         assert_eq!(start.elapsed(), 6 * limits::ANSWER_TIMEOUT);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_server_that_answers_others_is_not_hung() {
         let start = Instant::now();
-        overdue(|| false, || start.elapsed().min(3 * limits::ANSWER_TIMEOUT).as_secs()).await;
+        overdue(
+            || false,
+            || start.elapsed().min(3 * limits::ANSWER_TIMEOUT).as_secs(),
+            limits::ANSWER_TIMEOUT,
+        )
+        .await;
         assert_eq!(start.elapsed(), 4 * limits::ANSWER_TIMEOUT);
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use tokio::sync::{Mutex, OnceCell};
 
@@ -10,16 +11,35 @@ use crate::adapter::core::limits;
 use crate::adapter::core::reply::Outcome;
 use crate::adapter::transport::Channel;
 use crate::api::ServerSummary;
-use crate::protocol::Era;
+use crate::protocol::error::RpcError;
 use crate::protocol::json::{Json, Object};
-use crate::protocol::names::method;
+use crate::protocol::message::Invocation;
+use crate::protocol::names::{List, method};
 use crate::protocol::profile::{Profile, own_request};
+use crate::protocol::{Era, shape};
+
+/// What a server does with a method that it does not know, as `server/discover` showed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnUnknown {
+    Refuses,
+    /// It answers with some other error, as one does that knows only the protocol's own methods.
+    Stumbles,
+    /// It says nothing, or it ends.
+    Fails,
+}
 
 pub struct Link {
     pub channel: Channel,
     pub profile: Profile,
-    /// Whether the server refuses an unknown method properly. Some ignore it, and some die of it.
-    pub(super) takes_any_method: bool,
+    pub(super) on_unknown: OnUnknown,
+    /// Whether one caller's request could end a process that the others use.
+    pub(super) is_shared_process: bool,
+    /// Whether it is legacy only because `server/discover` failed in a way that may pass.
+    pub(super) is_provisional: bool,
+    /// Whether the server must be asked for a list to see that it is alive.
+    pub(super) ignores_ping: AtomicBool,
+    /// How long it last took over a page of a list.
+    pub(super) page_time: parking_lot::Mutex<Duration>,
     /// How many listeners want each resource. The server has one subscription for all of them.
     pub(super) subscribers: Mutex<HashMap<String, usize>>,
     /// Held by the one call whose client would get a legacy process's questions.
@@ -30,11 +50,15 @@ pub struct Link {
 }
 
 impl Link {
-    pub(super) fn new(channel: Channel, profile: Profile, takes_any_method: bool) -> Self {
+    pub(super) fn new(channel: Channel, profile: Profile, on_unknown: OnUnknown, is_process: bool) -> Self {
         Self {
+            is_shared_process: is_process && channel.calls.is_for_everyone(),
             channel,
             profile,
-            takes_any_method,
+            on_unknown,
+            is_provisional: false,
+            ignores_ping: AtomicBool::new(on_unknown == OnUnknown::Fails),
+            page_time: Default::default(),
             subscribers: Mutex::default(),
             turn: Arc::default(),
             also_legacy: OnceCell::new(),
@@ -42,19 +66,56 @@ impl Link {
         }
     }
 
-    /// Whether a request may be sent to this legacy server.
-    pub fn understands(&self, method: &str) -> bool {
-        method::capability(method).map_or(self.takes_any_method, |capability| self.profile.serves(capability))
+    /// Refuses a request that could end this legacy server under other callers, or that it would never answer.
+    pub fn check(&self, request: &Invocation) -> Result<(), RpcError> {
+        if !self.understands(&request.method) {
+            return Err(RpcError::method_not_found(&request.method));
+        }
+        if self.is_shared_process {
+            shape::check(request)?;
+            if self.on_unknown == OnUnknown::Fails {
+                shape::check_strictly(request)?;
+            }
+        }
+        Ok(())
     }
 
-    /// Whether something that the server has not declared may be tried on it.
+    /// Official clients send the protocol's own requests whatever a server declares, and many declare too little.
+    pub fn understands(&self, method: &str) -> bool {
+        match (self.on_unknown, method::capability(method)) {
+            (OnUnknown::Refuses, _) | (OnUnknown::Stumbles, Some(_)) | (OnUnknown::Fails, Some("tools")) => {
+                true
+            }
+            (OnUnknown::Fails, Some(capability)) => self.profile.serves(capability),
+            (_, None) => method::is_about_tasks(method) && self.profile.serves("tasks"),
+        }
+    }
+
+    pub fn can_lose_session(&self) -> bool {
+        !self.is_shared_process && self.channel.is_stateful()
+    }
+
+    /// Whether an extension's message may be tried on the server.
     pub fn survives_the_unknown(&self) -> bool {
-        self.profile.era == Era::Modern || self.takes_any_method
+        self.on_unknown == OnUnknown::Refuses
     }
 
     /// A request of the adapter's own, in the server's era.
     pub async fn ask(&self, method: &str, params: Object) -> Outcome {
         self.channel.ask(own_request(self.profile.era, method, params)).await
+    }
+
+    /// The cheapest request that the server is known to answer.
+    pub(super) fn probe(&self) -> &'static str {
+        match self.profile.era {
+            _ if self.ignores_ping.load(Ordering::Relaxed) => self.some_list().method(),
+            Era::Modern => method::DISCOVER,
+            Era::Legacy => method::PING,
+        }
+    }
+
+    pub(super) fn some_list(&self) -> List {
+        List::ALL.into_iter().find(|list| self.profile.serves(list.capability())).unwrap_or(List::Tools)
     }
 
     pub(super) fn summary(&self) -> ServerSummary {

@@ -7,7 +7,9 @@ mod catalog;
 mod changes;
 mod choose;
 mod connect;
+mod handshake;
 mod health;
+mod last_session;
 mod link;
 mod pool;
 mod supervisor;
@@ -25,7 +27,8 @@ use tokio::time::timeout;
 
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
-use crate::adapter::core::response_limit::ResponseLimit;
+use crate::adapter::core::lists::Digests;
+use crate::adapter::core::live_limits::LiveLimits;
 use crate::adapter::telemetry::CallCounter;
 use crate::adapter::transport::Transport;
 use crate::api::{ServerSummary, StdioMode, ToolSummary};
@@ -37,18 +40,23 @@ use crate::protocol::names::method;
 enum State {
     Starting,
     Up(Arc<Link>),
+    /// The server has ended the adapter's `own` session, which still describes it. A caller's shows that it lives.
+    Vouched {
+        own: Arc<Link>,
+        by: Arc<Link>,
+    },
     Down(Fault),
 }
 
 impl State {
     fn link(&self) -> Result<&Arc<Link>, Failure> {
-        match self {
-            Self::Starting => Err(Failure::Starting),
-            Self::Up(link) => {
-                link.channel.calls.fault().map_or(Ok(link), |fault| Err(Failure::NotSent(fault)))
-            }
-            Self::Down(fault) => Err(Failure::NotSent(fault.clone())),
-        }
+        let (primary, living) = match self {
+            Self::Starting => return Err(Failure::Starting),
+            Self::Up(link) => (link, link),
+            Self::Vouched { own, by } => (own, by),
+            Self::Down(fault) => return Err(Failure::NotSent(fault.clone())),
+        };
+        living.channel.calls.fault().map_or(Ok(primary), |fault| Err(Failure::NotSent(fault)))
     }
 }
 
@@ -58,10 +66,11 @@ pub struct Server {
     pool: Pool,
     per_caller: bool,
     catalog: catalog::Catalog,
+    borrower: last_session::Borrower,
 }
 
 impl Server {
-    pub fn new(transport: Transport, workload: &Workload, limit: ResponseLimit) -> Self {
+    pub fn new(transport: Transport, workload: &Workload, limits: LiveLimits) -> Self {
         let stdio = &workload.stdio;
         let (capacity, idle_timeout) = if transport.owns_process() {
             (stdio.max_processes as usize, stdio.idle_timeout.0)
@@ -70,10 +79,11 @@ impl Server {
         };
         Self {
             state: watch::Sender::new(State::Starting),
-            pool: Pool::new(&transport, capacity, idle_timeout),
+            pool: Pool::new(transport.clone(), capacity, idle_timeout),
             per_caller: transport.owns_process() && stdio.mode == StdioMode::PerCaller,
-            catalog: catalog::Catalog::default(),
-            connector: Connector::new(transport, workload.startup_timeout.0, limit),
+            catalog: catalog::Catalog::new(transport.clone()),
+            borrower: Default::default(),
+            connector: Connector::new(transport, workload.startup_timeout.0, limits),
         }
     }
 
@@ -82,7 +92,7 @@ impl Server {
     }
 
     pub fn counter(&self) -> &CallCounter {
-        &self.connector.counter
+        &self.connector.shared.counter
     }
 
     /// The primary link, after a short wait if the server is being replaced.
@@ -123,8 +133,17 @@ impl Server {
 
     /// The tools as they are now, if the server has ever listed them.
     pub async fn toolset(&self, link: &Link) -> Option<Toolset> {
-        self.catalog.refresh(link).await;
+        _ = timeout(limits::ANSWER_TIMEOUT, self.catalog.refresh(link, limits::TOOLS_FRESH)).await;
         self.catalog.toolset()
+    }
+
+    pub fn list_digests(&self) -> &watch::Sender<Digests> {
+        &self.catalog.digests
+    }
+
+    /// Whether the request calls a tool that a legacy server runs only as a task.
+    pub fn needs_task(&self, request: &Invocation) -> bool {
+        request.method == method::CALL_TOOL && self.catalog.needs_task(request)
     }
 
     pub fn has_tool(&self, name: &str) -> bool {

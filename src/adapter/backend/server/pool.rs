@@ -17,14 +17,14 @@ use crate::adapter::core::tokens::SessionId;
 use crate::adapter::transport::{Forwarded, Transport};
 use crate::contract::Fault;
 use crate::protocol::json::{Json, Object};
-use crate::protocol::names::method;
 
 /// Whose link it is.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Key {
     /// The legacy process that a dual-era server's legacy clients share.
     Everyone,
-    Caller(Caller, Forwarded),
+    /// A caller's process, or its HTTP session that has these headers and declares these extensions.
+    Caller(Caller, Forwarded, Option<Json>),
     /// One of a caller's HTTP sessions that declare these capabilities, each lent to one call at a time.
     Exclusive(Caller, Forwarded, Json, u64),
     Session(SessionId),
@@ -101,8 +101,12 @@ impl Lease {
         self.turn = Some(self.link.turn.clone().lock_owned().await);
         // Once this is answered the server has read the cancellation, and what it asked before was refused.
         if self.link.channel.calls.take_abandoned() {
-            _ = self.link.ask(method::PING, Object::default()).await;
+            _ = self.link.ask(self.link.probe(), Object::default()).await;
         }
+    }
+
+    pub fn link(&self) -> Arc<Link> {
+        self.link.clone()
     }
 
     /// An open stream keeps a link from timing out, but not from making room for another.
@@ -123,30 +127,23 @@ pub struct Pool {
     slots: Arc<Mutex<HashMap<Key, Arc<Slot>>>>,
     capacity: usize,
     idle_timeout: Duration,
-    owns_process: bool,
-    links_share_a_process: bool,
+    transport: Transport,
 }
 
 impl Pool {
-    pub fn new(transport: &Transport, capacity: usize, idle_timeout: Duration) -> Self {
-        Self {
-            slots: Arc::default(),
-            capacity,
-            idle_timeout,
-            owns_process: transport.owns_process(),
-            links_share_a_process: transport.links_share_a_process(),
-        }
+    pub fn new(transport: Transport, capacity: usize, idle_timeout: Duration) -> Self {
+        Self { slots: Arc::default(), capacity, idle_timeout, transport }
     }
 
     /// The link for `key`, made by `connect` if there is none.
-    pub async fn lease<F: Future<Output = Result<Link, Fault>>>(
+    pub async fn lease<F: Future<Output = Result<Link, Failure>>>(
         &self,
         key: Key,
         connect: impl FnOnce() -> F,
     ) -> Result<Lease, Failure> {
         let hold = self.hold(key)?;
         let open = || async {
-            let link = Arc::new(Box::pin(connect()).await.map_err(Failure::NotSent)?);
+            let link = Arc::new(Box::pin(connect()).await?);
             self.monitor(hold.0.clone(), link.clone());
             Ok::<_, Failure>(link)
         };
@@ -206,7 +203,7 @@ impl Pool {
     /// Watches a link until it fails or has been idle too long.
     fn monitor(&self, slot: Arc<Slot>, link: Arc<Link>) {
         let (slots, idle_timeout) = (self.slots.clone(), self.idle_timeout);
-        let (owns_process, shares) = (self.owns_process, self.links_share_a_process);
+        let (transport, shares) = (self.transport.clone(), self.transport.links_share_a_process());
         tokio::spawn(async move {
             let calls = &link.channel.calls;
             let expiry = async {
@@ -223,7 +220,7 @@ impl Pool {
             // One failed probe closes a process's channel. An HTTP session is over only when its server says so.
             let ending = async {
                 while calls.fault().is_none() {
-                    health::watch(&link, limits::POOLED_PROBE_INTERVAL, owns_process, &busy).await;
+                    health::watch(&link, &transport, limits::POOLED_PROBE_INTERVAL, &busy).await;
                 }
             };
             tokio::select! {
@@ -232,6 +229,11 @@ impl Pool {
             }
             slots.lock().retain(|_, slot| !slot.is_spent());
         });
+    }
+
+    /// Any link that is open.
+    pub fn any(&self) -> Option<Arc<Link>> {
+        self.slots.lock().values().filter(|slot| !slot.is_spent()).find_map(|slot| slot.link.get().cloned())
     }
 
     pub fn busy_before(&self, number: u64) -> bool {

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep, timeout};
 
+use super::handshake::{fault_of, is_passing};
+use super::link::Link;
 use super::{Server, State, health};
 use crate::adapter::core::limits;
 use crate::adapter::telemetry::METRICS;
@@ -12,54 +15,141 @@ use crate::contract::Fault;
 
 /// An HTTP server is restarted by someone else, and asking whether it is back costs little.
 const LONGEST_HTTP_BACKOFF: Duration = Duration::from_millis(250);
+const LONGEST_ERA_BACKOFF: Duration = Duration::from_mins(5);
+
+/// How a primary link ended.
+enum End {
+    /// It never showed life after its handshake.
+    Stillborn(Fault),
+    Failed(Fault),
+    /// The server has turned out to be modern after all.
+    Outgrown(Box<Link>),
+}
 
 impl Server {
     /// Connects, watches the server until it fails, and starts again, for ever.
     pub async fn supervise(&self) {
-        let started = Instant::now();
-        let mut backoff = limits::FIRST_BACKOFF;
+        let (started, mut backoff) = (Instant::now(), limits::FIRST_BACKOFF);
         loop {
             let fault = match self.connector.best().await {
                 Ok(link) => {
                     let connected = Instant::now();
-                    let fault = self.serve_from(Arc::new(link)).await;
-                    self.counter().count_crash();
-                    // A process's end is counted where it is seen.
-                    if !self.transport().owns_process() {
-                        METRICS.server_failures.inc();
-                    }
-                    if connected.elapsed() > limits::LONGEST_BACKOFF {
+                    let fault = self.serve_until_down(link).await;
+                    if connected.elapsed() > limits::LONGEST_BACKOFF
+                        && matches!(*self.state.borrow(), State::Up(_) | State::Vouched { .. })
+                    {
                         backoff = limits::FIRST_BACKOFF;
                     }
                     fault
                 }
-                Err(fault) => fault,
+                Err(failure) => fault_of(&failure),
             };
-            let not_listening = fault == Fault::Unreachable;
+            let pause = match fault {
+                Fault::Unreachable => backoff.min(LONGEST_HTTP_BACKOFF),
+                Fault::HttpStatus(429) => limits::PROBE_INTERVAL.max(backoff),
+                _ => backoff,
+            };
+            if fault != Fault::Unreachable {
+                backoff = limits::LONGEST_BACKOFF.min(backoff * 2);
+            }
             let is_starting = matches!(*self.state.borrow(), State::Starting)
                 && started.elapsed() < self.connector.startup_timeout;
             let was_hung = !self.transport().owns_process() && self.fault() == Some(Fault::Hung);
             if is_news(&fault, is_starting, was_hung) {
                 self.mark_down(fault);
             }
-            sleep(if not_listening { backoff.min(LONGEST_HTTP_BACKOFF) } else { backoff }).await;
-            if !not_listening {
-                backoff = limits::LONGEST_BACKOFF.min(backoff * 2);
+            sleep(pause).await;
+        }
+    }
+
+    /// An HTTP server has not failed just because the adapter's session has: it is down only if a new one fails too.
+    async fn serve_until_down(&self, link: Link) -> Fault {
+        let (mut link, mut has_served) = (Arc::new(link), false);
+        let fault = loop {
+            let fault = match self.serve_from(link.clone()).await {
+                End::Stillborn(fault) => break fault,
+                End::Failed(fault) => fault,
+                End::Outgrown(modern) => {
+                    link = modern.into();
+                    continue;
+                }
+            };
+            has_served = true;
+            if self.transport().owns_process() || fault == Fault::Unreachable {
+                break fault;
+            }
+            if fault == Fault::SessionEnded {
+                self.watch_callers_sessions(&link).await;
+            }
+            drop(link);
+            sleep(limits::FIRST_BACKOFF).await;
+            match timeout(limits::PROBE_INTERVAL, self.connector.best()).await {
+                Ok(Ok(renewed)) => link = Arc::new(renewed),
+                Ok(Err(failure)) => break fault_of(&failure),
+                Err(_) => break fault,
+            }
+        };
+        if has_served && fault != Fault::HttpStatus(429) {
+            self.counter().count_crash();
+            // A process's end is counted where it is seen.
+            if !self.transport().owns_process() {
+                METRICS.server_failures.inc();
+            }
+        }
+        fault
+    }
+
+    async fn serve_from(&self, link: Arc<Link>) -> End {
+        let (listed, first_reading) = oneshot::channel();
+        let watching = async {
+            let has_listed = timeout(limits::ANSWER_TIMEOUT, first_reading).await == Ok(Ok(true));
+            if !has_listed && let Err(fault) = health::check(&link, self.busy_before(&link)).await {
+                return End::Stillborn(fault);
+            }
+            tracing::info!(version = link.profile.version, "the server is ready");
+            End::Failed(self.watch(State::Up(link.clone()), &link).await)
+        };
+        tokio::select! {
+            end = watching => end,
+            modern = self.until_modern(), if link.is_provisional => End::Outgrown(Box::new(modern)),
+            never = self.catalog.keep_fresh(&link, |got_any| _ = listed.send(got_any)) => match never {},
+        }
+    }
+
+    /// Some servers end a session whenever another begins. A new one of the adapter's would then end a caller's.
+    async fn watch_callers_sessions(&self, own: &Arc<Link>) {
+        while let Some(link) = self.pool.any() {
+            let fault = match health::check(&link, self.busy_before(&link)).await {
+                Ok(()) => self.watch(State::Vouched { own: own.clone(), by: link.clone() }, &link).await,
+                Err(fault) => fault,
+            };
+            if !matches!(fault, Fault::SessionEnded | Fault::Stopped) {
+                return;
             }
         }
     }
 
-    async fn serve_from(&self, link: Arc<super::Link>) -> Fault {
-        self.catalog.refresh(&link).await;
-        tracing::info!(version = link.profile.version, "the server is ready");
-        self.state.send_replace(State::Up(link.clone()));
-        let (owns_process, shares) =
-            (self.transport().owns_process(), self.transport().links_share_a_process());
-        let busy_before =
-            |number| link.channel.calls.busy_before(number) || (shares && self.pool.busy_before(number));
-        tokio::select! {
-            fault = health::watch(&link, limits::PROBE_INTERVAL, owns_process, busy_before) => fault,
-            never = self.catalog.keep_fresh(&link) => match never {},
+    /// Enters `state`, and waits until the link that it rests on fails.
+    async fn watch(&self, state: State, link: &Link) -> Fault {
+        self.state.send_replace(state);
+        health::watch(link, self.transport(), limits::PROBE_INTERVAL, self.busy_before(link)).await
+    }
+
+    fn busy_before(&self, link: &Link) -> impl Fn(u64) -> bool {
+        let shares = self.transport().links_share_a_process();
+        move |number| link.channel.calls.busy_before(number) || (shares && self.pool.busy_before(number))
+    }
+
+    /// Asks again, ever more rarely, until the server gives an answer one way or the other.
+    async fn until_modern(&self) -> Link {
+        let mut pause = limits::PROBE_INTERVAL;
+        loop {
+            sleep(pause).await;
+            match self.connector.try_modern().await {
+                Ok(link) => return link,
+                Err(failure) if is_passing(&failure) => pause = LONGEST_ERA_BACKOFF.min(pause * 2),
+                Err(_) => return std::future::pending().await,
+            }
         }
     }
 

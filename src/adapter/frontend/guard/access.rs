@@ -1,8 +1,11 @@
 //! What a caller may use. Everything is decided from the body.
 
+use serde_json::json;
+
 use super::challenge;
 use crate::adapter::core::caller::{AuthMethod, Identity};
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::lists::{self, Digests};
 use crate::api::AccessRule;
 use crate::contract::Policy;
 use crate::pattern::matches_pattern;
@@ -43,7 +46,7 @@ impl Need {
             method::READ_RESOURCE | method::SUBSCRIBE | method::RESOURCE_UPDATED => {
                 one(Thing::Resource, &request.params, "uri")
             }
-            "completion/complete" => open("ref", &["type", "name", "uri"]).and_then(|it| {
+            method::COMPLETE => open("ref", &["type", "name", "uri"]).and_then(|it| {
                 match it.read::<String>("type")?.as_str() {
                     "ref/prompt" => one(Thing::Prompt, &it, "name"),
                     "ref/resource" => one(Thing::Resource, &it, "uri"),
@@ -171,6 +174,13 @@ fn listing(method: &str) -> Option<(&'static str, &'static str, Thing)> {
         "resources/templates/list" => Some(("resourceTemplates", "uriTemplate", Thing::Resource)),
         _ => None,
     }
+}
+
+/// Digests of the parts of a policy that decide what each list shows.
+pub fn list_digests(policy: &Policy) -> Digests {
+    let of = |parts: serde_json::Value| lists::digest(parts.to_string().as_bytes());
+    let access = of(json!(policy.access));
+    [of(json!([access, policy.disabled_tools])), access, access]
 }
 
 /// Takes out of a list what the caller may not use, and keeps caches from sharing what depends on the caller.

@@ -23,8 +23,11 @@ use crate::adapter::core::failure::Failure;
 use crate::api::Limits;
 use crate::contract::{Policy, Signer};
 use crate::protocol::message::Message;
-use crate::protocol::names::meta;
+use crate::protocol::names::{meta, method};
 use crate::protocol::{Era, LEGACY_VERSIONS, headers};
+
+/// The TypeScript SDK still takes this revision, which came before the first published one.
+const FIRST_DRAFT: &str = "2024-10-07";
 
 /// One policy, in the form in which requests are checked against it.
 pub struct Guard {
@@ -54,10 +57,9 @@ impl Guard {
         if !self.is_readable {
             return Err(Failure::UnreadablePolicy);
         }
-        let mut origins = headers.get_all(header::ORIGIN).iter();
-        match (origins.next(), origins.next()) {
-            (None, _) => Ok(None),
-            (Some(origin), None) if origin.to_str().is_ok_and(|origin| self.origins.allow(origin)) => {
+        match headers::agreed(headers, &header::ORIGIN) {
+            Some(None) => Ok(None),
+            Some(Some(origin)) if origin.to_str().is_ok_and(|origin| self.origins.allow(origin)) => {
                 Ok(Some(origin))
             }
             _ => Err(Failure::Origin),
@@ -99,7 +101,10 @@ pub fn check_shape(message: &Message) -> Result<(), Failure> {
 /// A request is modern if its body or its version header says so. With neither, it is legacy.
 pub fn era(headers: &HeaderMap, message: Option<&Message>) -> Result<Era, Failure> {
     let by_body = matches!(message, Some(Message::Request(_, it) | Message::Notification(it)) if it.meta.has(meta::VERSION));
-    let by_header = headers::single(headers, &headers::VERSION)?
-        .is_some_and(|version| !LEGACY_VERSIONS.contains(&version));
+    // The header of an `initialize` says nothing yet, and the official servers do not read it.
+    let is_handshake = matches!(message, Some(Message::Request(_, it)) if it.method == method::INITIALIZE);
+    let by_header = headers::single(headers, &headers::VERSION)?.is_some_and(|version| {
+        !LEGACY_VERSIONS.contains(&version) && version != FIRST_DRAFT && !is_handshake
+    });
     Ok(if by_body || by_header { Era::Modern } else { Era::Legacy })
 }

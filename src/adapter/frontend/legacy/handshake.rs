@@ -5,11 +5,10 @@ use serde_json::{Value, json};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::reply::Response;
-use crate::adapter::core::system::random;
 use crate::adapter::core::tokens::Session;
 use crate::adapter::frontend::guard;
 use crate::adapter::frontend::request::ClientRequest;
-use crate::protocol::input::asking_capabilities;
+use crate::protocol::input::{asking_capabilities, passive_capabilities};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::{Id, Invocation};
 use crate::protocol::{Era, LEGACY_VERSIONS, headers};
@@ -25,18 +24,8 @@ pub async fn initialize(request: &ClientRequest, id: Id, mut call: Invocation) -
         ));
     };
     let permit = request.admit(Era::Legacy, &mut call)?;
-    let mut session = Session {
-        id: random(),
-        version: LEGACY_VERSIONS
-            .into_iter()
-            .find(|known| *known == asked)
-            .unwrap_or(LEGACY_VERSIONS[0])
-            .into(),
-        capabilities: carried_capabilities(&capabilities),
-        client: carried_info(info),
-        pinned: false,
-        replica: None,
-    };
+    let version = LEGACY_VERSIONS.into_iter().find(|known| *known == asked).unwrap_or(LEGACY_VERSIONS[0]);
+    let mut session = Session::new(version, carried_capabilities(&capabilities), carried_info(info));
     call.params.set("protocolVersion", session.version.as_str());
     // server-filesystem would replace the folders that it was given with a client's roots.
     call.params.set("capabilities", capabilities.without(&["roots"]));
@@ -44,6 +33,7 @@ pub async fn initialize(request: &ClientRequest, id: Id, mut call: Invocation) -
     let context = request.context();
     let open = request.endpoint.backend.open_session(&context, &mut session, call);
     let result = request.call(&permit, std::pin::pin!(open)).await?;
+    session.lists = request.endpoint.lists();
     let mut response = request.final_response(&id, Ok(result), Era::Legacy).into_response();
     response.headers_mut().insert(headers::SESSION, headers::encode(&context.seal(&session, "")));
     Ok(response)
@@ -52,7 +42,9 @@ pub async fn initialize(request: &ClientRequest, id: Id, mut call: Invocation) -
 /// All of them if they fit a token, or else the ones that the protocol defines.
 fn carried_capabilities(all: &Object) -> Value {
     let core = asking_capabilities(all).with_some("roots", all.get("roots").cloned());
-    let fitting = [all.clone(), core].into_iter().find(|some| some.size() <= limits::SESSION_CAPABILITIES);
+    let fitting = [all.clone(), core.clone().with_all(&passive_capabilities(all)), core]
+        .into_iter()
+        .find(|some| some.size() <= limits::SESSION_CAPABILITIES);
     Json::from(fitting.unwrap_or_default()).read().unwrap_or_else(|| json!({}))
 }
 

@@ -4,7 +4,7 @@ use std::pin::pin;
 
 use tokio::time::timeout;
 
-use super::SessionRequest;
+use super::{NEEDS_ID, SessionRequest, bookmark};
 use crate::adapter::core::context::Sender;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
@@ -29,7 +29,7 @@ impl SessionRequest {
     ) -> Option<FinalResponse> {
         let permit = match self.client.admit(Era::Legacy, &mut request) {
             Ok(permit) => permit,
-            Err(refusal) => return Some(self.client.final_response(&id, Err(refusal), Era::Legacy)),
+            Err(refusal) => return Some(self.final_response(&id, Err(refusal))),
         };
         let mut registration = self.client.endpoint.sessions.register(self.session.id, Some(id.clone()));
         let work = pin!(self.serve(outbox, &id, request));
@@ -38,7 +38,12 @@ impl SessionRequest {
             outcome = self.client.call(&permit, work) => outcome,
             () = registration.cancelled() => return None,
         };
-        Some(self.client.final_response(&id, outcome, Era::Legacy))
+        Some(self.final_response(&id, outcome))
+    }
+
+    fn final_response(&self, id: &Id, outcome: Outcome) -> FinalResponse {
+        self.client.record.outcome(id, &outcome);
+        FinalResponse::in_session(id, outcome)
     }
 
     async fn serve(&self, outbox: &Outbox, id: &Id, request: Invocation) -> Outcome {
@@ -67,6 +72,11 @@ impl SessionRequest {
     /// Keeps what the server will not keep for this session, and tells the other replicas by `message`.
     async fn change_state(&self, change: StateChange, message: Vec<u8>) -> Outcome {
         let (endpoint, context) = (&self.client.endpoint, self.client.context());
+        if !self.has_id {
+            return change
+                .subscription()
+                .map_or(Ok(Object::default()), |_| Err(Failure::invalid_params(NEEDS_ID)));
+        }
         // The sibling that offers a change has checked it. No process need be started for it here.
         let _accepted = if self.client.sender == Sender::Offer && !self.session.pinned {
             None
@@ -83,7 +93,9 @@ impl SessionRequest {
         let work = async {
             match message {
                 Message::Notification(notification) => self.notification(notification).await,
-                Message::Response(Some(id), answer) => self.response(id, answer).await,
+                Message::Response(Some(id), answer) if id != Id::from(bookmark::PING_ID) => {
+                    self.response(id, answer).await
+                }
                 _ => Ok(()),
             }
         };
@@ -128,7 +140,7 @@ impl SessionRequest {
 
     /// A pinned session is all on this replica. Any other may have a call or a stream on each.
     async fn offer(&self, message: Vec<u8>) {
-        if !self.session.pinned {
+        if self.has_id && !self.session.pinned {
             replicas::offer(&self.client, message).await;
         }
     }

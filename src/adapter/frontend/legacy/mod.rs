@@ -4,6 +4,7 @@
 //! which all of its requests are forwarded, or it is nothing but its token, and any replica serves it.
 
 mod batch;
+mod bookmark;
 mod handshake;
 mod messages;
 mod stream;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 pub use batch::batch;
 pub use handshake::initialize;
 use http::StatusCode;
+use serde_json::{Value, json};
 pub use stream::stream;
 
 use super::guard;
@@ -20,25 +22,40 @@ use super::request::ClientRequest;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::reply::{self, Pending, Response};
 use crate::adapter::core::tokens::Session;
-use crate::protocol::headers;
 use crate::protocol::message::{Id, Invocation};
+use crate::protocol::{LAST_VERSION_WITH_BATCHES, headers};
 
 /// A request within a session that this replica serves.
 pub struct SessionRequest {
     pub client: Arc<ClientRequest>,
     pub session: Session,
+    /// Otherwise the session was made up for this request alone.
+    pub has_id: bool,
 }
 
-/// Opens the request's `Mcp-Session-Id`.
-pub fn session_of(request: &ClientRequest) -> Result<Session, Failure> {
+const NEEDS_ID: &str =
+    "Send initialize first and then its Mcp-Session-Id, or speak 2026-07-28 with its _meta and headers";
+
+/// Opens the request's `Mcp-Session-Id`, if it has one.
+pub fn session_of(request: &ClientRequest) -> Result<Option<Session>, Failure> {
     guard::legacy::check_lane(request.policy(), &request.headers, None)?;
-    let token = headers::single(&request.headers, &headers::SESSION).map_err(Failure::BadRequest)?.ok_or_else(|| {
-        Failure::malformed("Send initialize first and then its Mcp-Session-Id, or speak 2026-07-28 with its _meta and headers")
-    })?;
+    let Some(token) = headers::single(&request.headers, &headers::SESSION).map_err(Failure::BadRequest)?
+    else {
+        return Ok(None);
+    };
     let session: Session =
         request.context().unseal(token, "").map_err(|why| Failure::SessionGone(why.cause()))?;
     request.record.client(|key| session.client[key].as_str(), Some(&session.version));
-    Ok(session)
+    Ok(Some(session))
+}
+
+/// For a client that never returns the id, as it need not with a server that gives none.
+pub async fn without_id(request: &ClientRequest) -> Result<Session, Failure> {
+    if request.endpoint.backend.needs_session_id().await? {
+        return Err(Failure::malformed(NEEDS_ID));
+    }
+    let version = headers::single(&request.headers, &headers::VERSION)?.unwrap_or(LAST_VERSION_WITH_BATCHES);
+    Ok(Session::new(version, json!({}), Value::Null))
 }
 
 /// A legacy client that drops its connection has not cancelled, so the task goes on without it.

@@ -4,17 +4,14 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::SessionRequest;
+use super::{SessionRequest, bookmark};
 use crate::adapter::backend::FeedSource;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::reply::{self, FinalResponse, Outbox, Response};
-use crate::adapter::frontend::guard::access::{self, Need};
 use crate::adapter::frontend::guard::legacy::time_left;
-use crate::adapter::frontend::request::ClientRequest;
 use crate::adapter::frontend::sessions::{Registration, Signal};
 use crate::protocol::Era;
 use crate::protocol::message::Invocation;
-use crate::protocol::names::method;
 use crate::protocol::subscription::Filter;
 
 /// The stream ends with its feed, or when this replica leaves, and the client opens another.
@@ -25,6 +22,7 @@ pub async fn stream(request: SessionRequest) -> Result<Response, Failure> {
         return Err(Failure::Accept);
     }
     let permit = client.admit_stream()?;
+    bookmark::restore(&request)?;
     let source = client.endpoint.backend.feed_source(&client.context(), &request.session).await?;
     client.endpoint.drain.work.clone().spawn(async move {
         let client = &request.client;
@@ -47,24 +45,27 @@ pub async fn stream(request: SessionRequest) -> Result<Response, Failure> {
     Ok(pending.response().await)
 }
 
-/// Passes on what the session has subscribed to. Only a failure to begin is an error.
+/// Passes on what the session has subscribed to, and tells it when its lists have changed.
+/// Only a failure to begin is an error.
 async fn follow(
-    SessionRequest { client, session }: &SessionRequest,
+    request: &SessionRequest,
     source: &FeedSource,
     outbox: &Outbox,
     mut registration: Registration<'_>,
 ) -> Result<(), Failure> {
-    let _counted = client.count_stream()?;
-    let open =
-        || source.open(Filter::legacy(client.endpoint.sessions.subscriptions(session.id)), &client.headers);
-    let mut feed = open().await?;
+    let SessionRequest { client, session, .. } = request;
+    let (_counted, endpoint) = (client.count_stream()?, &client.endpoint);
+    let state = || endpoint.sessions.state(session.id).unwrap_or_default();
+    let open = || Box::pin(source.open(Filter::legacy(state().subscriptions), &client.headers));
+    let (mut feed, mut seen) = (open().await?, state().lists.unwrap_or(session.lists));
     outbox.begin().await;
+    Box::pin(bookmark::send(request, outbox)).await;
     loop {
         tokio::select! {
             // What the old feed has already heard is sent before it is replaced.
             biased;
             message = feed.next() => match message {
-                Some((id, message)) if may_hear(client, &message) => _ = outbox.send(message.encode(id.as_ref())).await,
+                Some((id, message)) if client.may_hear(&message) => _ = outbox.send(message.encode(id.as_ref())).await,
                 Some(_) => {}
                 None => return Ok(()),
             },
@@ -72,13 +73,14 @@ async fn follow(
                 let Some(Signal::Resubscribe(_done)) = signal else { return Ok(()) };
                 let Ok(replacement) = open().await else { return Ok(()) };
                 feed = replacement;
+                Box::pin(bookmark::send(request, outbox)).await;
+            }
+            lists = endpoint.changed_lists(&mut seen, session.pinned) => {
+                for list in lists {
+                    outbox.notify(&Invocation::list_changed(list)).await;
+                }
+                endpoint.sessions.told(session.id, seen);
             }
         }
     }
-}
-
-/// A subscription may be older than the policy that took its resource away.
-fn may_hear(client: &ClientRequest, message: &Invocation) -> bool {
-    message.method != method::RESOURCE_UPDATED
-        || access::check(client.policy(), &client.who.identity, &Need::of(message)).is_ok()
 }

@@ -2,18 +2,19 @@
 
 mod session_state;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use futures::future::join_all;
 use parking_lot::Mutex;
-pub use session_state::StateChange;
-use session_state::{SessionState, SessionStates};
+use session_state::SessionStates;
+pub use session_state::{SessionState, StateChange};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::peers::Peers;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::adapter::core::lists::Lists;
 use crate::adapter::core::system::now;
 use crate::adapter::core::tokens::SessionId;
 use crate::protocol::message::Id;
@@ -70,13 +71,20 @@ impl Sessions {
         self.states.lock().by_session.get(&session)?.log_level
     }
 
-    pub fn subscriptions(&self, session: SessionId) -> BTreeSet<String> {
-        self.states
-            .lock()
-            .by_session
-            .get(&session)
-            .map(|state| state.subscriptions.clone())
-            .unwrap_or_default()
+    pub fn state(&self, session: SessionId) -> Option<SessionState> {
+        self.states.lock().by_session.get(&session).cloned()
+    }
+
+    /// Takes the state that a client has kept, unless this replica's is as new.
+    pub fn restore(&self, session: SessionId, state: SessionState) {
+        let mut states = self.states.lock();
+        if states.by_session.get(&session).is_none_or(|own| own.written < state.written) {
+            states.put(session, state, now());
+        }
+    }
+
+    pub fn told(&self, session: SessionId, lists: Lists) {
+        _ = self.states.lock().write(session, StateChange::Told(lists), now());
     }
 
     pub fn all_states(&self) -> HashMap<SessionId, SessionState> {

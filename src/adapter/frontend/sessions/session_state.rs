@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::adapter::core::lists::Lists;
 use crate::adapter::core::tokens::SessionId;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
@@ -19,6 +20,7 @@ pub enum StateChange {
     Subscribe(String),
     Unsubscribe(String),
     LogLevel(usize),
+    Told(Lists),
 }
 
 impl StateChange {
@@ -47,8 +49,11 @@ impl StateChange {
 pub struct SessionState {
     pub subscriptions: BTreeSet<String>,
     pub log_level: Option<usize>,
+    /// What the client was last told of its lists, if it was since the handshake.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lists: Option<Lists>,
     /// The Unix time of the last change.
-    written: u64,
+    pub written: u64,
 }
 
 impl SessionState {
@@ -71,6 +76,7 @@ impl SessionStates {
         match change {
             StateChange::Subscribe(uri) => _ = state.subscriptions.insert(uri),
             StateChange::Unsubscribe(uri) => _ = state.subscriptions.remove(&uri),
+            StateChange::Told(lists) => state.lists = Some(lists),
             StateChange::LogLevel(level) => state.log_level = Some(level),
         }
         if state.size() > limits::SESSION_STATE {

@@ -6,19 +6,22 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, mpsc};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::live_limits::LiveLimits;
 use crate::adapter::core::reply::Outcome;
 use crate::adapter::core::{limits, memory};
 use crate::adapter::telemetry::CallCounter;
 use crate::contract::Fault;
 use crate::protocol::error::RpcError;
-use crate::protocol::json::Object;
-use crate::protocol::message::{Id, Invocation, Message, encode_response};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::message::{Answer, Id, Invocation, Message, encode_response};
 use crate::protocol::names::{meta, method};
 
 static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
@@ -33,13 +36,19 @@ pub enum Purpose {
     Inbox,
     /// Stays open without keeping the server busy.
     Listen,
-    /// The adapter's own.
+    /// The adapter's own handshake or probe, which a server answers at once.
     Housekeeping,
+    /// The adapter's own list or check, which may keep the server busy.
+    OwnCall,
 }
 
 impl Purpose {
     pub fn is_call(self) -> bool {
         matches!(self, Self::Call | Self::Asking)
+    }
+
+    fn keeps_server_busy(self) -> bool {
+        self.is_call() || self == Self::OwnCall
     }
 }
 
@@ -70,6 +79,7 @@ pub enum Event {
 pub type Queued = Box<(Event, Option<OwnedSemaphorePermit>)>;
 
 struct OpenCall {
+    began: Instant,
     purpose: Purpose,
     events: mpsc::UnboundedSender<Queued>,
     backlog: Arc<Semaphore>,
@@ -86,35 +96,48 @@ struct OpenCalls {
     open: BTreeMap<u64, OpenCall>,
     fault: Option<Fault>,
     /// Whether a call that could ask was given up while the server still had it.
-    abandoned: bool,
+    has_abandoned_asker: bool,
+    /// When each call began that was given up, and that the server has not been seen to get past.
+    abandoned: BTreeMap<u64, Instant>,
 }
 
 pub struct CallTable {
-    /// Of all the server's channels together.
-    pub(super) counter: Arc<CallCounter>,
+    pub(super) shared: Shared,
     audience: Audience,
     calls: Mutex<OpenCalls>,
     closed: CancellationToken,
     changes: broadcast::Sender<Arc<Invocation>>,
-    answers: AtomicU64,
+}
+
+/// What a table has in common with those of the server's other channels.
+#[derive(Clone, Default)]
+pub struct Shared {
+    pub counter: Arc<CallCounter>,
+    pub limits: LiveLimits,
+    /// How many responses the channel's process has sent.
+    pub answers: Arc<AtomicU64>,
 }
 
 impl CallTable {
-    pub fn new(audience: Audience, counter: Arc<CallCounter>) -> Arc<Self> {
+    pub fn new(audience: Audience, shared: Shared) -> Arc<Self> {
         let changes = broadcast::Sender::new(limits::CHANGES);
         Arc::new(Self {
-            counter,
+            shared,
             audience,
             calls: Mutex::default(),
             closed: CancellationToken::new(),
             changes,
-            answers: AtomicU64::new(0),
         })
     }
 
     /// The number that the next call, on any link, will get.
     pub fn next_number() -> u64 {
         NEXT_NUMBER.load(Ordering::Relaxed)
+    }
+
+    /// A number for a request whose answer is not wanted.
+    pub fn spare_number() -> u64 {
+        NEXT_NUMBER.fetch_add(1, Ordering::Relaxed)
     }
 
     pub fn open(&self, purpose: Purpose) -> Result<(u64, mpsc::UnboundedReceiver<Queued>), Fault> {
@@ -124,27 +147,36 @@ impl CallTable {
         }
         let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
         let (events, receiver) = mpsc::unbounded_channel();
-        calls
-            .open
-            .insert(number, OpenCall { purpose, events, backlog: Arc::new(Semaphore::new(limits::BACKLOG)) });
+        calls.open.insert(
+            number,
+            OpenCall {
+                began: Instant::now(),
+                purpose,
+                events,
+                backlog: Arc::new(Semaphore::new(limits::BACKLOG)),
+            },
+        );
         Ok((number, receiver))
     }
 
     /// Forgets a call. Says whether the server may still be working on it.
     pub fn remove(&self, number: u64) -> bool {
-        let call = self.calls.lock().open.remove(&number);
-        if call.as_ref().is_some_and(|call| call.purpose == Purpose::Asking) {
-            self.calls.lock().abandoned = true;
-            if self.audience == Audience::OneCall {
-                self.close(Fault::Stopped);
-            }
+        let mut calls = self.calls.lock();
+        let Some(call) = calls.open.remove(&number) else { return false };
+        if call.purpose.is_call() && calls.abandoned.len() < limits::ABANDONED_CALLS {
+            calls.abandoned.insert(number, call.began);
         }
-        call.is_some()
+        calls.has_abandoned_asker |= call.purpose == Purpose::Asking;
+        drop(calls);
+        if call.purpose == Purpose::Asking && self.audience == Audience::OneCall {
+            self.close(Fault::Stopped);
+        }
+        true
     }
 
     /// Whether a call was abandoned since this was last asked.
     pub fn take_abandoned(&self) -> bool {
-        std::mem::take(&mut self.calls.lock().abandoned)
+        std::mem::take(&mut self.calls.lock().has_abandoned_asker)
     }
 
     /// The call goes on, but its client can no longer be asked anything.
@@ -158,13 +190,24 @@ impl CallTable {
         }
     }
 
+    /// Takes a response, which shows that the server is alive even if it is for no open call.
+    pub fn answer(&self, number: Option<u64>, answer: Answer) {
+        self.shared.answers.fetch_add(1, Ordering::Relaxed);
+        let Some(number) = number else { return };
+        let mut calls = self.calls.lock();
+        while calls.abandoned.first_entry().filter(|it| *it.key() <= number).map(|it| it.remove()).is_some() {
+        }
+        if let Some(call) = calls.open.remove(&number) {
+            call.end(answer.map_err(Failure::Rpc));
+        }
+    }
+
     /// Routes one message, which came on the HTTP response of call `via` if that is given. Returns
     /// the response to send back if the message is a request.
     pub fn deliver(&self, message: Message, via: Option<u64>) -> Option<Vec<u8>> {
         match message {
             Message::Response(id, answer) => {
-                self.answers.fetch_add(1, Ordering::Relaxed);
-                self.finish(via.or_else(|| id?.number())?, answer.map_err(Failure::Rpc));
+                self.answer(id.and_then(|id| id.number()), answer);
                 None
             }
             Message::Notification(notification) => {
@@ -200,16 +243,16 @@ impl CallTable {
     fn route(&self, notification: Invocation, via: Option<u64>) {
         let is_change = method::is_change(&notification.method);
         let named = match notification.method.as_str() {
-            method::PROGRESS => notification.params.read(meta::PROGRESS_TOKEN),
+            method::PROGRESS => number_in(notification.params.get(meta::PROGRESS_TOKEN)),
             method::CANCELLED => {
                 // A modern stdio server may end a listen with a cancellation in place of a result.
-                let number = notification.params.read("requestId");
+                let number = number_in(notification.params.get("requestId"));
                 if let Some(listen) = number.filter(|number| self.purpose(*number) == Some(Purpose::Listen)) {
                     return self.finish(listen, Ok(Object::default()));
                 }
                 None
             }
-            _ => notification.meta.read(meta::SUBSCRIPTION),
+            _ => number_in(notification.meta.get(meta::SUBSCRIPTION)),
         };
         let number = match self.audience {
             _ if named.is_some() => via.or(named),
@@ -260,6 +303,25 @@ impl CallTable {
         }
     }
 
+    /// Refuses new calls, and lets the open ones end by themselves.
+    pub fn refuse_new(&self, fault: Fault) {
+        self.calls.lock().fault.get_or_insert(fault);
+    }
+
+    /// Whether a request is waiting for its response.
+    pub fn has_requests(&self) -> bool {
+        self.calls.lock().open.values().any(|call| call.purpose != Purpose::Inbox)
+    }
+
+    /// `spec.limits.timeout`.
+    pub fn timeout(&self) -> Duration {
+        self.shared.limits.timeout()
+    }
+
+    pub fn is_for_everyone(&self) -> bool {
+        self.audience == Audience::Everyone
+    }
+
     /// Fails every open call and refuses new ones. The first fault is the one that counts.
     pub fn close(&self, fault: Fault) {
         let mut calls = self.calls.lock();
@@ -295,15 +357,22 @@ impl CallTable {
             || self.newest(Purpose::Listen).or(self.newest(Purpose::Inbox)).is_some()
     }
 
-    /// Whether a client's call with a lower number is still in flight.
+    /// Whether the server may still be working on a call with a lower number. One that does a thing at a
+    /// time never sees a cancellation, so a call that was given up counts until it would have timed out.
     pub fn busy_before(&self, number: u64) -> bool {
-        self.calls.lock().open.range(..number).any(|(_, call)| call.purpose.is_call())
+        let (calls, timeout) = (self.calls.lock(), self.timeout());
+        calls.open.range(..number).any(|(_, call)| call.purpose.keeps_server_busy())
+            || calls.abandoned.range(..number).any(|(_, began)| began.elapsed() < timeout)
     }
 
     /// How many responses the server has sent.
     pub fn answers(&self) -> u64 {
-        self.answers.load(Ordering::Relaxed)
+        self.shared.answers.load(Ordering::Relaxed)
     }
+}
+
+fn number_in(value: Option<&Json>) -> Option<u64> {
+    Id::parse(value?)?.number()
 }
 
 #[cfg(test)]

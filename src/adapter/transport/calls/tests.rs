@@ -8,7 +8,7 @@ fn progress(token: u64, padding: usize) -> Message {
 
 #[test]
 fn a_log_line_that_names_no_call_reaches_nobody() {
-    let calls = CallTable::new(Audience::Everyone, Arc::default());
+    let calls = CallTable::new(Audience::Everyone, Shared::default());
     let (_, mut events) = calls.open(Purpose::Call).unwrap();
     calls.deliver(Message::Notification(Invocation::new(method::LOG, Object::default())), None);
     assert!(events.try_recv().is_err());
@@ -16,7 +16,7 @@ fn a_log_line_that_names_no_call_reaches_nobody() {
 
 #[test]
 fn a_slow_reader_loses_its_own_call_and_no_other() {
-    let calls = CallTable::new(Audience::Everyone, Arc::default());
+    let calls = CallTable::new(Audience::Everyone, Shared::default());
     let (slow, mut slow_events) = calls.open(Purpose::Call).unwrap();
     let (other, mut other_events) = calls.open(Purpose::Call).unwrap();
     for _ in 0..20 {
@@ -38,7 +38,7 @@ fn a_question_that_names_no_call_goes_only_where_it_must_belong() {
         (Audience::Session, method::ELICIT, true),
         (Audience::Session, method::LIST_ROOTS, false),
     ] {
-        let calls = CallTable::new(audience, Arc::default());
+        let calls = CallTable::new(audience, Shared::default());
         let ((_, mut asking), (_, mut listing)) =
             (calls.open(Purpose::Asking).unwrap(), calls.open(Purpose::Call).unwrap());
         let refusal =
@@ -54,11 +54,29 @@ fn a_question_that_names_no_call_goes_only_where_it_must_belong() {
 
 #[test]
 fn a_session_lent_to_one_call_is_not_lent_again_if_that_call_was_abandoned() {
-    let calls = CallTable::new(Audience::OneCall, Arc::default());
+    let calls = CallTable::new(Audience::OneCall, Shared::default());
     let (finished, _events) = calls.open(Purpose::Asking).unwrap();
     calls.finish(finished, Ok(Object::default()));
     calls.remove(finished);
     let (abandoned, _events) = calls.open(Purpose::Asking).unwrap();
     calls.remove(abandoned);
     assert!(calls.open(Purpose::Asking).is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_was_given_up_keeps_the_server_busy_until_it_moves_on_or_the_timeout_passes() {
+    let (shared, policy) = (Shared::default(), crate::contract::Policy::local());
+    shared.limits.set(&policy);
+    let calls = CallTable::new(Audience::Everyone, shared);
+    let give_up = || {
+        let (number, _events) = calls.open(Purpose::Call).unwrap();
+        calls.remove(number);
+        number
+    };
+    let (first, second) = (give_up(), give_up());
+    assert_eq!([first, second].map(|probe| calls.busy_before(probe)), [false, true]);
+    calls.answer(Some(first), Ok(Object::default()));
+    assert_eq!([second, u64::MAX].map(|probe| calls.busy_before(probe)), [false, true]);
+    tokio::time::advance(policy.timeout()).await;
+    assert!(!calls.busy_before(u64::MAX));
 }

@@ -57,6 +57,10 @@ impl Connections {
         idle.pop_back().map(|(_, connection)| connection)
     }
 
+    pub async fn is_reachable(&self) -> bool {
+        TcpStream::connect(&self.address).await.is_ok()
+    }
+
     async fn connect(&self) -> Option<Connection> {
         let stream = TcpStream::connect(&self.address).await.ok()?;
         stream.set_nodelay(true).ok()?;

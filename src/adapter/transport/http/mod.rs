@@ -1,6 +1,9 @@
-//! Streamable HTTP: a [`server`], its [`connections`], and each [`session`] with it.
+//! HTTP: a [`server`], its [`connections`], and each [`session`] with it.
+//!
+//! The HTTP+SSE transport of 2024 is a session too, whose answers all come on its one stream.
 
 mod connections;
+mod response;
 mod server;
 mod session;
 mod status;

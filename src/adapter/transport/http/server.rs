@@ -1,10 +1,19 @@
-//! A Streamable HTTP server: where it is, and which headers it gets.
+//! An HTTP server: where it is, and which headers it gets.
+
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
-use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, Uri, header};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use parking_lot::Mutex;
+use reqwest::Url;
 
 use super::connections::Connections;
+use super::status::{Status, shows_rate_limit};
+use crate::adapter::core::limits;
 use crate::api::{Header, Http};
+use crate::contract::Fault;
 use crate::protocol::headers::PARAM_PREFIX;
 
 const USUAL_HEADERS: usize = 12;
@@ -14,15 +23,21 @@ const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];
 pub type Forwarded = Vec<(HeaderName, HeaderValue)>;
 
 pub struct HttpServer {
-    pub(super) connections: Connections,
-    pub(super) path: Uri,
+    /// Whether it has only the HTTP+SSE transport of 2024.
+    pub is_sse: bool,
+    connections: Connections,
+    /// With or without a final slash, as its redirects ask.
+    path: Mutex<Uri>,
+    is_rate_limited: AtomicBool,
+    /// Whether the last message met an error that the next may well meet too.
+    is_failing: AtomicBool,
     host: HeaderValue,
     added: HeaderMap,
     forwarded: Vec<HeaderName>,
 }
 
 impl HttpServer {
-    pub fn new(url: Uri, settings: &Http) -> Result<Self> {
+    pub fn new(url: Uri, settings: &Http, is_sse: bool) -> Result<Self> {
         ensure!(
             url.scheme_str() == Some("http"),
             "the upstream must be an http:// URL, such as http://localhost:3000/mcp"
@@ -33,7 +48,89 @@ impl HttpServer {
         let added = settings.headers.iter().map(resolve).collect::<Result<_>>()?;
         let forwarded =
             settings.forward_headers.iter().map(|name| name.0.parse()).collect::<Result<_, _>>()?;
-        Ok(Self { connections: Connections::new(address), path, host, added, forwarded })
+        let (connections, (is_rate_limited, is_failing)) = (Connections::new(address), Default::default());
+        Ok(Self {
+            is_sse,
+            connections,
+            path: Mutex::new(path),
+            is_rate_limited,
+            is_failing,
+            host,
+            added,
+            forwarded,
+        })
+    }
+
+    pub fn is_rate_limited(&self) -> bool {
+        self.is_rate_limited.load(Ordering::Relaxed)
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.is_failing.load(Ordering::Relaxed)
+    }
+
+    pub async fn is_reachable(&self) -> bool {
+        self.connections.is_reachable().await
+    }
+
+    /// Sends a request to `target`, or else to the endpoint, and follows redirects within the origin.
+    /// `content` is asked again for each redirect, so that no other request pays for a copy.
+    pub(super) async fn send(
+        &self,
+        method: Method,
+        target: Option<&Uri>,
+        content: impl Fn() -> (HeaderMap, Vec<u8>),
+    ) -> Result<(Status, Response<Incoming>), Fault> {
+        let (mut path, mut redirects) = (target.cloned().unwrap_or_else(|| self.path.lock().clone()), 0);
+        loop {
+            let (headers, body) = content();
+            let mut request = Request::new(Full::from(body));
+            (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
+                (method.clone(), path.clone(), headers);
+            let response = self.connections.send(request).await?;
+            let status = Status::of(&method, response.status(), response.headers());
+            if shows_rate_limit(response.status(), response.headers()) {
+                self.is_rate_limited.store(true, Ordering::Relaxed);
+            }
+            let location = (status == Status::Redirect && redirects < limits::REDIRECTS)
+                .then(|| self.within_origin(&path, response.headers().get(header::LOCATION)?.as_bytes()));
+            if let Some(next) = location.flatten() {
+                (path, redirects) = (next, redirects + 1);
+                continue;
+            }
+            if method == Method::POST {
+                let is_failing =
+                    matches!(status, Status::Unauthorized | Status::Forbidden | Status::ServerError);
+                self.is_failing.store(is_failing, Ordering::Relaxed);
+                if redirects > 0 && status.is_success() {
+                    self.learn_slash(path);
+                }
+            }
+            return Ok((status, response));
+        }
+    }
+
+    /// Any other redirect may be meant for one request or one caller, so it is never remembered.
+    fn learn_slash(&self, redirected: Uri) {
+        let mut path = self.path.lock();
+        if path.path().trim_end_matches('/') == redirected.path().trim_end_matches('/')
+            && path.query() == redirected.query()
+        {
+            *path = redirected;
+        }
+    }
+
+    /// The path that an `endpoint` event names.
+    pub(super) fn endpoint(&self, reference: &[u8]) -> Option<Uri> {
+        self.within_origin(&self.path.lock(), reference)
+    }
+
+    fn within_origin(&self, base: &Uri, reference: &[u8]) -> Option<Uri> {
+        let base = Url::parse(&format!("http://{}{base}", self.host.to_str().ok()?)).ok()?;
+        let url =
+            base.join(str::from_utf8(reference).ok()?).ok().filter(|url| url.origin() == base.origin())?;
+        let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
+        format!("{}{query}", url.path()).parse().ok()
     }
 
     pub fn forwarded(&self, client: &HeaderMap) -> Forwarded {
@@ -43,19 +140,29 @@ impl HttpServer {
         self.forwarded.iter().flat_map(values).collect()
     }
 
-    /// Only listed headers pass, because some servers let a header choose the tenant or their own
-    /// upstream's URL. Of two with one name, the operator's wins over the caller's.
-    pub(super) fn headers_for(&self, client: &HeaderMap) -> HeaderMap {
+    /// Only listed headers pass, because some servers let a header choose the tenant or their own upstream's URL.
+    pub(super) fn passed(&self, client: &HeaderMap) -> Forwarded {
         let allowed = |name: &HeaderName| {
             name.as_str().starts_with(PARAM_PREFIX)
                 || TRACE_CONTEXT.contains(&name.as_str())
                 || self.forwarded.contains(name)
         };
+        client
+            .iter()
+            .filter(|(name, _)| allowed(name))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    }
+
+    /// Of two headers with one name, the operator's wins over the caller's.
+    pub(super) fn headers_with(&self, passed: &Forwarded) -> HeaderMap {
         let mut headers = HeaderMap::with_capacity(USUAL_HEADERS);
-        for (name, value) in client.iter().filter(|(name, _)| allowed(name)) {
+        for (name, value) in passed {
             headers.append(name, value.clone());
         }
-        headers.extend(self.added.clone());
+        if !self.added.is_empty() {
+            headers.extend(self.added.clone());
+        }
         headers.insert(header::HOST, self.host.clone());
         headers
     }
@@ -72,4 +179,30 @@ fn resolve(header: &Header) -> Result<(HeaderName, HeaderValue)> {
         .with_context(|| format!("the value of the {name} header must be one line"))?;
     value.set_sensitive(true);
     Ok((name.parse()?, value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_reference_leads_out_of_the_origin() {
+        let server =
+            HttpServer::new("http://localhost:3000/a/sse".parse().unwrap(), &Http::default(), true).unwrap();
+        for (reference, expected) in [
+            ("/in?session=1", Some("/in?session=1")),
+            ("in", Some("/a/in")),
+            ("http://LOCALHOST:3000/mcp/#x", Some("/mcp/")),
+            ("http://localhost:3001/mcp", None),
+            ("https://localhost:3000/mcp", None),
+            ("//other.test/mcp", None),
+            ("http://localhost:3000@other.test/", None),
+        ] {
+            assert_eq!(
+                server.endpoint(reference.as_bytes()).map(|it| it.to_string()).as_deref(),
+                expected,
+                "{reference}"
+            );
+        }
+    }
 }

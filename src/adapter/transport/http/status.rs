@@ -1,32 +1,48 @@
 //! What an HTTP server means by the status of a response.
 
-use http::StatusCode;
+use http::{HeaderMap, Method, StatusCode, header};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {
     Success,
-    /// It no longer knows the session that the request named.
-    SessionEnded,
-    /// Servers built on the TypeScript SDK's example also say this for a session that they lost.
-    BadRequest,
-    /// It refuses the adapter's credential.
+    /// It has the message. Any answer comes on the session's stream.
+    Accepted,
+    /// One after which the same request can be sent again.
+    Redirect,
+    /// It asks to be left alone for a while.
+    Throttled,
+    /// It refuses the credential.
     Unauthorized,
-    /// It still counts the session's earlier stream as open.
-    Conflict,
+    Forbidden,
+    /// It would not take the request. That is also how servers say that they have lost a session.
+    Refused,
+    /// It may have begun on the request, and may do better with the next.
     ServerError,
-    Other,
 }
 
 impl Status {
-    pub fn of(status: StatusCode, in_session: bool) -> Self {
+    pub fn of(method: &Method, status: StatusCode, headers: &HeaderMap) -> Self {
         match status.as_u16() {
-            200..300 => Self::Success,
-            400 => Self::BadRequest,
+            202 | 204 => Self::Accepted,
+            200..=299 => Self::Success,
+            307 | 308 => Self::Redirect,
+            301..=303 if method == Method::GET => Self::Redirect,
             401 => Self::Unauthorized,
-            404 if in_session => Self::SessionEnded,
-            409 => Self::Conflict,
-            500.. => Self::ServerError,
-            _ => Self::Other,
+            403 => Self::Forbidden,
+            429 => Self::Throttled,
+            503 if headers.contains_key(header::RETRY_AFTER) => Self::Throttled,
+            408 | 500.. => Self::ServerError,
+            _ => Self::Refused,
         }
     }
+
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Success | Self::Accepted)
+    }
+}
+
+/// Limiters announce themselves in `RateLimit`, `RateLimit-Policy` or `X-RateLimit-Limit`, long before they refuse.
+pub fn shows_rate_limit(status: StatusCode, headers: &HeaderMap) -> bool {
+    let announces = |name: &str| name.starts_with("ratelimit") || name.starts_with("x-ratelimit");
+    status == StatusCode::TOO_MANY_REQUESTS || headers.keys().any(|name| announces(name.as_str()))
 }

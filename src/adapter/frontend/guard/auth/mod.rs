@@ -21,6 +21,7 @@ use crate::adapter::core::system::now;
 use crate::api::Provider;
 use crate::contract::{Accounts, KeyPurpose, Policy, Signer};
 use crate::pattern::matches_pattern;
+use crate::protocol::headers::agreed;
 
 const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
 
@@ -112,10 +113,8 @@ impl Authenticator {
 }
 
 fn bearer(headers: &HeaderMap) -> Result<Option<&str>, Failure> {
-    let mut values = headers.get_all(header::AUTHORIZATION).iter();
-    let (value, None) = (values.next(), values.next()) else {
-        return Err(Failure::malformed("Send the Authorization header once"));
-    };
+    let value = agreed(headers, &header::AUTHORIZATION)
+        .ok_or_else(|| Failure::malformed("Send the Authorization header once"))?;
     let parts = value.and_then(|value| value.to_str().ok()?.split_once(' '));
     Ok(parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim()))
 }

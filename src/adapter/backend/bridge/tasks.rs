@@ -1,0 +1,68 @@
+//! Tasks where the two ends cannot simply be joined: on a shared legacy server, and between the eras.
+
+use std::sync::Arc;
+
+use tokio::time::timeout;
+
+use crate::adapter::backend::server::Link;
+use crate::adapter::core::context::CallContext;
+use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
+use crate::adapter::core::tokens::{Replica, Task};
+use crate::protocol::json::Object;
+use crate::protocol::message::Invocation;
+use crate::protocol::names::method;
+use crate::protocol::tasks;
+
+/// Opens the task id of a legacy request. It is sealed, so that a caller reaches only the tasks that it began.
+pub fn open(context: &CallContext, request: &Invocation) -> Result<Option<(String, Task)>, Failure> {
+    if !method::is_about_tasks(&request.method) {
+        return Ok(None);
+    }
+    let token = request.params.read::<String>("taskId").unwrap_or_default();
+    let task = context
+        .unseal(&token, "")
+        .map_err(|why| Failure::refused(format!("This task id {}", why.cause())))?;
+    Ok(Some((token, task)))
+}
+
+/// The replica that has the task which a legacy request is about.
+pub fn task_replica(context: &CallContext, request: &Invocation) -> Replica {
+    open(context, request).ok()??.1.replica
+}
+
+/// A task that the adapter follows for a client that made a plain call. It is cancelled if the client gives up.
+pub struct Followed {
+    link: Arc<Link>,
+    /// None once it is over.
+    cancel: Option<Invocation>,
+}
+
+impl Followed {
+    /// `call` is the request that began the task.
+    pub fn new(link: Arc<Link>, call: &Invocation, id: &str) -> Self {
+        Self { link, cancel: Some(about(call, tasks::CANCEL, id)) }
+    }
+
+    pub fn finish(mut self) {
+        self.cancel = None;
+    }
+}
+
+impl Drop for Followed {
+    fn drop(&mut self) {
+        if let Some(cancel) = self.cancel.take() {
+            let link = self.link.clone();
+            tokio::spawn(timeout(limits::ANSWER_TIMEOUT, async move { link.channel.ask(cancel).await }));
+        }
+    }
+}
+
+/// A request about a task, from the same client as the `call` that began it.
+pub fn about(call: &Invocation, method: &str, id: &str) -> Invocation {
+    Invocation {
+        method: method.into(),
+        params: Object::default().with("taskId", id),
+        meta: call.meta.clone(),
+    }
+}

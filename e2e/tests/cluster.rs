@@ -169,12 +169,13 @@ impl Server<'_> {
     }
 
     /// A settled server is looked at once a minute. This changes its pods, since a change of the server
-    /// itself would void the status that a slow reconcile is about to write.
+    /// itself would void the status that a slow reconcile is about to write. One that is going is left alone:
+    /// kubectl fails if it is gone by then.
     pub async fn wake_operator(&self) {
-        let (name, now) = (&self.name, std::time::UNIX_EPOCH.elapsed().unwrap());
-        self.namespace
-            .kubectl(&format!("annotate --overwrite pods -l mcp-operator.dev/server={name} woken={now:?}"))
-            .await;
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap();
+        for pod in self.pods().await {
+            self.namespace.kubectl(&format!("annotate --overwrite pod {} woken={now:?}", pod.name())).await;
+        }
     }
 
     /// Waits for an Event of this type and reason whose message has these words.

@@ -113,7 +113,8 @@ previous_release() (
   mkdir -p "$1"
   git archive "$commit" | tar -x -C "$1"
   cd "$1" || return
-  CARGO_TARGET_DIR=target cargo build --locked --bin mcp-operator --bin mcp-adapter --profile "$profile"
+  # An example turns on the features of the tests' dependencies, which this checkout's programs have too.
+  CARGO_TARGET_DIR=target cargo build --locked --bin mcp-operator --bin mcp-adapter --example echo --profile "$profile"
   mv target/*/"${profile/dev/debug}"/mcp-{operator,adapter} .
   rm -r target
 )

@@ -51,9 +51,9 @@ impl Load {
         Self { address: address.into(), request: written(&request), text, calls: Cell::new(0) }
     }
 
-    /// How long each call took, when each connection makes one after another for `seconds`.
-    pub async fn run(&self, connections: usize, seconds: u64) -> Vec<Duration> {
-        let end = Instant::now() + Duration::from_secs(seconds);
+    /// How long each call took, when each connection makes one after another for this long.
+    pub async fn run(&self, connections: usize, time: Duration) -> Vec<Duration> {
+        let end = Instant::now() + time;
         let all = join_all((0..connections).map(|_| self.call_until(end)));
         timeout(DEADLINE, all).await.expect("a call hangs").concat()
     }

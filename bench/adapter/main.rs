@@ -16,9 +16,12 @@ use support::Request;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 const ROUNDS: usize = 3;
-/// For two builds of the adapter, which differ by less than one round does from the next.
-const CLOSE_ROUNDS: usize = 7;
-const SECONDS: u64 = 3;
+const ROUND: Duration = Duration::from_secs(3);
+const BRIEFLY: Duration = Duration::from_secs(1);
+/// Two builds of the adapter differ by less than one round does from the next, so they take many short turns.
+const STARTS: usize = 8;
+const TURNS: usize = 25;
+const TURN: Duration = Duration::from_millis(100);
 const STREAMS: usize = 10_000;
 
 const fn legacy(name: &'static str, command: &'static str) -> Contender {
@@ -59,7 +62,7 @@ async fn main() {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|word| word == part);
     if wants("stdio") {
         let [legacy, modern, jwt, peers @ ..] =
-            compare([LEGACY, MODERN, JWT, PEERS[0], PEERS[1], PEERS[2]], ROUNDS).await;
+            compare([LEGACY, MODERN, JWT, PEERS[0], PEERS[1], PEERS[2]]).await;
         let best = |column: usize, better: fn(f64, f64) -> f64| {
             peers.iter().map(|it| it[column]).reduce(better).unwrap()
         };
@@ -72,16 +75,19 @@ async fn main() {
         println!("Calls with a JWT and a rule, against anonymous: {:.2}", jwt[0] / modern[0]);
     }
     if wants("http") {
-        let [adapter, nginx] = compare([HTTP, NGINX], ROUNDS).await;
+        let [adapter, nginx] = compare([HTTP, NGINX]).await;
         println!("Calls, against nginx: {:.2}", adapter[0] / nginx[0]);
     }
     if chosen.iter().any(|word| word == "against") {
         for (contender, command) in
             [(LEGACY, PREVIOUS_STDIO), (MODERN, PREVIOUS_STDIO), (HTTP, PREVIOUS_HTTP)]
         {
-            let previous = Contender { name: "The other commit", command, ..contender };
-            let [own, other] = compare([contender, previous], CLOSE_ROUNDS).await;
-            println!("Calls, against the other commit: {:.2}", own[0] / other[0]);
+            let ratios = by_turns(contender, Contender { command, ..contender }).await;
+            let [low, middle, high] = [1, 2, 3].map(|quarter| ratios[ratios.len() * quarter / 4]);
+            println!(
+                "{}: {middle:.3} of the other commit's calls (quartiles {low:.2} and {high:.2})",
+                contender.name
+            );
         }
     }
     if wants("streams") {
@@ -117,18 +123,18 @@ fn median_ms(times: Vec<Duration>) -> f64 {
 }
 
 /// Each one's calls a second, latency and memory. They take turns, so that the machine's moods hit all alike.
-async fn compare<const N: usize>(contenders: [Contender; N], turns: usize) -> [[f64; 3]; N] {
+async fn compare<const N: usize>(contenders: [Contender; N]) -> [[f64; 3]; N] {
     for contender in &contenders {
         contender.start().await.forget_files();
     }
     let mut rounds = contenders.map(|_| Vec::new());
-    for _ in 0..turns {
+    for _ in 0..ROUNDS {
         for (contender, rounds) in contenders.iter().zip(&mut rounds) {
             let running = contender.start().await;
             let load = load(&running, 200);
-            load.run(16, SECONDS).await;
-            let calls = load.run(16, SECONDS).await.len() as f64 / SECONDS as f64;
-            rounds.push([calls, median_ms(load.run(1, 1).await), running.kibibytes() / 1024.0]);
+            load.run(16, ROUND).await;
+            let calls = load.run(16, ROUND).await.len() as f64 / ROUND.as_secs_f64();
+            rounds.push([calls, median_ms(load.run(1, BRIEFLY).await), running.kibibytes() / 1024.0]);
         }
     }
     let figures = rounds
@@ -142,9 +148,30 @@ async fn compare<const N: usize>(contenders: [Contender; N], turns: usize) -> [[
     figures
 }
 
+/// The first's calls over the second's in each pair of turns, in rising order. Which goes first alternates.
+async fn by_turns(own: Contender, other: Contender) -> Vec<f64> {
+    let mut ratios = Vec::new();
+    for _ in 0..STARTS {
+        let running = [own.start().await, other.start().await];
+        let loads = running.each_ref().map(|running| load(running, 200));
+        for load in &loads {
+            load.run(16, BRIEFLY).await;
+        }
+        for turn in 0..TURNS {
+            let mut calls = [0.0; 2];
+            for side in [turn % 2, 1 - turn % 2] {
+                calls[side] = loads[side].run(16, TURN).await.len() as f64;
+            }
+            ratios.push(calls[0] / calls[1]);
+        }
+    }
+    ratios.sort_by(f64::total_cmp);
+    ratios
+}
+
 async fn idle_stream(contender: Contender) -> f64 {
     let running = contender.start().await;
-    load(&running, 200).run(1, 1).await;
+    load(&running, 200).run(1, BRIEFLY).await;
     let (before, mut open) = (running.kibibytes(), Vec::new());
     for _ in 0..STREAMS {
         let request = if contender.is_legacy {
@@ -167,9 +194,9 @@ async fn idle_stream(contender: Contender) -> f64 {
 
 async fn payload(size: usize) {
     let running = MODERN.start().await;
-    load(&running, 200).run(1, 1).await;
+    load(&running, 200).run(1, BRIEFLY).await;
     let peak = || running.proxy().kibibytes("status", "VmHWM") as f64 * 1024.0;
-    let (idle, time) = (peak(), median_ms(load(&running, size).run(1, SECONDS).await));
+    let (idle, time) = (peak(), median_ms(load(&running, size).run(1, ROUND).await));
     println!(
         "| {} kB | {time:.2} | {:.2} | {:.1} |",
         size / 1000,

@@ -9,7 +9,7 @@ use tokio::runtime::Builder;
 
 use super::core::memory;
 use super::serve::{Serve, serve};
-use super::telemetry::AuditWriter;
+use super::telemetry::audit_log::AuditWriter;
 use super::telemetry::trace::Exporter;
 use crate::{launcher, package};
 
@@ -24,6 +24,8 @@ enum Command {
         /// The Unix socket to listen on
         #[arg(long)]
         socket: PathBuf,
+        #[command(flatten)]
+        private: launcher::Private,
         /// The server's command line
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
@@ -45,6 +47,8 @@ enum Command {
     },
     #[command(hide = true)]
     Keep {
+        #[arg(long)]
+        apart: Option<PathBuf>,
         #[arg(last = true)]
         command: Vec<OsString>,
     },
@@ -55,14 +59,16 @@ pub fn main() -> Result<()> {
     let runtime = || Builder::new_current_thread().enable_all().build();
     match Command::parse() {
         Command::Serve(options) => {
-            let _flushed_at_exit = (Exporter::from_environment()?, AuditWriter::start());
+            let _flushed_at_exit = (Exporter::from_environment()?, AuditWriter::start(options.grace));
             memory::set_limit(options.memory);
             runtime()?.block_on(serve(*options))
         }
-        Command::Launch { socket, command } => runtime()?.block_on(launcher::launch(&socket, &command)),
+        Command::Launch { socket, private, command } => {
+            runtime()?.block_on(launcher::launch(&socket, private, &command))
+        }
         Command::Install { folder } => launcher::install(&folder),
         Command::InstallPackage(options) => package::install(&options),
         Command::RunPackage { folder, words } => package::run(&folder, words),
-        Command::Keep { command } => launcher::reaper::keep(&command),
+        Command::Keep { apart, command } => launcher::reaper::keep(apart.as_deref(), &command),
     }
 }

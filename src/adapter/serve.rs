@@ -17,7 +17,7 @@ use super::frontend::{Adapter, Certificate, Endpoint, LiveSettings, Peers, Setti
 use super::transport::{HttpServer, Transport};
 use crate::api::manifest;
 use crate::contract::{Credentials, Keys, MEMORY_VARIABLE, Policy, WORKLOAD_VARIABLE, Workload};
-use crate::launcher::LocalLauncher;
+use crate::launcher::{Launcher, LocalLauncher};
 use crate::net::bind;
 
 const IN_A_POD: &str = "Set by the operator in a pod";
@@ -48,7 +48,7 @@ pub struct Serve {
     tls: Option<PathBuf>,
     /// How long calls have to finish after SIGTERM
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
-    grace: Duration,
+    pub grace: Duration,
     /// The memory that it may use. It refuses large messages, and then all, before it gets there
     #[arg(long, value_name = "MIB", env = MEMORY_VARIABLE, default_value_t = 4096)]
     pub memory: usize,
@@ -84,12 +84,18 @@ pub async fn serve(options: Serve) -> Result<()> {
     let (settings, workload) = configuration(&options)?;
     let certificate = options.tls.clone().map(Certificate::follow).transpose()?;
     let clients = bind(options.listen).await?;
-    let local = (!options.command.is_empty()).then(|| LocalLauncher::start(&options.command)).transpose()?;
+    let local = (!options.command.is_empty())
+        .then(|| LocalLauncher::start(&options.command, &workload.private_folders()))
+        .transpose()?;
     let transport = match (options.upstream, options.launcher.or(local.as_ref().map(LocalLauncher::socket))) {
         (Some(url), _) => {
             Transport::Http(Arc::new(HttpServer::new(url, &workload.http, workload.sse || options.sse)?))
         }
-        (None, socket) => Transport::Stdio(socket.context("no server was named")?),
+        (None, socket) => {
+            // The one beyond the callers' is the adapter's own.
+            let most = workload.stdio.max_processes as usize + 1;
+            Transport::Stdio(Arc::new(Launcher::new(socket.context("no server was named")?, most)))
+        }
     };
     let backend = Backend::new(transport, &workload, settings.live_limits.clone());
     let own_address =

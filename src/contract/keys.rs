@@ -42,6 +42,7 @@ pub enum KeyPurpose {
     Content = 1,
     ApiKey = 2,
     Arguments = 3,
+    Caller = 4,
 }
 
 /// The entries of a key Secret, which are also the files of its mount.

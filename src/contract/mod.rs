@@ -9,7 +9,7 @@ mod workload;
 
 pub use keys::{KeyPurpose, Keys, PeerTls, Signer};
 pub use policy::{Accounts, ApiKey, Credentials, FEATURES, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES};
-pub use report::{CallCounts, CallStats, CheckResults, Fault, Listener, Report};
+pub use report::{CallCounts, CallStats, CheckResults, Fault, Listener, Report, Usage};
 pub use tools::{Tool, ToolChange, Toolset};
 pub use workload::Workload;
 
@@ -43,6 +43,10 @@ pub const MAX_TOOLSET: usize = 1 << 20;
 pub const WORKLOAD_VARIABLE: &str = "MCP_WORKLOAD";
 /// The adapter's variable that holds its container's memory limit, in MiB.
 pub const MEMORY_VARIABLE: &str = "MCP_ADAPTER_MEMORY";
+/// The launcher's variable that holds [`Workload::private_folders`].
+pub const PRIVATE_VARIABLE: &str = "MCP_LAUNCHER_PRIVATE";
+/// The home that a server is given, unless its spec names one.
+pub const HOME: &str = "/mcp-operator/home";
 /// The file that holds a [`Policy`], in the folder that also has the [`Keys`].
 pub const POLICY_FILE: &str = "policy.json";
 

@@ -19,6 +19,8 @@ pub struct Report {
     pub policy: Option<String>,
     /// Why the server does not answer; none while it does, or is still starting.
     pub fault: Option<Fault>,
+    /// Why the audit log cannot be written, for which every request is refused.
+    pub audit_fault: Option<String>,
     pub server: Option<ServerSummary>,
     pub tools: Option<ToolSummary>,
     /// How many lines on stdout were not MCP.
@@ -39,7 +41,7 @@ impl Report {
 }
 
 /// How the server has done with clients' calls.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct CallStats {
     pub total: CallCounts,
@@ -47,18 +49,37 @@ pub struct CallStats {
     pub recent: CallCounts,
     /// How often it failed after it had been ready.
     pub crashes: u64,
+    pub usage: Vec<Usage>,
 }
 
-impl Add for CallStats {
+impl Add<&Self> for CallStats {
     type Output = Self;
 
-    fn add(self, other: Self) -> Self {
+    fn add(mut self, other: &Self) -> Self {
+        self.usage.extend_from_slice(&other.usage);
         Self {
             total: self.total + other.total,
             recent: self.recent + other.recent,
             crashes: self.crashes + other.crashes,
+            usage: self.usage,
         }
     }
+}
+
+/// How one caller has fared with one tool.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Usage {
+    /// A keyed digest of its name.
+    pub caller: String,
+    /// Empty for all that is no call of a listed tool.
+    pub tool: String,
+    pub total: CallCounts,
+    /// Its last calls, up to 16, so that no caller outweighs another.
+    pub last: u32,
+    /// Those of them that ended in `isError` or a fault, or that it gave up waiting for.
+    pub failed: u32,
+    pub running: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]

@@ -54,6 +54,17 @@ impl Tool {
         }
     }
 
+    /// Whether arguments of these types have all that it requires, and none of another type than it declares.
+    pub fn takes(&self, given: &BTreeMap<String, &str>) -> bool {
+        let fits = |field: &Field, kind: &str| {
+            field.types.is_empty()
+                || field.types.contains(kind)
+                || (kind == "number" && field.types.contains("integer"))
+        };
+        let mut outermost = self.arguments.iter().filter(|(path, _)| !path.contains(['.', '[']));
+        outermost.all(|(name, field)| given.get(name).map_or(!field.required, |kind| fits(field, kind)))
+    }
+
     fn breaks(&self, newer: &Self) -> Vec<String> {
         let mut found = Vec::new();
         for (path, field) in newer.arguments.iter().filter(|(_, field)| field.required) {

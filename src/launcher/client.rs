@@ -3,23 +3,32 @@
 use std::io::{self, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
-use tokio::io::{AsyncReadExt, Interest};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::contract::Fault;
 
 const CONNECT_INTERVAL: Duration = Duration::from_millis(20);
 const MAX_ENDING: u64 = 1024;
 
+/// The launcher at a socket, with a bound on the processes that exist at once.
+pub struct Launcher {
+    socket: PathBuf,
+    places: Arc<Semaphore>,
+}
+
 /// A running server process. Dropping it stops the process.
 pub struct Process {
     connection: UnixStream,
     ending: Vec<u8>,
+    _place: OwnedSemaphorePermit,
 }
 
 impl Process {
@@ -29,27 +38,40 @@ impl Process {
         _ = rest.read_to_end(&mut self.ending).await;
         serde_json::from_slice(&self.ending).unwrap_or(Fault::LauncherGone)
     }
+
+    /// Keeps its place until it is gone, with all that it started.
+    pub async fn stop(mut self) {
+        _ = self.connection.shutdown().await;
+        self.ended().await;
+    }
 }
 
-/// Starts a process, and returns it with its stdin and stdout. Waits for as long as the launcher is
-/// not there, as when the server's container is still starting.
-pub async fn start(socket: &Path) -> Result<(Process, pipe::Sender, pipe::Receiver), Fault> {
-    let connection = loop {
-        match UnixStream::connect(socket).await {
-            Ok(connection) => break connection,
-            Err(_) => tokio::time::sleep(CONNECT_INTERVAL).await,
-        }
-    };
-    let received = connection.async_io(Interest::READABLE, || receive_pipes(&connection)).await;
-    let (first_byte, pipes) = received.map_err(|_| Fault::LauncherGone)?;
-    let mut process = Process { connection, ending: vec![first_byte] };
-    let Ok([stdin, stdout]) = <[OwnedFd; 2]>::try_from(pipes) else { return Err(process.ended().await) };
-    let unusable = |error: io::Error| Fault::CannotStart(error.to_string());
-    Ok((
-        process,
-        pipe::Sender::from_owned_fd(stdin).map_err(unusable)?,
-        pipe::Receiver::from_owned_fd(stdout).map_err(unusable)?,
-    ))
+impl Launcher {
+    pub fn new(socket: PathBuf, most_processes: usize) -> Self {
+        Self { socket, places: Arc::new(Semaphore::new(most_processes)) }
+    }
+
+    /// Starts a process, and returns it with its stdin and stdout. Waits for one that is ending to make
+    /// room, and for as long as the launcher is not there, as when the server's container is still starting.
+    pub async fn start(&self) -> Result<(Process, pipe::Sender, pipe::Receiver), Fault> {
+        let _place = self.places.clone().acquire_owned().await.map_err(|_| Fault::Stopped)?;
+        let connection = loop {
+            match UnixStream::connect(&self.socket).await {
+                Ok(connection) => break connection,
+                Err(_) => tokio::time::sleep(CONNECT_INTERVAL).await,
+            }
+        };
+        let received = connection.async_io(Interest::READABLE, || receive_pipes(&connection)).await;
+        let (first_byte, pipes) = received.map_err(|_| Fault::LauncherGone)?;
+        let mut process = Process { connection, ending: vec![first_byte], _place };
+        let Ok([stdin, stdout]) = <[OwnedFd; 2]>::try_from(pipes) else { return Err(process.ended().await) };
+        let unusable = |error: io::Error| Fault::CannotStart(error.to_string());
+        Ok((
+            process,
+            pipe::Sender::from_owned_fd(stdin).map_err(unusable)?,
+            pipe::Receiver::from_owned_fd(stdout).map_err(unusable)?,
+        ))
+    }
 }
 
 fn receive_pipes(connection: &UnixStream) -> io::Result<(u8, Vec<OwnedFd>)> {

@@ -10,26 +10,34 @@ use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
 const SOCKET: &str = "launcher.sock";
+/// A process that is kept apart cannot make files directly in the folders above its own, so that is not `/tmp`.
+const PRIVATE_IN: &str = "/var/tmp";
 
 pub struct LocalLauncher {
     launcher: Child,
     folder: TempDir,
+    _private_in: Option<TempDir>,
 }
 
 impl LocalLauncher {
-    pub fn start(command: &[OsString]) -> Result<Self> {
+    /// `private` has the variables that name a folder of each process's own.
+    pub fn start(command: &[OsString], private: &[&str]) -> Result<Self> {
         // Whoever can reach the socket can run the command, so its folder is this user's alone.
-        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        let folder = tempfile::Builder::new()
-            .permissions(private)
-            .tempdir()
-            .context("cannot make a temporary folder")?;
+        let mut closed = tempfile::Builder::new();
+        closed.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = closed.tempdir().context("cannot make a temporary folder")?;
+        let private_in = (!private.is_empty()).then(|| closed.tempdir_in(PRIVATE_IN)).transpose();
+        let private_in = private_in.with_context(|| format!("cannot make a folder in {PRIVATE_IN}"))?;
         let mut launch = Command::new(std::env::current_exe()?);
-        launch.args(["launch", "--socket"]).arg(folder.path().join(SOCKET)).arg("--").args(command);
+        launch.args(["launch", "--socket"]).arg(folder.path().join(SOCKET));
+        if let Some(folder) = &private_in {
+            launch.args(["--private", &private.join(","), "--private-in"]).arg(folder.path());
+        }
+        launch.arg("--").args(command);
         // In a group of its own, Ctrl-C does not reach it before the calls have finished.
         let launcher =
             launch.stdin(Stdio::null()).process_group(0).spawn().context("cannot start the launcher")?;
-        Ok(Self { launcher, folder })
+        Ok(Self { launcher, folder, _private_in: private_in })
     }
 
     pub fn socket(&self) -> PathBuf {

@@ -7,9 +7,10 @@
 mod client;
 mod descendants;
 mod local;
+mod private;
 pub mod reaper;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::Permissions;
 use std::os::fd::OwnedFd;
@@ -19,28 +20,32 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-pub use client::{Process, start};
+pub use client::{Launcher, Process};
 pub use local::LocalLauncher;
+use private::Folders;
+pub use private::Private;
 use rustix::process::{Pid, WaitOptions, wait};
+use tempfile::TempDir;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Serves `socket` until SIGTERM has come and the adapter has let go of every process.
-pub async fn launch(socket: &Path, command: &[OsString]) -> Result<()> {
+pub async fn launch(socket: &Path, private: Private, command: &[OsString]) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut child_ended = signal(SignalKind::child())?;
     descendants::adopt_orphans()?;
     // In a pod nothing above us can die. On its own machine, this is how we learn that the adapter did.
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?;
+    let folders = private.prepare(socket).context("cannot make a place for each process's own folders")?;
     let listener = listen(socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
 
-    let mut reapers = HashSet::new();
+    let mut reapers = HashMap::new();
     let mut stopping = false;
     while !(stopping && reapers.is_empty()) {
         tokio::select! {
-            connection = listener.accept() => match connection.and_then(|(stream, _)| start_reaper(stream, command)) {
-                Ok(reaper) => _ = reapers.insert(reaper),
+            connection = listener.accept() => match connection.and_then(|(stream, _)| start_reaper(stream, folders.as_ref(), command)) {
+                Ok((reaper, folder)) => _ = reapers.insert(reaper, folder),
                 Err(error) => tracing::error!(%error, "cannot start a process"),
             },
             _ = child_ended.recv() => reap(&mut reapers),
@@ -59,19 +64,27 @@ fn listen(socket: &Path) -> std::io::Result<UnixListener> {
     Ok(listener)
 }
 
-fn start_reaper(connection: UnixStream, command: &[OsString]) -> std::io::Result<Pid> {
+fn start_reaper(
+    connection: UnixStream,
+    folders: Option<&Folders>,
+    command: &[OsString],
+) -> std::io::Result<(Pid, Option<TempDir>)> {
     let connection = connection.into_std()?;
     connection.set_nonblocking(false)?;
     let mut reaper = Command::new(std::env::current_exe()?);
-    reaper.args(["keep", "--"]).args(command).stdin(OwnedFd::from(connection)).process_group(0);
-    reaper.spawn().map(|child| Pid::from_child(&child))
+    reaper.arg("keep");
+    let folder = folders.map(|folders| folders.make_for(&mut reaper)).transpose()?;
+    reaper.arg("--").args(command).stdin(OwnedFd::from(connection)).process_group(0);
+    reaper.spawn().map(|child| (Pid::from_child(&child), folder))
 }
 
-fn reap(reapers: &mut HashSet<Pid>) {
+fn reap(reapers: &mut HashMap<Pid, Option<TempDir>>) {
     while let Ok(Some((child, status))) = wait(WaitOptions::NOHANG) {
         // A reaper cleans up after itself unless it is killed, which leaves its processes to us.
-        if reapers.remove(&child) && status.exit_status() != Some(0) {
-            descendants::kill_all_but(reapers);
+        if let Some(_folder) = reapers.remove(&child)
+            && status.exit_status() != Some(0)
+        {
+            descendants::kill_all_but(&reapers.keys().copied().collect());
         }
     }
 }

@@ -10,6 +10,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -18,17 +19,18 @@ use rustix::io::retry_on_intr;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, wait};
 
-use super::descendants;
+use super::{descendants, private};
 use crate::contract::Fault;
 
 /// How long a process has to exit after the end of its input, and again after SIGTERM.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Runs `command` for the connection that is our standard input.
-pub fn keep(command: &[OsString]) -> Result<()> {
+/// Runs `command` for the connection that is our standard input. `apart` is a folder of its own, beside those of others.
+pub fn keep(apart: Option<&Path>, command: &[OsString]) -> Result<()> {
     let mut connection = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     descendants::adopt_orphans()?;
     let (program, arguments) = command.split_first().context("no command was given")?;
+    apart.map(private::close_siblings).transpose().context("cannot close other processes' folders")?;
     // The pipes are made here, as the server's user, so that the server can reopen /dev/stdin.
     let started = Command::new(program)
         .args(arguments)

@@ -25,6 +25,18 @@ impl Json {
         &self.0
     }
 
+    /// Its type, as JSON Schema names it.
+    pub fn kind(&self) -> &'static str {
+        match self.0.first() {
+            Some(b'{') => "object",
+            Some(b'[') => "array",
+            Some(b'"') => "string",
+            Some(b't' | b'f') => "boolean",
+            Some(b'n') => "null",
+            _ => "number",
+        }
+    }
+
     pub fn is_null(&self) -> bool {
         self.as_bytes() == b"null"
     }
@@ -99,7 +111,10 @@ pub fn items(text: &Bytes, most: usize) -> Option<Vec<Bytes>> {
 
 /// The text of an array, from the texts of its items.
 pub fn array<'t>(items: impl Iterator<Item = &'t [u8]>) -> Vec<u8> {
-    [&b"["[..], &Vec::from_iter(items).join(&b','), b"]"].concat()
+    let mut parts = Vec::from_iter(items.flat_map(|item| [&b","[..], item]).skip(1));
+    parts.insert(0, b"[");
+    parts.push(b"]");
+    parts.concat()
 }
 
 impl From<Object> for Json {

@@ -1,5 +1,6 @@
 //! Which change notifications a listener wants.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
@@ -54,16 +55,26 @@ impl Filter {
         self
     }
 
+    fn lists(&self) -> impl Iterator<Item = &'static str> {
+        let all = [
+            (self.tools_list_changed, method::TOOLS_CHANGED),
+            (self.prompts_list_changed, method::PROMPTS_CHANGED),
+            (self.resources_list_changed, method::RESOURCES_CHANGED),
+        ];
+        all.into_iter().filter_map(|(is_wanted, method)| is_wanted.then_some(method))
+    }
+
+    /// What it asks to hear of: each list by its notification's method, and each resource by its URI.
+    pub fn topics(&self) -> Vec<String> {
+        self.lists().map(String::from).chain(self.resource_subscriptions.iter().cloned()).collect()
+    }
+
     pub fn wants(&self, change: &Invocation) -> bool {
         match change.method.as_str() {
-            method::TOOLS_CHANGED => self.tools_list_changed,
-            method::PROMPTS_CHANGED => self.prompts_list_changed,
-            method::RESOURCES_CHANGED => self.resources_list_changed,
-            method::RESOURCE_UPDATED => change
-                .params
-                .read::<String>("uri")
-                .is_some_and(|uri| with_parents(&uri).any(|it| self.resource_subscriptions.contains(it))),
-            _ => false,
+            method::RESOURCE_UPDATED => {
+                topics_of(&subject(change)).any(|it| self.resource_subscriptions.contains(it))
+            }
+            other => self.lists().any(|method| method == other),
         }
     }
 
@@ -72,8 +83,16 @@ impl Filter {
     }
 }
 
+/// What a change is about, in the form of [`Filter::topics`].
+pub fn subject(change: &Invocation) -> Cow<'_, str> {
+    match change.method.as_str() {
+        method::RESOURCE_UPDATED => change.params.text("uri").unwrap_or_default(),
+        other => other.into(),
+    }
+}
+
 /// An update may name a resource inside the one that was subscribed to.
-fn with_parents(uri: &str) -> impl Iterator<Item = &str> {
+pub fn topics_of(uri: &str) -> impl Iterator<Item = &str> {
     let parents = uri.match_indices(['/', '?', '#']).flat_map(|(at, _)| [&uri[..at], &uri[..=at]]);
     std::iter::once(uri).chain(parents)
 }

@@ -7,12 +7,15 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::server::{Link, Server};
+use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::adapter::telemetry::Record;
 use crate::adapter::transport::Purpose;
 use crate::api::Check;
 use crate::contract::{CHECKS_TIME, CheckResults, MAX_TOOLSET};
 use crate::protocol::json::{Json, Object};
+use crate::protocol::message::{Id, Invocation};
 use crate::protocol::names::method;
 use crate::protocol::profile::own_request;
 
@@ -20,13 +23,20 @@ use crate::protocol::profile::own_request;
 const ATTEMPTS: usize = 3;
 const PAUSE: Duration = Duration::from_secs(1);
 
-pub async fn run_checks(server: &Server, checks: &[Check]) -> Result<CheckResults, Failure> {
+/// Begins the record of one call.
+pub type Audit<'a> = dyn Fn(&Id, &Invocation) -> Record + Sync + 'a;
+
+pub async fn run_checks(
+    server: &Server,
+    checks: &[Check],
+    audit: &Audit<'_>,
+) -> Result<CheckResults, Failure> {
     let link = server.primary().await?;
     let mut running = 0;
     let run_all = async {
         for (index, check) in checks.iter().enumerate() {
             running = index;
-            passes(server, &link, check).await?;
+            passes(server, &link, check, audit).await?;
         }
         Ok(())
     };
@@ -39,28 +49,34 @@ pub async fn run_checks(server: &Server, checks: &[Check]) -> Result<CheckResult
     })
 }
 
-async fn passes(server: &Server, link: &Link, check: &Check) -> Result<(), String> {
+async fn passes(server: &Server, link: &Link, check: &Check, audit: &Audit<'_>) -> Result<(), String> {
     for _ in 1..ATTEMPTS {
-        if attempt(server, link, check).await.is_ok() {
+        if attempt(server, link, check, audit).await.is_ok() {
             return Ok(());
         }
         sleep(PAUSE).await;
     }
-    attempt(server, link, check).await
+    attempt(server, link, check, audit).await
 }
 
 /// The cause never quotes the server: it goes into status.
-async fn attempt(server: &Server, link: &Link, check: &Check) -> Result<(), String> {
+async fn attempt(server: &Server, link: &Link, check: &Check, audit: &Audit<'_>) -> Result<(), String> {
     let params =
         Object::default().with("name", check.tool.as_str()).with("arguments", json!(check.arguments));
     let request = own_request(link.profile.era, method::CALL_TOOL, params);
     let headers = server.with_param_headers(link, &HeaderMap::new(), &request).await;
-    let call = async { link.channel.call(request, Purpose::OwnCall, &headers).await?.outcome().await };
-    let result = match timeout(limits::ANSWER_TIMEOUT, call).await {
-        Err(_) => return Err(format!("got no answer within {:?}", limits::ANSWER_TIMEOUT)),
-        Ok(Err(Failure::Rpc(error))) => return Err(format!("got the error {}", error.code)),
-        Ok(Err(failure)) => return Err(format!("failed: {failure}")),
-        Ok(Ok(result)) => result,
+    let id = Id::from("check");
+    let record = audit(&id, &request);
+    let call =
+        async { link.channel.call(request, Purpose::OwnCall, Client::own(&headers)).await?.outcome().await };
+    let outcome =
+        timeout(limits::ANSWER_TIMEOUT, call).await.unwrap_or(Err(Failure::Timeout(limits::ANSWER_TIMEOUT)));
+    record.outcome(&id, &outcome);
+    let result = match outcome {
+        Err(Failure::Timeout(time)) => return Err(format!("got no answer within {time:?}")),
+        Err(Failure::Rpc(error)) => return Err(format!("got the error {}", error.code)),
+        Err(failure) => return Err(format!("failed: {failure}")),
+        Ok(result) => result,
     };
     if result.read("isError") == Some(true) {
         return Err("got a result with isError".into());

@@ -9,8 +9,11 @@ mod request_tokens;
 mod server;
 mod session;
 
+use std::sync::atomic::Ordering;
+
 use bridge::{Bridge, Listening, ParkedCalls, Questions};
 pub use bridge::{FeedSource, end_of_listen, task_replica};
+use checks::Audit;
 use http::HeaderMap;
 pub use request_tokens::RequestTokens;
 use server::Server;
@@ -24,7 +27,8 @@ use crate::adapter::core::live_limits::LiveLimits;
 use crate::adapter::core::reply::{Outbox, Outcome};
 use crate::adapter::transport::Transport;
 use crate::api::Check;
-use crate::contract::{CheckResults, Fault, Report, Workload};
+use crate::contract::{CallStats, CheckResults, Fault, Report, Workload};
+use crate::protocol::json::Json;
 use crate::protocol::message::Invocation;
 
 /// Which replica should serve a modern caller.
@@ -100,15 +104,8 @@ impl Backend {
         self.server.check_param_headers(headers, request).await
     }
 
-    /// Counts a call that timed out or was never sent. The others are counted as the server ends them.
-    pub fn count_unanswered(&self, outcome: &Outcome) {
-        if matches!(outcome, Err(Failure::Timeout(_) | Failure::NotSent(_))) {
-            self.server.counter().count_call(outcome);
-        }
-    }
-
     pub fn affinity(&self, caller: &Caller) -> Affinity {
-        if !self.server.is_per_caller() {
+        if !self.server.remembers(caller) {
             Affinity::Any
         } else if self.server.holds(caller) {
             Affinity::Here
@@ -121,9 +118,18 @@ impl Backend {
         self.server.has_tool(name)
     }
 
-    /// Runs a rollout's checks, and lists the tools.
-    pub async fn check(&self, checks: &[Check]) -> Result<CheckResults, Failure> {
-        checks::run_checks(&self.server, checks).await
+    pub fn may_have_tool(&self, name: &str) -> bool {
+        self.server.catalog.may_have(name)
+    }
+
+    /// Whether a call fits what the server lists, so that its failure is not the caller's mistake on the face of it.
+    pub fn takes_call(&self, tool: &str, arguments: Option<&Json>) -> bool {
+        self.server.catalog.takes_call(tool, arguments)
+    }
+
+    /// Runs a rollout's checks, each on the record that `audit` begins, and lists the tools.
+    pub async fn check(&self, checks: &[Check], audit: &Audit<'_>) -> Result<CheckResults, Failure> {
+        checks::run_checks(&self.server, checks, audit).await
     }
 
     pub fn health(&self) -> Health {
@@ -141,7 +147,7 @@ impl Backend {
             fault: self.server.fault(),
             server,
             tools,
-            stats: self.server.counter().read(),
+            stats: CallStats { crashes: self.server.crashes.load(Ordering::Relaxed), ..CallStats::default() },
             ..Report::default()
         }
     }

@@ -108,14 +108,16 @@ impl Backend {
         session: &Session,
         subscription: Option<&str>,
     ) -> Result<Accepted, Failure> {
-        let link = self.link(context, session).await?.for_stream();
+        let link = self.link(context, session).await?;
         let Some(uri) = subscription else { return Ok(Accepted { _subscription: None }) };
         if link.profile.era == Era::Modern {
             let accepted =
                 link.profile.offers("resources", "subscribe").then_some(Accepted { _subscription: None });
             return Ok(accepted.ok_or_else(|| RpcError::method_not_found(method::SUBSCRIBE))?);
         }
-        let changes = Changes::follow(link, Filter::legacy([uri.to_owned()].into())).await;
+        let changes =
+            Changes::follow(link.link(), Filter::legacy([uri.to_owned()].into()), Some(context.claimant))
+                .await?;
         if changes.filter().resource_subscriptions.is_empty() {
             let refusal = "The server refused a subscription to this resource";
             return Err(RpcError::new(LEGACY_RESOURCE_NOT_FOUND, refusal).into());
@@ -129,7 +131,7 @@ impl Backend {
         context: &CallContext<'_>,
         session: &Session,
     ) -> Result<FeedSource, Failure> {
-        Ok(FeedSource::new(self.link(context, session).await?.for_stream(), session.pinned))
+        Ok(FeedSource::new(self.link(context, session).await?, session.pinned))
     }
 
     /// Takes the answer to a question that the adapter put. Says whether it was open on this replica.

@@ -9,8 +9,21 @@ use serde_json::json;
 use crate::protocol::json::Json;
 
 /// Who sent a request. Anonymous callers cannot be told apart, so they count as one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Caller(pub Arc<str>);
+
+const ANONYMOUS: &str = "anonymous";
+
+impl Caller {
+    /// Stands for the operator and the adapter themselves. Every other name has a colon, or is that of the anonymous.
+    pub fn operator() -> Self {
+        Self("operator".into())
+    }
+
+    pub fn is_anonymous(&self) -> bool {
+        &*self.0 == ANONYMOUS
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +45,9 @@ pub struct Identity {
     pub subject: String,
     pub groups: BTreeSet<String>,
     pub scopes: BTreeSet<String>,
+    /// The scopes as its token has them, without those that they imply.
+    #[serde(skip)]
+    pub token_scopes: BTreeSet<String>,
     /// The Unix time from which its token is refused.
     #[serde(skip)]
     pub expires: Option<u64>,
@@ -50,7 +66,7 @@ impl Authenticated {
         let Identity { method, provider, subject, .. } = &identity;
         // A provider's name has no colon, so two callers never get the same text.
         let caller = match method {
-            AuthMethod::Anonymous => "anonymous".into(),
+            AuthMethod::Anonymous => ANONYMOUS.into(),
             AuthMethod::ServiceAccount => format!("serviceAccount:{subject}"),
             AuthMethod::ApiKey => format!("apiKey:{provider}:{subject}"),
             AuthMethod::Oidc => format!("oidc:{provider}:{subject}"),

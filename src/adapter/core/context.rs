@@ -7,6 +7,7 @@ use http::HeaderMap;
 use super::caller::Caller;
 use super::drain::Drain;
 use super::seal::{Sealed, Sealer, Unsealable};
+use super::shares::Claimant;
 use super::system::now;
 use super::tokens::Replica;
 
@@ -23,6 +24,7 @@ pub enum Sender {
 pub struct CallContext<'r> {
     pub caller: &'r Caller,
     pub headers: &'r HeaderMap,
+    pub claimant: &'r Claimant,
     pub sealer: &'r Sealer,
     /// `spec.limits.timeout`.
     pub timeout: Duration,
@@ -31,7 +33,27 @@ pub struct CallContext<'r> {
     pub drain: &'r Drain,
 }
 
+/// On whose behalf a request goes to the server.
+#[derive(Clone, Copy)]
+pub struct Client<'r> {
+    /// An HTTP server gets the allowed ones.
+    pub headers: &'r HeaderMap,
+    /// Whose memory the server's messages are. None for the adapter's own.
+    pub claimant: Option<&'r Claimant>,
+}
+
+impl<'r> Client<'r> {
+    /// The adapter itself.
+    pub fn own(headers: &'r HeaderMap) -> Self {
+        Self { headers, claimant: None }
+    }
+}
+
 impl CallContext<'_> {
+    pub fn client(&self) -> Client<'_> {
+        Client { headers: self.headers, claimant: Some(self.claimant) }
+    }
+
     /// A token that only this caller can bring back, and only for the same `subject`.
     pub fn seal<T: Sealed>(&self, content: &T, subject: &str) -> String {
         self.sealer.seal(content, self.caller, subject, now())

@@ -75,6 +75,10 @@ pub enum Failure {
     TooFast(u64),
     #[error("The adapter cannot read its policy, so it refuses every request: see the MCPServer's status")]
     UnreadablePolicy,
+    #[error(
+        "The adapter cannot write its audit log, so it serves nothing until it can: see the MCPServer's status"
+    )]
+    Unaudited,
     #[error("Send the body with Content-Type: application/json")]
     ContentType,
     #[error("Send Accept: application/json, text/event-stream")]
@@ -86,6 +90,10 @@ pub enum Failure {
 
     #[error(transparent)]
     Throttled(Box<Throttled>),
+    #[error(
+        "The server answered HTTP {0} to a request with your own headers (spec.http.forwardHeaders): check their values"
+    )]
+    CredentialRefused(u16),
     #[error("The server takes no further session, and another caller has its last: try again later")]
     NoSession,
 
@@ -94,7 +102,9 @@ pub enum Failure {
 
     #[error("This replica has too many {0}: try again shortly")]
     Busy(&'static str),
-    #[error("Another replica, which may have this caller's process, is not answering: try again shortly")]
+    #[error(
+        "Another replica, which may have this caller's process or session, is not answering: try again shortly"
+    )]
     PeerStalled,
     #[error("The server is still starting: try again shortly")]
     Starting,
@@ -104,6 +114,10 @@ pub enum Failure {
     Interrupted(Fault),
     #[error("The request was cancelled by a change of policy, so its outcome is unknown. {0}")]
     Revoked(String),
+    #[error(
+        "This replica has too many {0}, and most are yours: this request made room for another caller, and its outcome is unknown"
+    )]
+    GaveWay(&'static str),
     #[error("This replica had to stop during the request, so its outcome is unknown")]
     ShutDown,
     #[error(
@@ -126,7 +140,7 @@ pub enum Failure {
 
 impl Failure {
     /// The words for a request that was turned away.
-    pub const REFUSALS: [&str; 11] = [
+    pub const REFUSALS: [&str; 12] = [
         "origin",
         "authentication",
         "access",
@@ -138,9 +152,11 @@ impl Failure {
         "version",
         "session",
         "malformed",
+        Self::UNAUDITED,
     ];
     pub const TIMEOUT: &str = "timeout";
-    pub const FULL: Self = Self::Busy("bytes in memory (spec.pod.adapterResources)");
+    pub const UNAUDITED: &str = "unaudited";
+    pub const MEMORY: &str = "bytes in memory (spec.pod.adapterResources)";
 
     /// 503 is kept for requests that never reached the server, since proxies may retry it.
     pub fn status(&self) -> StatusCode {
@@ -151,13 +167,17 @@ impl Failure {
             Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
             Self::Throttled(it) => it.status,
             Self::TooFast(_) => StatusCode::TOO_MANY_REQUESTS,
-            Self::Origin | Self::Forbidden(_) | Self::InsufficientScope(_) => StatusCode::FORBIDDEN,
+            // A 401 would send the client to sign in again, which is not what is wrong.
+            Self::Origin | Self::Forbidden(_) | Self::InsufficientScope(_) | Self::CredentialRefused(_) => {
+                StatusCode::FORBIDDEN
+            }
             Self::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
             Self::ContentType => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Self::Accept => StatusCode::NOT_ACCEPTABLE,
             Self::RequestTooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::BodyIncomplete | Self::SlowReader => StatusCode::REQUEST_TIMEOUT,
             Self::UnreadablePolicy
+            | Self::Unaudited
             | Self::Disabled
             | Self::IssuerUnreachable
             | Self::Busy(_)
@@ -167,6 +187,7 @@ impl Failure {
             | Self::NotSent(_) => StatusCode::SERVICE_UNAVAILABLE,
             Self::Interrupted(_)
             | Self::Revoked(_)
+            | Self::GaveWay(_)
             | Self::ShutDown
             | Self::ResponseTooLarge(_)
             | Self::NoMemory
@@ -189,7 +210,9 @@ impl Failure {
     pub fn session_status(&self) -> StatusCode {
         match self.legacy_status() {
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => StatusCode::OK,
-            _ if matches!(self, Self::Forbidden(_) | Self::SlowReader) => StatusCode::OK,
+            _ if matches!(self, Self::Forbidden(_) | Self::CredentialRefused(_) | Self::SlowReader) => {
+                StatusCode::OK
+            }
             status => status,
         }
     }
@@ -212,6 +235,15 @@ impl Failure {
         match self {
             Self::NotSent(fault) => Self::Interrupted(fault),
             Self::Throttled(it) => Self::Interrupted(Fault::HttpStatus(it.status.as_u16())),
+            other => other,
+        }
+    }
+
+    /// For a request that had its caller's own headers, which are then what a server's refusal is about.
+    pub fn with_forwarded_headers(self) -> Self {
+        match self {
+            Self::NotSent(Fault::HttpStatus(status @ (401 | 403)))
+            | Self::Interrupted(Fault::HttpStatus(status @ (401 | 403))) => Self::CredentialRefused(status),
             other => other,
         }
     }
@@ -246,10 +278,11 @@ impl Failure {
             Self::Unauthenticated(_) | Self::IssuerUnreachable => "authentication",
             Self::Forbidden(_) | Self::InsufficientScope(_) | Self::Refused(_) => "access",
             Self::Disabled | Self::UnreadablePolicy => "disabled",
+            Self::Unaudited => Self::UNAUDITED,
             Self::TooFast(_) => "rate",
             Self::Busy(_) | Self::NoSession => "busy",
             Self::RequestTooLarge(_) => "size",
-            Self::Rpc(error) | Self::BadRequest(error) if error.code == HEADER_MISMATCH => "header_mismatch",
+            Self::BadRequest(error) if error.code == HEADER_MISMATCH => "header_mismatch",
             Self::BadRequest(error) if error.code == UNSUPPORTED_VERSION => "version",
             Self::SessionGone(_) => "session",
             Self::BadRequest(_)
@@ -258,11 +291,12 @@ impl Failure {
             | Self::ContentType
             | Self::Accept
             | Self::BodyIncomplete => "malformed",
-            Self::Rpc(_) | Self::Throttled(_) => "error",
+            Self::Rpc(_) | Self::Throttled(_) | Self::CredentialRefused(_) => "error",
             Self::Timeout(_) => Self::TIMEOUT,
             Self::Starting | Self::NotSent(_) | Self::PeerStalled => "unavailable",
             Self::Interrupted(_)
             | Self::Revoked(_)
+            | Self::GaveWay(_)
             | Self::ShutDown
             | Self::ResponseTooLarge(_)
             | Self::NoMemory
@@ -281,7 +315,8 @@ impl Failure {
         match self {
             Self::Rpc(error) => error.code == INTERNAL_ERROR || UNHANDLED.contains(&error.code),
             Self::Interrupted(fault) | Self::NotSent(fault) => {
-                !matches!(fault, Fault::Stopped | Fault::SessionEnded)
+                let is_about_the_request = matches!(fault, Fault::HttpStatus(400 | 409..=431));
+                !is_about_the_request && !matches!(fault, Fault::Stopped | Fault::SessionEnded)
             }
             Self::Throttled(it) => it.status.is_server_error(),
             Self::Timeout(_)

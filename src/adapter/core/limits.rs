@@ -21,15 +21,17 @@ pub const SMALL_MESSAGE: usize = 64 << 10;
 /// How deeply a request may nest. A deeper one could overflow the stack of a shared process.
 pub const DEPTH: usize = 128;
 
-/// Listens and legacy streams on one replica, which leaves connections for calls, and those of one caller.
+/// Listens and legacy streams on one replica, which leaves connections for calls.
 pub const STREAMS: usize = CONNECTIONS / 4 * 3;
-pub const CALLER_STREAMS: usize = 1024;
+/// What is set aside for each, with its connection.
+pub const STREAM_MEMORY: usize = 26 << 10;
 /// Resources that one stream may subscribe to.
 pub const SUBSCRIPTIONS: usize = 1024;
-/// Bytes of notifications that may wait for a slow client before its call is failed.
+/// Bytes of notifications that may wait for a slow client before its call or stream is ended.
 pub const BACKLOG: usize = 8 << 20;
-/// Change notifications that may wait for a slow listener before its stream is ended.
-pub const CHANGES: usize = 1024;
+/// Bytes of one name that access rules are matched against, and of all in one request.
+pub const MATCHED_NAME: usize = 16 << 10;
+pub const MATCHED_NAMES: usize = 256 << 10;
 /// Messages that may wait for a process to read its input. Further senders wait their turn.
 pub const STDIN_QUEUE: usize = 64;
 /// How long a stream may be quiet before a comment is sent.
@@ -122,3 +124,10 @@ pub const AUDIT_ARGUMENT: usize = 1024;
 /// How long audit lines are gathered for one write, and how many bytes may wait. Past that, requests wait too.
 pub const AUDIT_PAUSE: Duration = Duration::from_millis(5);
 pub const AUDIT_BACKLOG: usize = 4 << 20;
+/// How long stdout may take none of them before requests are refused.
+pub const AUDIT_STALL: Duration = Duration::from_secs(2);
+
+/// A call that its client gives up sooner than this was not hanging.
+pub const PATIENCE: Duration = Duration::from_secs(1);
+/// Pairs of a caller and a tool whose calls are counted for rollouts. The longest unused makes room.
+pub const COUNTED_USES: usize = 256;

@@ -1,18 +1,26 @@
 //! Shedding load before the kernel kills the adapter.
 //!
-//! The heap itself is counted, so whatever holds memory is covered: a body that waits for the server, a
-//! response that waits for its client, a backlog, a connection.
+//! The heap itself is counted, so whatever holds memory is covered. Open streams are set aside first. What
+//! callers' messages hold of the rest is in a ledger, so that the caller who holds most gives way.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cap::Cap;
 use mimalloc::MiMalloc;
 
-use super::limits::SMALL_MESSAGE;
+use super::failure::Failure;
+use super::limits::{self, SMALL_MESSAGE, STREAM_MEMORY};
+use super::shares::{Claimant, Ledger, Share};
+
+/// A message up to this size is not worth an entry in the ledger.
+const PETTY: usize = 4 << 10;
 
 #[global_allocator]
 static HEAP: Cap<MiMalloc> = Cap::new(MiMalloc, usize::MAX);
 static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
+static OPEN_STREAMS: AtomicUsize = AtomicUsize::new(0);
+static MESSAGES: LazyLock<Ledger> = LazyLock::new(|| Ledger::new(Failure::MEMORY));
 
 pub fn set_limit(mebibytes: usize) {
     LIMIT.store(mebibytes.saturating_mul(1 << 20), Ordering::Relaxed);
@@ -26,23 +34,103 @@ pub fn used() -> usize {
     HEAP.allocated()
 }
 
-/// Large requests are the first to go: nothing has been done for them yet, and each will be copied once
-/// and may be answered at length. That leaves room for the small ones.
-pub fn takes_request(size: usize) -> bool {
-    fits(size, if size > SMALL_MESSAGE { 2 } else { 6 })
+/// How many streams the memory carries, with room left for calls.
+pub fn stream_limit() -> usize {
+    limits::STREAMS.min(limit() / 8 * 5 / STREAM_MEMORY)
 }
 
-/// Whether even the smallest request is refused.
-pub fn is_short() -> bool {
-    !takes_request(0)
+/// How full the memory may be for each use, in eighths. The last two are for the program, the allocator's waste
+/// and the sockets' buffers.
+#[derive(Clone, Copy)]
+enum Use {
+    /// The first to go: nothing has been done for it yet, and it may be answered at length.
+    LargeRequestOrStream = 2,
+    Response = 5,
+    SmallRequest = 6,
 }
 
-/// Whether a message from the server, of which this much is held, may grow and be copied.
-pub fn takes_response(held: usize) -> bool {
-    held <= SMALL_MESSAGE || fits(held, 5)
+/// By how much `more` bytes would pass the mark.
+fn lacking(more: usize, purpose: Use) -> usize {
+    let streams = OPEN_STREAMS.load(Ordering::Relaxed) * STREAM_MEMORY;
+    let mark = streams + limit().saturating_sub(streams) / 8 * purpose as usize;
+    used().saturating_add(more).saturating_sub(mark)
 }
 
-/// The last eighths are for the program, the allocator's waste and the sockets' buffers.
-fn fits(more: usize, eighths: usize) -> bool {
-    used().saturating_add(more) <= limit() / 8 * eighths
+fn make_room(claimant: Option<&Claimant>, more: usize, purpose: Use) -> Result<(), Failure> {
+    match lacking(more, purpose) {
+        0 => Ok(()),
+        lacking => MESSAGES.make_room(
+            claimant.map(Claimant::caller),
+            more,
+            lacking.saturating_sub(MESSAGES.leaving()),
+        ),
+    }
+}
+
+/// How many idle connections a port may keep just now, if not all. So few are not the cause of a shortage.
+pub fn spared_connections() -> Option<usize> {
+    match (lacking(0, Use::LargeRequestOrStream), lacking(0, Use::SmallRequest)) {
+        (0, _) => None,
+        (_, 0) => Some(limits::SPARED_CONNECTIONS.max(limit() / 8 / STREAM_MEMORY)),
+        _ => Some(limits::SPARED_CONNECTIONS),
+    }
+}
+
+/// The memory of one message, as its size becomes known.
+#[derive(Default)]
+pub struct Claim(Option<Share>);
+
+impl Claim {
+    /// For bytes that are held already.
+    pub fn of(claimant: &Claimant, size: usize) -> Self {
+        Self((size > PETTY).then(|| MESSAGES.add(claimant, size)))
+    }
+
+    pub fn is_petty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Makes room for a request of this size, which will be copied once.
+    pub fn request(&mut self, claimant: &Claimant, size: usize) -> Result<(), Failure> {
+        let purpose = if size > SMALL_MESSAGE { Use::LargeRequestOrStream } else { Use::SmallRequest };
+        make_room(Some(claimant), size, purpose)?;
+        *self = Self::of(claimant, 2 * size);
+        Ok(())
+    }
+
+    /// Makes room for a message from the server, of which this much is held, to grow and be copied.
+    /// Says whether there is any. Until its end, it is not known whose a line on stdio is.
+    pub fn response(&mut self, claimant: Option<&Claimant>, held: usize) -> bool {
+        *self = claimant.map(|it| Self::of(it, held)).unwrap_or_default();
+        held <= SMALL_MESSAGE || make_room(claimant, held, Use::Response).is_ok()
+    }
+
+    /// For a notification that joins a backlog, which then has the size `waiting`. None if there is no room.
+    pub fn notification(claimant: Option<&Claimant>, size: usize, waiting: usize) -> Option<Self> {
+        if waiting > SMALL_MESSAGE {
+            make_room(claimant, size, Use::Response).ok()?;
+        }
+        Some(Self(claimant.filter(|_| waiting > PETTY).map(|it| MESSAGES.add(it, size))))
+    }
+}
+
+/// The memory of one open stream.
+pub struct StreamClaim {
+    _subscriptions: Share,
+}
+
+impl StreamClaim {
+    /// `subscriptions` is the size of what it asks to hear of, which is kept in three places.
+    pub fn new(claimant: &Claimant, subscriptions: usize) -> Result<Self, Failure> {
+        let size = 3 * subscriptions.max(1);
+        make_room(Some(claimant), size, Use::LargeRequestOrStream)?;
+        OPEN_STREAMS.fetch_add(1, Ordering::Relaxed);
+        Ok(Self { _subscriptions: MESSAGES.add(claimant, size) })
+    }
+}
+
+impl Drop for StreamClaim {
+    fn drop(&mut self) {
+        OPEN_STREAMS.fetch_sub(1, Ordering::Relaxed);
+    }
 }

@@ -10,5 +10,6 @@ pub mod live_limits;
 pub mod memory;
 pub mod reply;
 pub mod seal;
+pub mod shares;
 pub mod system;
 pub mod tokens;

@@ -11,6 +11,8 @@ use tokio::time::timeout;
 
 use super::failure::Failure;
 use super::limits;
+use super::memory::Claim;
+use super::shares::Claimant;
 use crate::protocol::headers::{EVENT_STREAM, JSON, accepts};
 use crate::protocol::json::Object;
 use crate::protocol::message::{Id, Invocation, encode_response};
@@ -84,7 +86,11 @@ impl FinalResponse {
     }
 
     pub fn into_response(self) -> Response {
-        let mut response = whole(self.status, JSON, self.text);
+        self.holding(Claim::default())
+    }
+
+    fn holding(self, claim: Claim) -> Response {
+        let mut response = whole(self.status, JSON, claimed(self.text.into(), claim));
         response
             .headers_mut()
             .extend(self.header.and_then(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))));
@@ -92,19 +98,34 @@ impl FinalResponse {
     }
 }
 
+/// The same bytes, which hold their claim until the last of them is written.
+fn claimed(bytes: Bytes, claim: Claim) -> Bytes {
+    struct Claimed {
+        bytes: Bytes,
+        _claim: Claim,
+    }
+    impl AsRef<[u8]> for Claimed {
+        fn as_ref(&self) -> &[u8] {
+            &self.bytes
+        }
+    }
+    if claim.is_petty() { bytes } else { Bytes::from_owner(Claimed { bytes, _claim: claim }) }
+}
+
 enum Part {
     /// Nothing to say yet, but the response is a stream.
     Quiet,
-    Message(Vec<u8>),
+    Event(Bytes),
     /// A whole event that has an id.
     WithId(Bytes),
-    Last(Box<FinalResponse>),
+    Last(Box<(FinalResponse, Claim)>),
 }
 
 /// Where a request's messages go.
 pub struct Outbox {
     parts: mpsc::Sender<Part>,
     streams: bool,
+    claimant: Claimant,
 }
 
 /// The other end of an [`Outbox`]. Dropping it, or its response, tells the outbox that the client left.
@@ -115,10 +136,13 @@ pub struct Pending {
 }
 
 /// An outbox for a client that sent these headers.
-pub fn open(headers: &HeaderMap) -> (Outbox, Pending) {
+pub fn open(headers: &HeaderMap, claimant: &Claimant) -> (Outbox, Pending) {
     let (sender, receiver) = mpsc::channel(1);
     let (takes_json, streams) = (accepts(headers, JSON), accepts(headers, EVENT_STREAM));
-    (Outbox { parts: sender, streams }, Pending { parts: receiver, takes_json, streams })
+    (
+        Outbox { parts: sender, streams, claimant: claimant.clone() },
+        Pending { parts: receiver, takes_json, streams },
+    )
 }
 
 impl Outbox {
@@ -134,7 +158,17 @@ impl Outbox {
 
     /// Says whether the client can get the message.
     pub async fn send(&self, message: Vec<u8>) -> bool {
-        self.streams && self.parts.send(Part::Message(message)).await.is_ok()
+        let size = message.len();
+        let event = |claim| Part::Event(claimed(sse::event(message), claim));
+        self.streams && self.parts.send(event(self.claim(size))).await.is_ok()
+    }
+
+    fn claim(&self, size: usize) -> Claim {
+        let claim = Claim::of(&self.claimant, size);
+        if !claim.is_petty() {
+            self.claimant.begin_sending();
+        }
+        claim
     }
 
     /// Gives the stream an id, which the client sends back when it opens the stream again.
@@ -147,7 +181,8 @@ impl Outbox {
     }
 
     pub async fn finish(self, ending: FinalResponse) {
-        _ = self.parts.send(Part::Last(Box::new(ending))).await;
+        let claim = self.claim(ending.text.len());
+        _ = self.parts.send(Part::Last(Box::new((ending, claim)))).await;
     }
 
     pub async fn client_left(&self) {
@@ -160,8 +195,8 @@ impl Pending {
     /// A call that stays quiet becomes a stream, so that comments can keep its connection open.
     pub async fn response(mut self) -> Response {
         match self.next().await {
-            Some(Part::Last(ending)) if self.takes_json || ending.status != StatusCode::OK => {
-                ending.into_response()
+            Some(Part::Last(last)) if self.takes_json || last.0.status != StatusCode::OK => {
+                last.0.holding(last.1)
             }
             first => self.events(first),
         }
@@ -183,8 +218,8 @@ impl Pending {
                 keep_alive = sse::KEEP_ALIVE_AFTER_ID;
                 Ok(Frame::data(event))
             }
-            Part::Message(text) => Ok(Frame::data(sse::event(text))),
-            Part::Last(ending) => Ok(Frame::data(sse::event(ending.text))),
+            Part::Event(event) => Ok(Frame::data(event)),
+            Part::Last(last) => Ok(Frame::data(claimed(sse::event(last.0.text), last.1))),
         });
         let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
         let headers = response.headers_mut();

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::guard::Issuers;
-use super::guard::load::{InFlight, Streams};
 use super::peers::Peers;
 use super::sessions::Sessions;
 use super::settings::LiveSettings;
 use crate::adapter::backend::Backend;
 use crate::adapter::core::drain::Drain;
 use crate::adapter::core::lists::Lists;
+use crate::adapter::core::shares::Ledger;
+use crate::adapter::telemetry::CallCounter;
 use crate::protocol::names::List;
 
 pub struct Endpoint {
@@ -21,8 +22,9 @@ pub struct Endpoint {
     pub(super) revision: Option<u32>,
     pub(super) issuers: Issuers,
     pub(super) sessions: Sessions,
-    pub(super) streams: Streams,
-    pub(super) calls: InFlight,
+    pub(super) streams: Ledger,
+    pub(super) calls: Ledger,
+    pub(super) counter: CallCounter,
 }
 
 impl Endpoint {
@@ -41,8 +43,9 @@ impl Endpoint {
             revision,
             issuers: Issuers::default(),
             sessions: Sessions::default(),
-            streams: Streams::default(),
-            calls: InFlight::default(),
+            streams: Ledger::new("open streams"),
+            calls: Ledger::new("calls in flight (spec.limits.perReplica.inFlight)"),
+            counter: CallCounter::default(),
         }
     }
 

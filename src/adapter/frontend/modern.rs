@@ -10,7 +10,7 @@ use super::request::{ClientRequest, Permit};
 use crate::adapter::backend::{RequestTokens, end_of_listen};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
-use crate::adapter::core::reply::{self, FinalResponse, Outbox, Outcome, Pending, Response};
+use crate::adapter::core::reply::{FinalResponse, Outbox, Outcome, Pending, Response};
 use crate::contract::Fault;
 use crate::protocol::Era;
 use crate::protocol::message::{Id, Invocation};
@@ -24,7 +24,7 @@ pub fn serve(
     call: Invocation,
     tokens: RequestTokens,
 ) -> Pending {
-    let (outbox, pending) = reply::open(&request.headers);
+    let (outbox, pending) = request.outbox();
     request.endpoint.drain.work.clone().spawn(async move {
         let work = async {
             if call.method == method::LISTEN {
@@ -57,7 +57,7 @@ async fn listen(
     if !outbox.streams() {
         return Err(Failure::Accept);
     }
-    let (_counted, context) = (request.count_stream()?, request.context());
+    let (_counted, context) = (request.count_stream(call.params.size())?, request.context());
     let send = async |mut notification: Invocation| {
         tokens.restore_tasks(&mut notification.params);
         notification.meta.set(meta::SUBSCRIPTION, id.clone());

@@ -19,15 +19,23 @@ use crate::adapter::backend::{RequestTokens, task_replica};
 use crate::adapter::core::context::Sender;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::adapter::core::memory::Claim;
 use crate::adapter::core::reply::{self, FinalResponse, Response};
-use crate::adapter::telemetry::Record;
+use crate::adapter::core::shares::Claimant;
+use crate::adapter::telemetry::{Record, audit_log};
 use crate::contract::{MCP_PATH, METADATA_PATH, Policy};
 use crate::protocol::message::{Id, Invocation, Malformed, Message};
 use crate::protocol::names::method;
 use crate::protocol::{Era, headers, json};
 
-/// The origin is checked first. Whatever follows, the response is recorded and gets its CORS headers.
+/// Nothing is served that cannot be audited. Then the origin is checked. Whatever follows, the response is recorded and gets its CORS headers.
 pub async fn handle(endpoint: Arc<Endpoint>, request: Request, sender: Sender) -> Response {
+    if !audit_log::is_keeping_up()
+        && let Err(failure) = Box::pin(audit_log::catch_up()).await
+    {
+        guard::body::discard(request.into_body());
+        return reply::failure(None, failure);
+    }
     let (settings, record) = (endpoint.settings.now(), Record::begin(request.method(), endpoint.revision));
     if sender == Sender::Offer {
         record.hand_over();
@@ -66,21 +74,26 @@ async fn receive(
         }
     };
     record.caller(&who.caller);
-    let body = match head.method {
-        Method::POST => guard::body::read(&head.headers, body, settings.policy().request_size).await?,
-        _ => Bytes::new(),
+    let slot = head.extensions.get::<ConnectionSlot>();
+    let claimant = Claimant::new(who.caller.clone(), slot.map(ConnectionSlot::connection));
+    let (body, _memory) = match head.method {
+        Method::POST => {
+            guard::body::read(&head.headers, body, settings.policy().request_size, &claimant).await?
+        }
+        _ => (Bytes::new(), Claim::default()),
     };
     // A body can take a minute to arrive, and its sender may have been revoked meanwhile.
     let (earlier, settings) = (settings, endpoint.settings.now());
     if !Arc::ptr_eq(&earlier, &settings) {
         who = Box::pin(settings.guard.identify(&endpoint.issuers, &head.headers)).await?;
     }
-    if let Some(slot) = head.extensions.get::<ConnectionSlot>() {
+    if let Some(slot) = slot {
         slot.busy();
     }
     let Parts { method, headers, .. } = head;
-    by_method(Arc::new(ClientRequest { endpoint, settings, method, headers, who, sender, record }), body)
-        .await
+    let request =
+        ClientRequest { endpoint, settings, method, headers, who, sender, record, claimant, _memory };
+    by_method(Arc::new(request), body).await
 }
 
 /// The response to a request that needs no credentials, or none for one to the endpoint itself.

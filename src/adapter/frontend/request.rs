@@ -10,18 +10,20 @@ use tokio::time::{sleep, timeout};
 use super::endpoint::Endpoint;
 use super::guard;
 use super::guard::access::Need;
-use super::guard::load::OpenStream;
 use super::guard::{access, challenge};
 use super::settings::Settings;
-use crate::adapter::core::caller::{AuthMethod, Authenticated};
+use crate::adapter::core::caller::Authenticated;
 use crate::adapter::core::context::{CallContext, Sender};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
-use crate::adapter::core::reply::{FinalResponse, Outcome};
+use crate::adapter::core::memory::{self, Claim, StreamClaim};
+use crate::adapter::core::reply::{self, FinalResponse, Outbox, Outcome, Pending};
+use crate::adapter::core::shares::{Claimant, Share};
 use crate::adapter::core::system::now;
 use crate::adapter::telemetry::{Record, Source};
 use crate::contract::Policy;
 use crate::protocol::Era;
+use crate::protocol::json::Json;
 use crate::protocol::message::{Id, Invocation, Message};
 use crate::protocol::names::{meta, method};
 
@@ -34,6 +36,9 @@ pub struct ClientRequest {
     pub who: Arc<Authenticated>,
     pub sender: Sender,
     pub record: Record,
+    pub claimant: Claimant,
+    /// That of its body.
+    pub _memory: Claim,
 }
 
 /// Leave to serve one message, which holds for as long as the policy would give it again.
@@ -42,6 +47,8 @@ pub struct Permit {
     /// None for a legacy session's stream.
     method: Option<String>,
     need: Need,
+    /// Those of a tool's call.
+    arguments: Option<Json>,
 }
 
 impl ClientRequest {
@@ -54,11 +61,17 @@ impl ClientRequest {
         CallContext {
             caller: &self.who.caller,
             headers: &self.headers,
+            claimant: &self.claimant,
             sealer: &self.settings.sealer,
             timeout: self.policy().timeout(),
             replica: self.endpoint.peers.own,
             drain: &self.endpoint.drain,
         }
+    }
+
+    /// The two ends of its response.
+    pub fn outbox(&self) -> (Outbox, Pending) {
+        reply::open(&self.headers, &self.claimant)
     }
 
     /// Puts one of its messages on record.
@@ -79,7 +92,8 @@ impl ClientRequest {
         if let Some(described) = &self.who.described {
             message.meta.set(meta::CALLER, described.clone());
         }
-        self.permit(era, Some(message.method.clone()), Need::of(message))
+        let permit = self.permit(era, Some(message.method.clone()), Need::of(message))?;
+        Ok(Permit { arguments: message.params.get("arguments").cloned(), ..permit })
     }
 
     /// The same for a legacy session's stream, which asks for nothing by itself.
@@ -92,13 +106,18 @@ impl ClientRequest {
         if self.sender != Sender::Offer {
             self.settings.guard.check_rate(&self.who.caller)?;
         }
-        Ok(Permit { era, method, need })
+        Ok(Permit { era, method, need, arguments: None })
     }
 
     /// Runs a call, within the limits on their number and their length.
     pub async fn call(&self, permit: &Permit, work: Pin<&mut impl Future<Output = Outcome>>) -> Outcome {
         let policy = self.policy();
-        let _flight = self.endpoint.calls.enter(policy.per_replica.in_flight)?;
+        let _place = self.endpoint.calls.take(&self.claimant, policy.per_replica.in_flight as usize)?;
+        let (method, tool) = (permit.method.as_deref().unwrap_or_default(), permit.need.tool());
+        let counted = self
+            .endpoint
+            .counter
+            .begin(&self.who.caller, method, tool, |it| self.endpoint.backend.may_have_tool(it));
         let cut_short = async {
             let brief = limits::BRIEF_CALL.min(policy.timeout());
             sleep(brief).await;
@@ -114,15 +133,20 @@ impl ClientRequest {
             failure = cut_short => Err(failure),
             outcome = work => outcome,
         };
-        self.endpoint.backend.count_unanswered(&outcome);
-        outcome.map(|result| {
-            access::filter(policy, &self.who.identity, permit.method.as_deref().unwrap_or_default(), result)
-        })
+        if let Some(counted) = counted {
+            let backend = &self.endpoint.backend;
+            counted.end(&outcome, || {
+                tool.is_some_and(|tool| !backend.takes_call(tool, permit.arguments.as_ref()))
+            });
+        }
+        outcome.map(|result| access::filter(policy, &self.who.identity, method, result))
     }
 
     /// Counts a stream that has no end of its own, for as long as the result is held.
-    pub fn count_stream(&self) -> Result<OpenStream<'_>, Failure> {
-        self.endpoint.streams.enter(&self.who.caller, self.who.identity.method == AuthMethod::Anonymous)
+    /// `subscriptions` is the size of what it asks to hear of.
+    pub fn count_stream(&self, subscriptions: usize) -> Result<(StreamClaim, Share), Failure> {
+        let memory = StreamClaim::new(&self.claimant, subscriptions)?;
+        Ok((memory, self.endpoint.streams.take(&self.claimant, memory::stream_limit())?))
     }
 
     /// Records an outcome, and gives it the form in which it is sent.
@@ -150,7 +174,7 @@ impl ClientRequest {
         }
     }
 
-    /// Waits until the replica must stop, or a new policy would refuse the request.
+    /// Waits until the replica must stop, a new policy would refuse the request, or it must give way.
     async fn interrupted(&self, permit: &Permit) -> Failure {
         let objection = async {
             let mut settings = self.settings.clone();
@@ -161,7 +185,11 @@ impl ClientRequest {
                 }
             }
         };
-        self.endpoint.drain.expired.run_until_cancelled(objection).await.unwrap_or(Failure::ShutDown)
+        tokio::select! {
+            failure = objection => failure,
+            failure = self.claimant.gave_way() => failure,
+            () = self.endpoint.drain.expired.cancelled() => Failure::ShutDown,
+        }
     }
 
     async fn check_again(&self, settings: &Settings, permit: &Permit) -> Result<(), Failure> {

@@ -83,7 +83,7 @@ pub(super) fn write(context: &Context, subject: &Subject, end: &End) {
         outcome: end.outcome,
         duration_ms: end.duration.as_micros() as f64 / 1000.0,
     };
-    super::audit_writer::append(&line);
+    super::audit_log::append(&line);
 }
 
 fn listed(names: &[String], arguments: &Json) -> Map<String, Value> {

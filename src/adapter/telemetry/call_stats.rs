@@ -1,65 +1,210 @@
 //! How a server is doing with real calls, by which a rollout is judged.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
+use compact_str::CompactString;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use crate::adapter::core::caller::Caller;
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
 use crate::adapter::core::reply::Outcome;
-use crate::contract::{CallCounts, CallStats};
+use crate::contract::{CallCounts, CallStats, Usage};
+use crate::protocol::names::method;
 
 /// The recent counts cover the current window and the one before.
 const WINDOW: Duration = Duration::from_secs(60);
 
 /// Keeps one server's [`CallStats`].
+#[derive(Default)]
 pub struct CallCounter(Mutex<Counts>);
 
+#[derive(Default)]
 struct Counts {
     total: CallCounts,
     windows: [CallCounts; 2],
-    window_began: Instant,
-    crashes: u64,
+    window_began: Option<Instant>,
+    tallies: Vec<Tally>,
+    /// Where the tally of each caller and tool is.
+    places: HashMap<(Caller, CompactString), usize>,
 }
 
-impl Default for CallCounter {
-    fn default() -> Self {
-        let none = CallCounts::default();
-        Self(Mutex::new(Counts { total: none, windows: [none; 2], window_began: Instant::now(), crashes: 0 }))
-    }
+struct Tally {
+    last_used: Instant,
+    total: CallCounts,
+    /// One bit for each of the last calls, which is set if it failed.
+    failures: u16,
+    last: u32,
+    running: u32,
+}
+
+/// A call that is running. If it is dropped, its client has given it up.
+pub struct Counted<'c> {
+    counter: &'c CallCounter,
+    /// None if every place is in use, and once the call has ended.
+    tally: Option<usize>,
+    began: Instant,
 }
 
 impl CallCounter {
-    /// Counts a client's call that the server had, or should have had.
-    pub fn count_call(&self, outcome: &Outcome) {
-        let call = CallCounts { calls: 1, faults: outcome.as_ref().is_err_and(Failure::is_fault).into() };
-        let mut counts = self.0.lock();
-        counts.turn_windows();
-        (counts.total, counts.windows[0]) = (counts.total + call, counts.windows[0] + call);
+    /// None for what the adapter may answer by itself. Tools that the server lacks share one tally with all other methods.
+    pub fn begin(
+        &self,
+        caller: &Caller,
+        method: &str,
+        tool: Option<&str>,
+        exists: impl Fn(&str) -> bool,
+    ) -> Option<Counted<'_>> {
+        if matches!(method, method::PING | method::INITIALIZE | method::DISCOVER) {
+            return None;
+        }
+        let (mut counts, began) = (self.0.lock(), Instant::now());
+        counts.turn_windows(began);
+        let tool = tool.filter(|name| name.len() <= limits::REPORTED_NAME).unwrap_or_default();
+        let key = (caller.clone(), CompactString::from(tool));
+        let tally = counts.places.get(&key).copied().or_else(|| {
+            counts.place((key.0, if exists(tool) { key.1 } else { CompactString::default() }), began)
+        });
+        if let Some(tally) = tally.map(|place| &mut counts.tallies[place]) {
+            (tally.last_used, tally.running) = (began, tally.running + 1);
+        }
+        Some(Counted { counter: self, tally, began })
     }
 
-    /// Counts the failure of a server that had been ready.
-    pub fn count_crash(&self) {
-        self.0.lock().crashes += 1;
-    }
-
-    pub fn read(&self) -> CallStats {
+    /// `alias` gives what stands for a caller in the report.
+    pub fn read(&self, alias: impl Fn(&Caller) -> String) -> CallStats {
         let mut counts = self.0.lock();
-        counts.turn_windows();
+        counts.turn_windows(Instant::now());
+        let usage = counts.places.iter().map(|((caller, tool), place)| {
+            let Tally { total, failures, last, running, .. } = counts.tallies[*place];
+            Usage {
+                caller: alias(caller),
+                tool: tool.to_string(),
+                total,
+                last,
+                failed: failures.count_ones(),
+                running,
+            }
+        });
         CallStats {
             total: counts.total,
             recent: counts.windows[0] + counts.windows[1],
-            crashes: counts.crashes,
+            crashes: 0,
+            usage: usage.collect(),
         }
     }
 }
 
 impl Counts {
-    fn turn_windows(&mut self) {
-        let (age, none) = (self.window_began.elapsed(), CallCounts::default());
+    fn turn_windows(&mut self, now: Instant) {
+        let (age, none) = (now - *self.window_began.get_or_insert(now), CallCounts::default());
         if age >= WINDOW {
             self.windows = [none, if age < 2 * WINDOW { self.windows[0] } else { none }];
-            self.window_began = Instant::now();
+            self.window_began = Some(now);
         }
+    }
+
+    fn place(&mut self, key: (Caller, CompactString), now: Instant) -> Option<usize> {
+        if let Some(place) = self.places.get(&key) {
+            return Some(*place);
+        }
+        let new = Tally { last_used: now, total: CallCounts::default(), failures: 0, last: 0, running: 0 };
+        let place = if self.tallies.len() < limits::COUNTED_USES {
+            self.tallies.push(new);
+            self.tallies.len() - 1
+        } else {
+            let unused = self.tallies.iter().enumerate().filter(|(_, tally)| tally.running == 0);
+            let (oldest, _) = unused.min_by_key(|(_, tally)| tally.last_used)?;
+            self.places.retain(|_, place| *place != oldest);
+            self.tallies[oldest] = new;
+            oldest
+        };
+        self.places.insert(key, place);
+        Some(place)
+    }
+
+    /// `has_failed` is none for a call that shows neither that its tool works nor that it does not.
+    fn end(&mut self, place: Option<usize>, call: CallCounts, has_failed: Option<bool>) {
+        (self.total, self.windows[0]) = (self.total + call, self.windows[0] + call);
+        let Some(tally) = place.map(|place| &mut self.tallies[place]) else { return };
+        (tally.total, tally.running) = (tally.total + call, tally.running - 1);
+        if let Some(has_failed) = has_failed {
+            tally.failures = tally.failures << 1 | u16::from(has_failed);
+            tally.last = u16::BITS.min(tally.last + 1);
+        }
+    }
+}
+
+impl Counted<'_> {
+    /// `is_mistaken` says whether the call was wrong on the face of it. The server's error then says nothing of the server.
+    pub fn end(mut self, outcome: &Outcome, is_mistaken: impl Fn() -> bool) {
+        let (is_fault, has_failed) = match outcome {
+            Ok(result) if result.read("isError") == Some(true) => (false, (!is_mistaken()).then_some(true)),
+            Ok(_) => (false, Some(false)),
+            Err(Failure::Rpc(_)) if is_mistaken() => (false, None),
+            // The adapter's own shortage, or its own end.
+            Err(Failure::NoMemory | Failure::ShutDown) => (false, None),
+            Err(failure) => (failure.is_fault(), failure.is_fault().then_some(true)),
+        };
+        let calls = (!outcome.as_ref().is_err_and(Failure::is_refusal)).into();
+        let call = CallCounts { calls, faults: is_fault.into() };
+        self.counter.0.lock().end(self.tally.take(), call, has_failed);
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        if self.tally.is_some() {
+            let hung = (self.began.elapsed() >= limits::PATIENCE).then_some(true);
+            self.counter.0.lock().end(self.tally, CallCounts::default(), hung);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::error::{INTERNAL_ERROR, RpcError};
+    use crate::testing::object;
+
+    fn begin<'c>(counter: &'c CallCounter, tool: &str) -> Counted<'c> {
+        counter.begin(&Caller("ada".into()), method::CALL_TOOL, Some(tool), |_| true).unwrap()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn errors_and_hangs_count_against_a_tool_and_mistakes_and_quick_cancellations_do_not() {
+        let counter = CallCounter::default();
+        let (raised, internal) =
+            (Ok(object(r#"{"isError":true}"#)), Err(RpcError::new(INTERNAL_ERROR, "").into()));
+        for is_mistaken in [false, true] {
+            begin(&counter, "a").end(&raised, || is_mistaken);
+            begin(&counter, "a").end(&internal, || is_mistaken);
+        }
+        begin(&counter, "a").end(&Ok(object("{}")), || false);
+        begin(&counter, "a").end(&Err(Failure::CredentialRefused(401)), || false);
+        drop(begin(&counter, "a"));
+        let (hung, _running) = (begin(&counter, "a"), begin(&counter, "a"));
+        tokio::time::advance(limits::PATIENCE).await;
+        drop(hung);
+
+        let stats = counter.read(|caller| caller.0.to_string());
+        let total = CallCounts { calls: 6, faults: 1 };
+        assert_eq!(
+            stats.usage,
+            [Usage { caller: "ada".into(), tool: "a".into(), total, last: 4, failed: 3, running: 1 }]
+        );
+    }
+
+    #[test]
+    fn the_tallies_are_bounded_and_one_with_a_running_call_stays() {
+        let counter = CallCounter::default();
+        let _running = begin(&counter, "first");
+        for tool in 0..3 * limits::COUNTED_USES {
+            begin(&counter, &tool.to_string()).end(&Ok(object("{}")), || false);
+        }
+        let usage = counter.read(|_| String::new()).usage;
+        assert_eq!((usage.len(), usage.iter().any(|it| it.tool == "first")), (limits::COUNTED_USES, true));
     }
 }

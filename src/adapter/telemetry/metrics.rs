@@ -40,7 +40,7 @@ impl Labels {
 pub struct Gauges {
     pub is_server_up: bool,
     pub is_disabled: bool,
-    pub calls_in_flight: u32,
+    pub calls_in_flight: usize,
     pub calls_in_flight_limit: u32,
     pub open_streams: usize,
 }
@@ -141,7 +141,7 @@ impl Metrics {
             (era.map_or("", |era| ERAS[usize::from(era == Era::Legacy)]), labels.tool.as_deref());
         self.requests.with_label_values(&[labels.method, tool.unwrap_or_default(), era, end.outcome]).inc();
         if end.is_refusal {
-            self.refusals.with_label_values(&[end.outcome]).inc();
+            self.count_refusal(end.outcome);
         } else if is_request && !matches!(labels.method, method::LISTEN | method::PING) {
             let seconds = end.duration.as_secs_f64();
             self.calls.with_label_values(&[era]).observe(seconds);
@@ -157,6 +157,10 @@ impl Metrics {
                 _ => {}
             }
         }
+    }
+
+    pub(super) fn count_refusal(&self, reason: &str) {
+        self.refusals.with_label_values(&[reason]).inc();
     }
 
     pub fn count_exit(&self, fault: &Fault) {
@@ -179,10 +183,10 @@ impl Metrics {
         for (name, value, help) in [
             ("server_up", gauges.is_server_up.into(), "Whether the server answers."),
             ("disabled", gauges.is_disabled.into(), "Whether spec.disabled is in force."),
-            ("calls_in_flight", gauges.calls_in_flight as usize, "Calls that are running."),
+            ("calls_in_flight", gauges.calls_in_flight, "Calls that are running."),
             ("calls_in_flight_limit", gauges.calls_in_flight_limit as usize, "How many calls may run."),
             ("open_streams", gauges.open_streams, "Listens and legacy streams that are open."),
-            ("open_streams_limit", limits::STREAMS, "How many streams may be open."),
+            ("open_streams_limit", memory::stream_limit(), "How many streams may be open."),
             ("heap_bytes", memory::used(), "Memory that messages and connections hold."),
             ("heap_bytes_limit", memory::limit(), "The container's memory limit."),
         ] {

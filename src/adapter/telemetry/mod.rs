@@ -5,14 +5,13 @@
 //! Results, tokens and the server's error messages appear in none of them.
 
 mod audit;
-mod audit_writer;
+pub mod audit_log;
 mod call_stats;
 mod end;
 mod metrics;
 mod record;
 pub mod trace;
 
-pub use audit_writer::AuditWriter;
 pub use call_stats::CallCounter;
 pub use metrics::{Gauges, METRICS};
 pub use record::{Record, Source};

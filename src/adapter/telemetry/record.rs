@@ -49,6 +49,8 @@ struct Facts {
     /// For the entries that have no end of their own.
     end: Option<End>,
     is_ours: bool,
+    /// A rollout's check is audited, but is no client's request.
+    is_counted: bool,
 }
 
 /// The record of one HTTP request. It is reported when the last clone is dropped.
@@ -66,8 +68,17 @@ impl Record {
             entries: Vec::new(),
             end: None,
             is_ours: true,
+            is_counted: true,
         };
         Self(Arc::new(Mutex::new(facts)))
+    }
+
+    /// For a call that the operator has the adapter make.
+    pub fn of_check(revision: Option<u32>) -> Self {
+        let record = Self::begin(&http::Method::POST, revision);
+        record.caller(&Caller::operator());
+        record.0.lock().is_counted = false;
+        record
     }
 
     pub fn caller(&self, caller: &Caller) {
@@ -180,7 +191,9 @@ impl Drop for Facts {
             let unanswered =
                 if entry.id.is_some() || self.context.status.is_none() { End::CANCELLED } else { "ok" };
             let end = entry.end.or(self.end).unwrap_or_else(|| End::plain(unanswered, self.began.elapsed()));
-            METRICS.count(&entry.labels, entry.id.is_some(), self.era, &end);
+            if self.is_counted {
+                METRICS.count(&entry.labels, entry.id.is_some(), self.era, &end);
+            }
             audit::write(&self.context, &entry.subject, &end);
             if let Some(span) = entry.span {
                 span.end(&self.context, &end);

@@ -9,13 +9,16 @@ use tokio::task::AbortHandle;
 use super::calls::{CallTable, Event, Purpose, Queued};
 use super::http::HttpSession;
 use super::stdio::Stdin;
+use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::reply::Outcome;
+use crate::adapter::core::shares::Claimant;
 use crate::contract::Fault;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::{Answer, Id, Invocation, encode_response};
 use crate::protocol::names::{meta, method};
+use crate::protocol::subscription::Filter;
 
 #[derive(Clone)]
 pub(super) enum Wire {
@@ -77,33 +80,26 @@ impl Channel {
         }
     }
 
-    /// Sends a request. `headers` are the client's, of which an HTTP server gets the allowed ones.
     pub async fn call(
         &self,
         mut request: Invocation,
         purpose: Purpose,
-        headers: &HeaderMap,
+        client: Client<'_>,
     ) -> Result<Call, Failure> {
-        let (number, events) = self.calls.open(purpose).map_err(Failure::NotSent)?;
+        let mut call = self.open(purpose, client.claimant)?;
+        let number = call.number;
         let progress_token = request.meta.remove(meta::PROGRESS_TOKEN).filter(|token| !token.is_null());
         if progress_token.is_some() {
             request.meta.set(meta::PROGRESS_TOKEN, number);
         }
-        let progress_token = progress_token.as_ref().map(Json::detached);
-        let mut call = Call {
-            number,
-            purpose,
-            events,
-            progress_token,
-            calls: self.calls.clone(),
-            cancel_on: None,
-            exchange: None,
-        };
+        call.progress_token = progress_token.as_ref().map(Json::detached);
         match &self.wire {
             Wire::Stdio(stdin) => {
                 stdin.send(request.encode(Some(&Id::from(number)))).await.map_err(Failure::NotSent)?
             }
-            Wire::Http(session) => call.exchange = Some(session.start(number, purpose, request, headers)),
+            Wire::Http(session) => {
+                call.exchange = Some(session.start(number, purpose, request, client.headers))
+            }
         }
         // `initialize` must not be cancelled, and a probe is not worth it.
         call.cancel_on =
@@ -112,11 +108,19 @@ impl Channel {
     }
 
     /// Hears what a legacy server says to its one client outside any call.
-    pub fn inbox(&self) -> Result<Call, Failure> {
-        let (number, events) = self.calls.open(Purpose::Inbox).map_err(Failure::NotSent)?;
+    pub fn inbox(&self, claimant: Option<&Claimant>) -> Result<Call, Failure> {
+        self.open(Purpose::Inbox, claimant)
+    }
+
+    /// Hears the changes that a legacy server announces to all of its clients, if they may pass `filter`.
+    pub fn changes(&self, filter: &Filter, claimant: Option<&Claimant>) -> Result<Call, Failure> {
+        self.open(Purpose::Changes, claimant).inspect(|call| self.calls.listen(call.number, filter.topics()))
+    }
+
+    fn open(&self, purpose: Purpose, claimant: Option<&Claimant>) -> Result<Call, Failure> {
+        let (number, events) = self.calls.open(purpose, claimant).map_err(Failure::NotSent)?;
         Ok(Call {
             number,
-            purpose: Purpose::Inbox,
             events,
             progress_token: None,
             calls: self.calls.clone(),
@@ -136,7 +140,7 @@ impl Channel {
 
     /// Makes a request of the adapter's own, and waits for its outcome.
     pub async fn ask(&self, request: Invocation) -> Outcome {
-        self.call(request, Purpose::Housekeeping, &HeaderMap::new()).await?.outcome().await
+        self.call(request, Purpose::Housekeeping, Client::own(&HeaderMap::new())).await?.outcome().await
     }
 
     pub async fn notify(&self, notification: Invocation) -> Result<(), Failure> {
@@ -153,7 +157,6 @@ impl Drop for Channel {
 /// A request in flight. Dropping it before its outcome cancels it at the server.
 pub struct Call {
     number: u64,
-    purpose: Purpose,
     events: mpsc::UnboundedReceiver<Queued>,
     progress_token: Option<Json>,
     calls: Arc<CallTable>,
@@ -182,13 +185,6 @@ impl Call {
             {
                 let Some(token) = &self.progress_token else { continue };
                 notification.params.set(meta::PROGRESS_TOKEN, token.clone());
-            }
-            // A call that was not sent is counted where it ends, since it may be sent again.
-            if let Event::Outcome(outcome) = &event
-                && self.purpose.is_call()
-                && !matches!(outcome, Err(Failure::NotSent(_)))
-            {
-                self.calls.shared.counter.count_call(outcome);
             }
             return event;
         }

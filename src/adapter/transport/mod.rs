@@ -8,7 +8,6 @@ mod channel;
 mod http;
 mod stdio;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use ::http::HeaderMap;
@@ -19,13 +18,13 @@ pub use channel::{Call, Channel};
 use self::http::HttpSession;
 pub use self::http::{Forwarded, HttpServer};
 use crate::adapter::core::failure::Failure;
+use crate::launcher::Launcher;
 use crate::protocol::Era;
 
 /// How the server is reached.
 #[derive(Clone)]
 pub enum Transport {
-    /// Through the launcher at this socket.
-    Stdio(PathBuf),
+    Stdio(Arc<Launcher>),
     Http(Arc<HttpServer>),
 }
 

@@ -1,6 +1,5 @@
 //! The pipes of one server process.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,11 +11,11 @@ use tokio::time::timeout;
 
 use super::calls::CallTable;
 use crate::adapter::core::failure::Failure;
-use crate::adapter::core::{limits, memory};
+use crate::adapter::core::limits;
+use crate::adapter::core::memory::Claim;
 use crate::adapter::telemetry::METRICS;
 use crate::contract::Fault;
-use crate::launcher;
-use crate::launcher::Process;
+use crate::launcher::{Launcher, Process};
 use crate::protocol::lines::{Line, Lines};
 use crate::protocol::message::Message;
 use crate::protocol::outline::Outline;
@@ -40,20 +39,20 @@ impl Stdin {
     }
 }
 
-/// Starts a process through the launcher at `socket`.
-pub async fn spawn(socket: &Path, calls: Arc<CallTable>) -> Result<Stdin, Fault> {
-    let (process, stdin, stdout) =
-        launcher::start(socket).await.inspect_err(|_| METRICS.server_failures.inc())?;
+pub async fn spawn(launcher: &Launcher, calls: Arc<CallTable>) -> Result<Stdin, Fault> {
+    let (mut process, stdin, stdout) =
+        launcher.start().await.inspect_err(|_| METRICS.server_failures.inc())?;
     METRICS.process_starts.inc();
     let (sender, queue) = mpsc::channel(limits::STDIN_QUEUE);
     let reader = Reader { calls, stdin: Stdin(sender.clone()) };
     tokio::spawn(async move {
         tokio::select! {
-            fault = reader.until_end(process, stdout) => reader.calls.close(fault),
+            fault = reader.until_end(&mut process, stdout) => reader.calls.close(fault),
             () = write(stdin, queue) => {}
             _ = reader.calls.closed() => {}
         }
         METRICS.count_exit(&reader.calls.fault().unwrap_or(Fault::Stopped));
+        process.stop().await;
     });
     Ok(Stdin(sender))
 }
@@ -76,7 +75,7 @@ struct Reader {
 
 impl Reader {
     /// An answer that was written just before the process ended is still delivered.
-    async fn until_end(&self, mut process: Process, stdout: pipe::Receiver) -> Fault {
+    async fn until_end(&self, process: &mut Process, stdout: pipe::Receiver) -> Fault {
         let mut reading = std::pin::pin!(self.read(stdout));
         tokio::select! {
             () = &mut reading => timeout(EXIT_OUTPUT_TIMEOUT, process.ended()).await.unwrap_or(Fault::ClosedOutput),
@@ -95,8 +94,11 @@ impl Reader {
                 return;
             }
             let limit = self.calls.shared.limits.response_size();
-            let room =
-                if memory::takes_response(buffer.len()) { limit } else { limit.min(limits::SMALL_MESSAGE) };
+            let room = if Claim::default().response(None, buffer.len()) {
+                limit
+            } else {
+                limit.min(limits::SMALL_MESSAGE)
+            };
             while let Some(line) = lines.next(&mut buffer, room) {
                 match line {
                     Line::Whole(text) if text.trim_ascii().is_empty() => {}

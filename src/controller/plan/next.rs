@@ -154,7 +154,7 @@ impl Round<'_> {
         let unexamined = (checked.is_some() && examined.is_none()).then(judge::unexamined);
 
         let ready = pods.own.iter().filter(|replica| replica.is_ready() && replica.has_just_reported).count();
-        let stats = reports(&pods.own).fold(CallStats::default(), |sum, it| sum + it.stats);
+        let stats = reports(&pods.own).fold(CallStats::default(), |sum, it| sum + &it.stats);
         let evidence = Evidence {
             age: now.time.duration_since(candidate.since.0).try_into().unwrap_or_default(),
             // No deadline cuts the first run of the checks short.

@@ -1,10 +1,7 @@
 //! A server's change notifications for a legacy client's stream, from a server of either era.
 
-use std::sync::Arc;
-
-use http::HeaderMap;
-
-use crate::adapter::backend::server::{Changes, Link};
+use crate::adapter::backend::server::{Changes, Lease};
+use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::transport::{Call, Event, Purpose};
 use crate::protocol::Era;
@@ -16,7 +13,7 @@ use crate::protocol::subscription::Filter;
 
 /// Where a legacy session's stream gets its messages.
 pub struct FeedSource {
-    link: Arc<Link>,
+    link: Lease,
     /// Whether the session has a legacy server to itself, which then does its own filtering.
     is_private: bool,
 }
@@ -34,22 +31,22 @@ enum Source {
 }
 
 impl FeedSource {
-    pub fn new(link: Arc<Link>, is_pinned: bool) -> Self {
+    pub fn new(link: Lease, is_pinned: bool) -> Self {
         Self { is_private: is_pinned && link.profile.era == Era::Legacy, link }
     }
 
     /// Returns once no later change can be missed.
-    pub async fn open(&self, filter: Filter, headers: &HeaderMap) -> Result<Feed, Failure> {
-        self.source(filter, headers).await.map(Feed)
+    pub async fn open(&self, filter: Filter, client: Client<'_>) -> Result<Feed, Failure> {
+        self.source(filter, client).await.map(Feed)
     }
 
-    async fn source(&self, filter: Filter, headers: &HeaderMap) -> Result<Source, Failure> {
+    async fn source(&self, filter: Filter, client: Client<'_>) -> Result<Source, Failure> {
         let link = &self.link;
         if self.is_private {
-            return link.channel.inbox().map(Source::Private);
+            return link.channel.inbox(client.claimant).map(Source::Private);
         }
         if link.profile.era == Era::Legacy {
-            return Ok(Source::Legacy(Changes::follow(link.clone(), filter).await));
+            return Ok(Source::Legacy(Changes::follow(link.link(), filter, client.claimant).await?));
         }
         let filter = filter.within(&link.profile);
         if filter == Filter::default() {
@@ -60,7 +57,7 @@ impl FeedSource {
             method::LISTEN,
             Object::default().with("notifications", filter.to_json()),
         );
-        let mut call = link.channel.call(listen, Purpose::Listen, headers).await?;
+        let mut call = link.channel.call(listen, Purpose::Listen, client).await?;
         match call.next().await {
             Event::Outcome(outcome) => Failure::split(outcome).map(|_| Source::Silent),
             _ => Ok(Source::Modern(call)),

@@ -7,6 +7,7 @@ use tokio::time::sleep;
 use super::tasks::{Followed, about};
 use super::{Bridge, Pause, questions};
 use crate::adapter::backend::server::{Lease, Link};
+use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::reply::Outcome;
@@ -55,7 +56,7 @@ impl LegacyClient<'_> {
     async fn as_it_is(&self, link: &Link, request: Invocation) -> Outcome {
         let Bridge { context, outbox, .. } = self.bridge;
         let purpose = if outbox.streams() { Purpose::Asking } else { Purpose::Call };
-        let mut call = link.channel.call(request, purpose, context.headers).await?;
+        let mut call = link.channel.call(request, purpose, context.client()).await?;
         let mut is_connected = true;
         loop {
             let pause = tokio::select! {
@@ -113,12 +114,13 @@ impl LegacyClient<'_> {
             (Json::from(self.session.capabilities.clone()), Json::from(self.session.client.clone()));
         let mut first = request_to_modern(request, &capabilities, &info, log_level);
         let headers = self.bridge.server.with_param_headers(link, self.bridge.context.headers, &first).await;
+        let client = Client { headers: &headers, ..self.bridge.context.client() };
         let purpose = if self.session.pinned { Purpose::Asking } else { Purpose::Call };
 
         let mut round = first.clone();
         for earlier_rounds in 0..limits::INPUT_ROUNDS {
             let outcome = async {
-                self.bridge.relay_to_end(link.channel.call(round, purpose, &headers).await?, log_level).await
+                self.bridge.relay_to_end(link.channel.call(round, purpose, client).await?, log_level).await
             };
             let outcome = outcome.await.map_err(|it| if earlier_rounds > 0 { it.once_begun() } else { it });
             let declared = first.meta.object(meta::CAPABILITIES).unwrap_or_default();
@@ -172,7 +174,7 @@ impl LegacyClient<'_> {
         let id = task.read::<String>("taskId").ok_or(Failure::InvalidResponse)?;
         let (followed, mut asked) = (Followed::new(link.link(), call, &id), HashSet::new());
         let send = async |request| {
-            link.channel.call(request, Purpose::Call, self.bridge.context.headers).await?.outcome().await
+            link.channel.call(request, Purpose::Call, self.bridge.context.client()).await?.outcome().await
         };
         loop {
             // A task that is over when it is made still has its result only in `tasks/get`.

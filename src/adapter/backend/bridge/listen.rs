@@ -38,7 +38,7 @@ impl Listening {
         request: Invocation,
     ) -> Result<Self, Failure> {
         let filter = filter_of(&request)?;
-        let link = server.for_modern(context.caller, context.headers, &request).await?.for_stream();
+        let link = server.for_modern(context.caller, context.headers, &request).await?;
         let lists = filter.clone().lists_of(&link.profile);
         let acknowledge = |accepted: &Filter| {
             Some(Invocation::new(
@@ -48,10 +48,10 @@ impl Listening {
         };
         if link.profile.era == Era::Legacy {
             let filter = Filter { resource_subscriptions: filter.resource_subscriptions, ..lists.clone() };
-            let changes = Changes::follow(link, filter).await;
+            let changes = Changes::follow(link.link(), filter, Some(context.claimant)).await?;
             return Ok(Self { lists, first: acknowledge(changes.filter()), source: Source::Legacy(changes) });
         }
-        let mut call = link.channel.call(request, Purpose::Listen, context.headers).await?;
+        let mut call = link.channel.call(request, Purpose::Listen, context.client()).await?;
         let (first, source) = match call.next().await {
             Event::Notification(first) => (Some(accepting(first, &lists)), Source::Modern(call)),
             Event::Outcome(Err(Failure::Rpc(error))) if error.code == METHOD_NOT_FOUND => {

@@ -44,7 +44,7 @@ async fn attempt(bridge: Bridge<'_>, request: &Invocation, tokens: &RequestToken
         _ => server.for_modern(context.caller, context.headers, request).await?,
     };
     if link.profile.era == Era::Modern {
-        let call = link.channel.call(request.clone(), Purpose::Call, context.headers).await?;
+        let call = link.channel.call(request.clone(), Purpose::Call, context.client()).await?;
         let result =
             tokens.seal_result(context, bridge.relay_to_end(call, requested_log_level(request)).await?);
         // The server may know later revisions than the adapter does.
@@ -70,7 +70,7 @@ async fn attempt(bridge: Bridge<'_>, request: &Invocation, tokens: &RequestToken
     if server.needs_task(request) && link.profile.serves("tasks") {
         return Box::pin(as_task(bridge, link, legacy, request, tokens)).await;
     }
-    let call = link.channel.call(legacy, purpose, context.headers).await?;
+    let call = link.channel.call(legacy, purpose, context.client()).await?;
     follow(bridge, Running { call, task: None, link }, request, tokens).await
 }
 
@@ -82,16 +82,16 @@ async fn as_task(
     request: &Invocation,
     tokens: &RequestTokens,
 ) -> Outcome {
-    let headers = bridge.context.headers;
+    let client = bridge.context.client();
     legacy.params.set("task", Object::default());
     let begun =
-        Failure::split(link.channel.call(legacy.clone(), Purpose::Call, headers).await?.outcome().await)?;
+        Failure::split(link.channel.call(legacy.clone(), Purpose::Call, client).await?.outcome().await)?;
     let Some(id) = begun.as_ref().ok().and_then(tasks::created) else {
         return Ok(answer_to_modern(&request.method, begun, &link.profile)?);
     };
     let task = Some(Followed::new(link.link(), &legacy, &id));
     let fetch = async {
-        let call = link.channel.call(about(&legacy, tasks::RESULT, &id), Purpose::Asking, headers).await?;
+        let call = link.channel.call(about(&legacy, tasks::RESULT, &id), Purpose::Asking, client).await?;
         follow(bridge, Running { call, task, link }, request, tokens).await
     };
     fetch.await.map_err(Failure::once_begun)

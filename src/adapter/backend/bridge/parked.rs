@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::time::sleep;
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::tasks::Followed;
@@ -12,6 +12,7 @@ use crate::adapter::backend::server::Lease;
 use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::adapter::core::shares::Ledger;
 use crate::adapter::core::system::random;
 use crate::adapter::transport::Call;
 use crate::protocol::error::{INTERNAL_ERROR, RpcError};
@@ -34,24 +35,32 @@ pub(super) struct Parked {
 /// A call, with the task that ends it if nobody comes.
 type Entry = (Parked, AbortOnDropHandle<()>);
 
-#[derive(Default)]
-pub struct ParkedCalls(Arc<Mutex<HashMap<u64, Entry>>>);
+pub struct ParkedCalls {
+    calls: Arc<Mutex<HashMap<u64, Entry>>>,
+    places: Ledger,
+}
+
+impl Default for ParkedCalls {
+    fn default() -> Self {
+        Self { calls: Arc::default(), places: Ledger::new("calls that wait for input") }
+    }
+}
 
 impl ParkedCalls {
     /// Keeps a call for `limits.timeout`. A replica that is stopping waits for it as for any other.
     pub(super) fn park(&self, context: &CallContext, parked: Parked) -> Result<u64, Failure> {
-        let mut calls = self.0.lock();
-        if calls.len() >= limits::PARKED_CALLS {
-            return Err(RpcError::new(
+        let mut calls = self.calls.lock();
+        let place = self.places.take(context.claimant, limits::PARKED_CALLS).map_err(|_| {
+            RpcError::new(
                 INTERNAL_ERROR,
                 "The call was cancelled, because too many on this replica are waiting for input",
             )
-            .into());
-        }
-        let (number, all) = (random(), self.0.clone());
-        let (stopped, timeout) = (context.drain.expired.clone(), context.timeout);
+        })?;
+        let (number, all, claimant) = (random(), self.calls.clone(), context.claimant.clone());
+        let (stopped, limit) = (context.drain.expired.clone(), context.timeout);
         let expiry = context.drain.work.spawn(async move {
-            stopped.run_until_cancelled(sleep(timeout)).await;
+            stopped.run_until_cancelled(timeout(limit, claimant.gave_way())).await;
+            drop(place);
             let expired = all.lock().remove(&number);
             if let Some((parked, _this_task)) = expired {
                 // A server that is blocked on its question may not see a cancellation.
@@ -64,6 +73,6 @@ impl ParkedCalls {
     }
 
     pub(super) fn take(&self, number: u64) -> Option<Parked> {
-        self.0.lock().remove(&number).map(|(parked, _)| parked)
+        self.calls.lock().remove(&number).map(|(parked, _)| parked)
     }
 }

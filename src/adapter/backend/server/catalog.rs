@@ -11,10 +11,11 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::link::{Link, OnUnknown};
+use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::lists::{self, Digests};
-use crate::adapter::transport::{Purpose, Transport};
+use crate::adapter::transport::{Call, Event, Purpose, Transport};
 use crate::api::ToolSummary;
 use crate::contract::{Tool, Toolset};
 use crate::protocol::error::{METHOD_NOT_FOUND, RpcError};
@@ -24,6 +25,7 @@ use crate::protocol::names::List;
 use crate::protocol::paging::{MOST_PAGES, next_cursor};
 use crate::protocol::params::{self, Mirror};
 use crate::protocol::profile::own_request;
+use crate::protocol::subscription::Filter;
 
 #[derive(Default)]
 struct Tools {
@@ -77,6 +79,20 @@ impl Catalog {
 
     pub fn mirrors(&self, tool: &str) -> Option<Arc<[Mirror]>> {
         self.tools.lock().as_ref()?.mirrors.get(tool).cloned()
+    }
+
+    /// Whether the server lists a tool that takes these arguments. If it lists nothing, it may take any.
+    pub fn takes_call(&self, tool: &str, arguments: Option<&Json>) -> bool {
+        let tools = self.tools.lock();
+        let kinds =
+            |arguments: &Object| arguments.members().map(|(name, it)| (name.to_owned(), it.kind())).collect();
+        let given = arguments.and_then(Json::object).as_ref().map(kinds).unwrap_or_default();
+        tools.as_ref().is_none_or(|tools| tools.set.0.get(tool).is_some_and(|tool| tool.takes(&given)))
+    }
+
+    /// False only for a tool that is known not to exist.
+    pub fn may_have(&self, tool: &str) -> bool {
+        self.tools.lock().as_ref().is_none_or(|tools| tools.set.0.contains_key(tool))
     }
 
     pub fn needs_task(&self, call: &Invocation) -> bool {
@@ -149,7 +165,8 @@ impl Catalog {
     /// Reads every list now, each again when the server announces a change, and the tools once in a while too.
     /// `first` is told whether the first reading got any.
     pub async fn keep_fresh(&self, link: &Link, first: impl FnOnce(bool)) -> Infallible {
-        let (mut changes, mut first, mut stale) = (link.channel.calls.changes(), Some(first), [true; 3]);
+        let listen = || link.channel.changes(&Filter::legacy(BTreeSet::new()), None).ok();
+        let (mut changes, mut first, mut stale) = (listen(), Some(first), [true; 3]);
         loop {
             let mut got_any = false;
             for list in List::ALL.into_iter().filter(|list| stale[*list as usize]) {
@@ -164,8 +181,11 @@ impl Catalog {
             };
             let mut due = Instant::now() + unasked;
             stale = [false; 3];
-            while let Ok(change) = timeout_at(due, changes.recv()).await {
-                let announced = |list: &List| change.as_ref().map_or(true, |it| it.method == list.changed());
+            while let Ok(change) = timeout_at(due, next_change(&mut changes)).await {
+                if change.is_none() {
+                    changes = listen();
+                }
+                let announced = |list: &List| change.as_ref().is_none_or(|it| it.method == list.changed());
                 for list in List::ALL.into_iter().filter(announced) {
                     stale[list as usize] = true;
                     due = due.min(
@@ -202,6 +222,12 @@ impl Catalog {
     }
 }
 
+/// None if some were missed. On a link that has ended there is never another.
+async fn next_change(changes: &mut Option<Call>) -> Option<Invocation> {
+    let Some(changes) = changes else { return std::future::pending().await };
+    if let Event::Notification(change) = changes.next().await { Some(change) } else { None }
+}
+
 async fn list_tools(link: &Link) -> Option<Tools> {
     let (mut tools, is_declared) = (Tools::default(), link.profile.serves("tools"));
     if !is_declared && link.on_unknown == OnUnknown::Fails {
@@ -231,8 +257,10 @@ async fn items(link: &Link, method: &str, member: &str, pages: usize) -> Result<
     for _ in 0..pages {
         let request =
             own_request(link.profile.era, method, Object::default().with_some("cursor", cursor.clone()));
-        let (began, call) =
-            (Instant::now(), link.channel.call(request, Purpose::OwnCall, &HeaderMap::new()).await?);
+        let (began, call) = (
+            Instant::now(),
+            link.channel.call(request, Purpose::OwnCall, Client::own(&HeaderMap::new())).await?,
+        );
         let page = timeout(limits::PAGE_TIMEOUT, call.outcome())
             .await
             .map_err(|_| Failure::Timeout(limits::PAGE_TIMEOUT))??;

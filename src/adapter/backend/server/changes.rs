@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use tokio::sync::broadcast;
 use tokio::time::timeout;
 
 use super::link::{Link, OnUnknown};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::adapter::core::shares::Claimant;
+use crate::adapter::transport::{Call, Event};
 use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
@@ -17,17 +18,22 @@ use crate::protocol::subscription::Filter;
 pub struct Changes {
     link: Arc<Link>,
     filter: Filter,
-    all: broadcast::Receiver<Arc<Invocation>>,
+    heard: Call,
 }
 
 impl Changes {
     /// A legacy server's changes that pass `filter`.
-    pub async fn follow(link: Arc<Link>, mut filter: Filter) -> Self {
+    pub async fn follow(
+        link: Arc<Link>,
+        mut filter: Filter,
+        claimant: Option<&Claimant>,
+    ) -> Result<Self, Failure> {
+        let heard = link.channel.changes(&filter, claimant)?;
         let mut wanted = std::mem::take(&mut filter.resource_subscriptions);
         if !link.profile.offers("resources", "subscribe") && link.on_unknown == OnUnknown::Fails {
             wanted.clear();
         }
-        let mut changes = Self { all: link.channel.calls.changes(), link, filter };
+        let mut changes = Self { heard, link, filter };
         for uri in wanted {
             let mut counts = changes.link.subscribers.lock().await;
             if counts.contains_key(&uri) || ask(&changes.link, method::SUBSCRIBE, &uri).await {
@@ -35,7 +41,7 @@ impl Changes {
                 changes.filter.resource_subscriptions.insert(uri);
             }
         }
-        changes
+        Ok(changes)
     }
 
     /// What the server agreed to.
@@ -46,13 +52,10 @@ impl Changes {
     /// Fails when the link ends, or when the listener fell so far behind that it missed a change.
     pub async fn next(&mut self) -> Result<Invocation, Failure> {
         loop {
-            let calls = &self.link.channel.calls;
-            let change = match calls.while_open(self.all.recv()).await {
-                Some(change) => change.map_err(|_| Failure::SlowReader)?,
-                None => return Err(Failure::Interrupted(calls.closed().await)),
-            };
-            if self.filter.wants(&change) {
-                return Ok(Arc::unwrap_or_clone(change));
+            match self.heard.next().await {
+                Event::Notification(change) if self.filter.wants(&change) => return Ok(change),
+                Event::Outcome(Err(failure)) => return Err(failure),
+                _ => {}
             }
         }
     }

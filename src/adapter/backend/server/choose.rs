@@ -26,9 +26,16 @@ impl Server {
         self.per_caller
     }
 
-    /// Whether this replica has the caller's process.
+    /// Whether a modern caller's state is in a process or an HTTP session of its own. With an HTTP server, the
+    /// anonymous are a crowd that has none, and that one replica should not carry alone.
+    pub fn remembers(&self, caller: &Caller) -> bool {
+        let has_sessions = || self.transport().has_sessions() && self.connector.is_legacy_with_state();
+        self.per_caller || (!caller.is_anonymous() && has_sessions())
+    }
+
+    /// Whether this replica has that process or session.
     pub fn holds(&self, caller: &Caller) -> bool {
-        self.pool.has(&Key::Caller(caller.clone(), Vec::new(), None))
+        self.pool.has_link_of(caller) || self.borrowed(caller).is_some()
     }
 
     /// The link for a modern client's request.
@@ -54,18 +61,14 @@ impl Server {
                 LinkOptions::new(Audience::Caller, asking)
             };
             let key = Key::Caller(caller.clone(), Vec::new(), None);
-            return self.pool.lease(key, || self.connector.another(era, options())).await;
+            return self.pool.lease(key, caller, || self.connector.another(era, options())).await;
         }
-        if asking.is_empty() {
-            return self.caller_session(caller, headers, passive).await;
+        if asking.is_empty() || !caller.is_anonymous() {
+            return self.caller_session(caller, headers, asking.with_all(&passive)).await;
         }
+        // A question may come outside its call's stream, and must not reach a stranger.
         let capabilities = asking.with_all(&passive);
-        let key = Key::Exclusive(
-            caller.clone(),
-            transport.forwarded(headers),
-            capabilities.clone().into(),
-            random(),
-        );
+        let key = Key::Exclusive(transport.forwarded(headers), capabilities.clone().into(), random());
         self.http_session(caller, headers, key, || LinkOptions::new(Audience::OneCall, capabilities)).await
     }
 
@@ -106,20 +109,21 @@ impl Server {
             return Ok(None);
         }
         let options = LinkOptions { audience: Audience::Session, headers: headers.clone(), initialize };
-        let link = match self.pool.lease(Key::Session(id), || self.connector.another(era, options)).await {
-            Ok(link) => link,
-            Err(failure) => {
-                return self.borrow(caller, headers, failure).await.map(|_| None).map_err(|failure| {
-                    match failure {
-                        // It took the adapter's own.
-                        Failure::NotSent(Fault::NotMcp) => Failure::invalid_params(
-                            "The server refused this initialize: check its capabilities and clientInfo",
-                        ),
-                        failure => failure,
-                    }
-                });
-            }
-        };
+        let link =
+            match self.pool.lease(Key::Session(id), caller, || self.connector.another(era, options)).await {
+                Ok(link) => link,
+                Err(failure) => {
+                    return self.borrow(caller, headers, failure).await.map(|_| None).map_err(|failure| {
+                        match failure {
+                            // It took the adapter's own.
+                            Failure::NotSent(Fault::NotMcp) => Failure::invalid_params(
+                                "The server refused this initialize: check its capabilities and clientInfo",
+                            ),
+                            failure => failure,
+                        }
+                    });
+                }
+            };
         if !link.channel.is_stateful() {
             self.end_session(id);
             return Ok(None);
@@ -141,11 +145,13 @@ impl Server {
         &self,
         caller: &Caller,
         headers: &HeaderMap,
-        extensions: Object,
+        capabilities: Object,
     ) -> Result<Lease, Failure> {
-        let declared = (!extensions.is_empty()).then(|| extensions.clone().into());
+        let declared = (!capabilities.is_empty()).then(|| capabilities.clone().into());
+        let audience =
+            if asking_capabilities(&capabilities).is_empty() { Audience::Everyone } else { Audience::Caller };
         let key = Key::Caller(caller.clone(), self.transport().forwarded(headers), declared);
-        self.http_session(caller, headers, key, || LinkOptions::new(Audience::Everyone, extensions)).await
+        self.http_session(caller, headers, key, || LinkOptions::new(audience, capabilities)).await
     }
 
     async fn http_session(
@@ -160,7 +166,7 @@ impl Server {
         }
         match self
             .pool
-            .lease(key, || self.connector.another(Era::Legacy, options().on_behalf_of(headers)))
+            .lease(key, caller, || self.connector.another(Era::Legacy, options().on_behalf_of(headers)))
             .await
         {
             Err(failure) => Box::pin(self.borrow(caller, headers, failure)).await,
@@ -171,7 +177,9 @@ impl Server {
     /// The one that the legacy clients of a dual-era server share.
     async fn shared_legacy_process(&self) -> Result<Lease, Failure> {
         self.pool
-            .lease(Key::Everyone, || self.connector.another(Era::Legacy, self.connector.for_everyone()))
+            .lease(Key::Everyone, &Caller::operator(), || {
+                self.connector.another(Era::Legacy, self.connector.for_everyone())
+            })
             .await
     }
 
@@ -179,11 +187,14 @@ impl Server {
     /// one client's mistake would settle the matter for all.
     async fn speaks_legacy(&self, primary: &Link) -> Result<bool, Failure> {
         let probe = || async {
-            let opened = if self.per_caller || self.transport().has_sessions() {
+            let opened = if self.transport().has_sessions() {
                 self.connector.another(Era::Legacy, self.connector.for_everyone()).await.map(drop)
             } else {
                 self.shared_legacy_process().await.map(drop)
             };
+            if self.per_caller {
+                self.pool.close(&Key::Everyone);
+            }
             match opened {
                 Ok(()) => Ok(true),
                 Err(Failure::NotSent(Fault::NotMcp | Fault::HttpStatus(400..=406))) => Ok(false),

@@ -73,6 +73,11 @@ impl Connector {
         }
     }
 
+    /// Whether the server was last seen to speak only a legacy revision, and to remember its clients.
+    pub(super) fn is_legacy_with_state(&self) -> bool {
+        self.is_stateful.load(Ordering::Relaxed) && self.verdict.lock().is_none_or(|it| it.era == Era::Legacy)
+    }
+
     /// Names no capability for questions, since one could reach the wrong person.
     pub(super) fn for_everyone(&self) -> LinkOptions {
         let capabilities =
@@ -101,7 +106,9 @@ impl Connector {
         let unprobed = if self.transport.owns_process() { OnUnknown::Fails } else { OnUnknown::Refuses };
         let on_unknown = self.verdict.lock().map_or(unprobed, |verdict| verdict.on_unknown);
         // Boxed, or every call that might need a link would carry the room for opening one.
-        self.in_time(Box::pin(self.open_as(Verdict { era, on_unknown }, &options))).await
+        let opened = self.in_time(Box::pin(self.open_as(Verdict { era, on_unknown }, &options))).await;
+        let has_own_headers = !self.transport.forwarded(&options.headers).is_empty();
+        opened.map_err(|failure| if has_own_headers { failure.with_forwarded_headers() } else { failure })
     }
 
     /// Whatever goes wrong in a handshake, no client's request was sent.
@@ -109,7 +116,7 @@ impl Connector {
         let connected =
             timeout(self.startup_timeout, connect).await.unwrap_or(Err(Failure::NotSent(Fault::Silent)));
         connected.map_err(|failure| match failure {
-            Failure::Throttled(_) => failure,
+            Failure::Throttled(_) | Failure::CredentialRefused(_) => failure,
             other => Failure::NotSent(fault_of(&other)),
         })
     }

@@ -7,7 +7,6 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::Server;
-use super::handshake::fault_of;
 use super::link::Link;
 use super::pool::Lease;
 use crate::adapter::core::caller::Caller;
@@ -37,6 +36,23 @@ impl Server {
         loan.link.upgrade().filter(|link| link.channel.calls.fault().is_none()).map(Lease::shared)
     }
 
+    /// The primary session was opened without any caller's headers.
+    fn can_lend(&self, primary: &Link, headers: &HeaderMap) -> bool {
+        let is_open_session = self.transport().has_sessions()
+            && primary.profile.era == Era::Legacy
+            && primary.channel.calls.fault().is_none();
+        is_open_session && self.transport().forwarded(headers).is_empty()
+    }
+
+    /// If it does, it is not full, and refused the caller's for another reason.
+    async fn takes_own_session(&self) -> bool {
+        !self
+            .connector
+            .another(Era::Legacy, self.connector.for_everyone())
+            .await
+            .is_err_and(|it| says_full(&it))
+    }
+
     /// After `failure` to open a session for a caller, lends it the primary link if the server takes no more.
     pub(super) async fn borrow(
         &self,
@@ -44,21 +60,8 @@ impl Server {
         headers: &HeaderMap,
         failure: Failure,
     ) -> Result<Lease, Failure> {
-        let is_full =
-            |it: &Failure| matches!(fault_of(it), Fault::NotMcp | Fault::HttpStatus(400 | 409 | 500 | 503));
         let primary = self.primary().await?;
-        // The session was opened without the caller's headers. Nor is the server full if it takes the adapter's own.
-        if !self.transport().has_sessions()
-            || primary.profile.era == Era::Modern
-            || primary.channel.calls.fault().is_some()
-            || !self.transport().forwarded(headers).is_empty()
-            || !is_full(&failure)
-            || !self
-                .connector
-                .another(Era::Legacy, self.connector.for_everyone())
-                .await
-                .is_err_and(|it| is_full(&it))
-        {
+        if !self.can_lend(&primary, headers) || !says_full(&failure) || self.takes_own_session().await {
             return Err(failure);
         }
         let mut loan = self.borrower.0.lock();
@@ -85,4 +88,9 @@ impl Server {
             }
         }
     }
+}
+
+fn says_full(failure: &Failure) -> bool {
+    matches!(failure, Failure::NotSent(Fault::NotMcp | Fault::HttpStatus(400 | 409 | 500 | 503)))
+        || matches!(failure, Failure::Throttled(it) if it.status.is_server_error())
 }

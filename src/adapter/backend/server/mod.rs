@@ -15,6 +15,7 @@ mod pool;
 mod supervisor;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 pub use changes::Changes;
 use connect::Connector;
@@ -29,7 +30,6 @@ use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::lists::Digests;
 use crate::adapter::core::live_limits::LiveLimits;
-use crate::adapter::telemetry::CallCounter;
 use crate::adapter::transport::Transport;
 use crate::api::{ServerSummary, StdioMode, ToolSummary};
 use crate::contract::{Fault, Toolset, Workload};
@@ -65,7 +65,9 @@ pub struct Server {
     state: watch::Sender<State>,
     pool: Pool,
     per_caller: bool,
-    catalog: catalog::Catalog,
+    pub catalog: catalog::Catalog,
+    /// How often the server failed after it had been ready.
+    pub crashes: AtomicU64,
     borrower: last_session::Borrower,
 }
 
@@ -82,6 +84,7 @@ impl Server {
             pool: Pool::new(transport.clone(), capacity, idle_timeout),
             per_caller: transport.owns_process() && stdio.mode == StdioMode::PerCaller,
             catalog: catalog::Catalog::new(transport.clone()),
+            crashes: AtomicU64::new(0),
             borrower: Default::default(),
             connector: Connector::new(transport, workload.startup_timeout.0, limits),
         }
@@ -89,10 +92,6 @@ impl Server {
 
     fn transport(&self) -> &Transport {
         &self.connector.transport
-    }
-
-    pub fn counter(&self) -> &CallCounter {
-        &self.connector.shared.counter
     }
 
     /// The primary link, after a short wait if the server is being replaced.
@@ -114,7 +113,7 @@ impl Server {
         if request.method != method::CALL_TOOL {
             return Ok(());
         }
-        Ok(self.catalog.check(&*self.primary().await?, headers, request).await?)
+        self.catalog.check(&*self.primary().await?, headers, request).await.map_err(Failure::BadRequest)
     }
 
     /// A legacy client's headers, with the `Mcp-Param-*` that a modern HTTP server expects of the request.

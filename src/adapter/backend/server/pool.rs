@@ -1,5 +1,8 @@
 //! Links that belong to one caller: opened on first use, and closed when idle or to make room.
+//!
+//! A link whose client has a call or a stream open never makes room: no official SDK recovers from a lost session.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +16,7 @@ use super::link::Link;
 use crate::adapter::core::caller::Caller;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::adapter::core::shares::{Holding, who_gives_way};
 use crate::adapter::core::tokens::SessionId;
 use crate::adapter::transport::{Forwarded, Transport};
 use crate::contract::Fault;
@@ -21,23 +25,24 @@ use crate::protocol::json::{Json, Object};
 /// Whose link it is.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Key {
-    /// The legacy process that a dual-era server's legacy clients share.
+    /// The legacy process that a dual-era server's legacy clients share, or that shows whether it takes them.
     Everyone,
-    /// A caller's process, or its HTTP session that has these headers and declares these extensions.
+    /// A caller's process, or its HTTP session that has these headers and declares these capabilities.
     Caller(Caller, Forwarded, Option<Json>),
-    /// One of a caller's HTTP sessions that declare these capabilities, each lent to one call at a time.
-    Exclusive(Caller, Forwarded, Json, u64),
+    /// One of the anonymous callers' HTTP sessions that declare these capabilities, each lent to one call at a time.
+    Exclusive(Forwarded, Json, u64),
     Session(SessionId),
 }
 
 impl Key {
     /// Whether the two differ at most in which of the sessions they name.
     fn is_like(&self, other: &Self) -> bool {
-        matches!((self, other), (Self::Exclusive(a, b, c, _), Self::Exclusive(x, y, z, _)) if (a, b, c) == (x, y, z))
+        matches!((self, other), (Self::Exclusive(a, b, _), Self::Exclusive(x, y, _)) if (a, b) == (x, y))
     }
 }
 
 struct Slot {
+    owner: Caller,
     link: OnceCell<Arc<Link>>,
     usage: Mutex<Usage>,
 }
@@ -51,6 +56,11 @@ impl Slot {
     fn idle_since(&self) -> Option<Instant> {
         let usage = self.usage.lock();
         (usage.holders == 0).then_some(usage.since)
+    }
+
+    /// Since when its client has had neither a call nor a stream open.
+    fn unused_since(&self) -> Option<Instant> {
+        self.idle_since().filter(|_| self.link.get().is_none_or(|link| !link.channel.calls.has_listeners()))
     }
 
     /// Whether its link has ended, or never opened and nobody is opening it.
@@ -108,11 +118,6 @@ impl Lease {
     pub fn link(&self) -> Arc<Link> {
         self.link.clone()
     }
-
-    /// An open stream keeps a link from timing out, but not from making room for another.
-    pub fn for_stream(self) -> Arc<Link> {
-        self.link
-    }
 }
 
 impl std::ops::Deref for Lease {
@@ -139,9 +144,10 @@ impl Pool {
     pub async fn lease<F: Future<Output = Result<Link, Failure>>>(
         &self,
         key: Key,
+        owner: &Caller,
         connect: impl FnOnce() -> F,
     ) -> Result<Lease, Failure> {
-        let hold = self.hold(key)?;
+        let hold = self.hold(key, owner)?;
         let open = || async {
             let link = Arc::new(Box::pin(connect()).await?);
             self.monitor(hold.0.clone(), link.clone());
@@ -158,9 +164,10 @@ impl Pool {
         Some(Lease { link: slot.link.get()?.clone(), _hold: Some(Hold::new(slot.clone())), turn: None })
     }
 
-    /// Whether the link for `key` is open or opening.
-    pub fn has(&self, key: &Key) -> bool {
-        self.slots.lock().get(key).is_some_and(|slot| !slot.is_spent())
+    /// Whether a link for the caller's modern requests is open or opening.
+    pub fn has_link_of(&self, caller: &Caller) -> bool {
+        let is_callers = |key: &Key| matches!(key, Key::Caller(own, ..) if own == caller);
+        self.slots.lock().iter().any(|(key, slot)| is_callers(key) && !slot.is_spent())
     }
 
     pub fn close(&self, key: &Key) {
@@ -169,7 +176,7 @@ impl Pool {
         }
     }
 
-    fn hold(&self, key: Key) -> Result<Hold, Failure> {
+    fn hold(&self, key: Key, owner: &Caller) -> Result<Hold, Failure> {
         let mut slots = self.slots.lock();
         // The one last used, so that a client that makes one call at a time keeps its session.
         if matches!(key, Key::Exclusive(..)) {
@@ -185,14 +192,12 @@ impl Pool {
         }
         slots.retain(|_, slot| !slot.is_spent());
         if slots.len() >= self.capacity {
-            let idle = slots.values().filter_map(|slot| Some((slot.idle_since()?, slot)));
-            let (_, oldest) = idle.min_by_key(|(since, _)| *since).ok_or(Failure::Busy(
-                "busy processes or sessions (for stdio, raise spec.stdio.maxProcesses)",
-            ))?;
-            oldest.close();
+            let resource = "processes or sessions in use (for stdio, raise spec.stdio.maxProcesses)";
+            to_close(&slots, owner).ok_or(Failure::Busy(resource))?.close();
             slots.retain(|_, slot| !slot.is_spent());
         }
         let slot = Arc::new(Slot {
+            owner: owner.clone(),
             link: OnceCell::new(),
             usage: Mutex::new(Usage { holders: 0, since: Instant::now() }),
         });
@@ -208,8 +213,7 @@ impl Pool {
             let calls = &link.channel.calls;
             let expiry = async {
                 loop {
-                    let idle =
-                        slot.idle_since().filter(|_| !calls.has_listeners()).map(|since| since.elapsed());
+                    let idle = slot.unused_since().map(|since| since.elapsed());
                     match idle_timeout.checked_sub(idle.unwrap_or_default()) {
                         Some(left) => sleep(left).await,
                         None => return,
@@ -245,6 +249,19 @@ impl Pool {
             slot.close();
         }
     }
+}
+
+/// An unused link of the caller who has most, and of those the longest unused.
+fn to_close<'s>(slots: &'s HashMap<Key, Arc<Slot>>, asker: &Caller) -> Option<&'s Slot> {
+    let (slots, mut held) = (Vec::from_iter(slots.values()), HashMap::<_, usize>::new());
+    for slot in &slots {
+        *held.entry(&slot.owner).or_default() += 1;
+    }
+    let unused = slots.iter().enumerate().filter_map(|(index, slot)| {
+        let thing = (Reverse(slot.unused_since()?), index);
+        Some(Holding { held: held[&slot.owner], is_askers: slot.owner == *asker, is_idle: true, thing })
+    });
+    who_gives_way(held.get(asker).map_or(1, |own| own + 1), unused).map(|(_, index)| &**slots[index])
 }
 
 fn busy_before(slots: &Mutex<HashMap<Key, Arc<Slot>>>, number: u64) -> bool {

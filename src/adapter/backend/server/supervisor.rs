@@ -1,6 +1,7 @@
 //! Keeps the primary link alive.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -90,7 +91,7 @@ impl Server {
             }
         };
         if has_served && fault != Fault::HttpStatus(429) {
-            self.counter().count_crash();
+            self.crashes.fetch_add(1, Ordering::Relaxed);
             // A process's end is counted where it is seen.
             if !self.transport().owns_process() {
                 METRICS.server_failures.inc();

@@ -9,7 +9,8 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::adapter::core::{limits, memory};
+use crate::adapter::core::memory;
+use crate::adapter::core::shares::HangUp;
 
 static TURN: AtomicU64 = AtomicU64::new(0);
 
@@ -35,8 +36,8 @@ impl IdleConnections {
         true
     }
 
-    fn thin_out(&self) {
-        while self.0.lock().len() > limits::SPARED_CONNECTIONS {
+    fn thin_out(&self, spared: usize) {
+        while self.0.lock().len() > spared {
             self.evict_one();
         }
     }
@@ -60,6 +61,12 @@ impl Place {
     }
 }
 
+impl HangUp for Place {
+    fn hang_up(&self) {
+        self.evicted.cancel();
+    }
+}
+
 impl Drop for Place {
     fn drop(&mut self) {
         self.leave();
@@ -69,6 +76,10 @@ impl Drop for Place {
 impl ConnectionSlot {
     pub fn busy(&self) {
         self.0.leave();
+    }
+
+    pub fn connection(&self) -> Arc<dyn HangUp> {
+        self.0.clone()
     }
 
     fn idle(&self) {
@@ -87,8 +98,8 @@ impl ConnectionSlot {
     pub async fn until_evicted(&self, mut connection: impl Future<Output = ()> + Unpin) {
         let watched = poll_fn(|context| {
             let progress = connection.poll_unpin(context);
-            if memory::is_short() {
-                self.0.all.thin_out();
+            if let Some(spared) = memory::spared_connections() {
+                self.0.all.thin_out(spared);
             }
             progress
         });

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::challenge;
 use crate::adapter::core::caller::{AuthMethod, Identity};
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
 use crate::adapter::core::lists::{self, Digests};
 use crate::api::AccessRule;
 use crate::contract::Policy;
@@ -34,6 +35,17 @@ pub enum Need {
 
 impl Need {
     pub const NOTHING: Self = Self::Grants(Vec::new());
+
+    /// The tool that is called.
+    pub fn tool(&self) -> Option<&str> {
+        if let Self::Grants(grants) = self
+            && let [(Thing::Tool, name)] = &grants[..]
+        {
+            Some(name)
+        } else {
+            None
+        }
+    }
 
     pub fn of(request: &Invocation) -> Self {
         let one = |thing, members: &Object, key| Some(vec![(thing, members.text(key)?.into_owned())]);
@@ -88,9 +100,7 @@ impl Need {
 
 pub fn check(policy: &Policy, identity: &Identity, need: &Need) -> Result<(), Failure> {
     match need {
-        Need::Grants(grants) => {
-            grants.iter().try_for_each(|(thing, name)| check_one(policy, identity, *thing, name))
-        }
+        Need::Grants(wanted) if is_restricted(policy) => check_grants(policy, identity, wanted),
         Need::Unclear if is_restricted(policy) => {
             Err(Failure::refused("Name the tool, prompt or resource once, as a string"))
         }
@@ -105,27 +115,58 @@ fn is_restricted(policy: &Policy) -> bool {
     policy.access.is_some() || !policy.disabled_tools.is_empty()
 }
 
-fn check_one(policy: &Policy, identity: &Identity, thing: Thing, name: &str) -> Result<(), Failure> {
-    if thing == Thing::Tool && policy.disabled_tools.iter().any(|pattern| matches_pattern(pattern, name)) {
-        return Err(Failure::Forbidden("This tool is turned off by spec.disabledTools"));
+/// One challenge names the scopes for all that is wanted.
+fn check_grants(policy: &Policy, identity: &Identity, wanted: &[(Thing, String)]) -> Result<(), Failure> {
+    let lengths = || wanted.iter().map(|(_, name)| name.len());
+    if lengths().max() > Some(limits::MATCHED_NAME) || lengths().sum::<usize>() > limits::MATCHED_NAMES {
+        let [one, all] = [limits::MATCHED_NAME, limits::MATCHED_NAMES].map(|bytes| bytes >> 10);
+        return Err(Failure::refused(format!(
+            "Use names and URIs of at most {one} KiB each, and {all} KiB together"
+        )));
     }
-    let Some(rules) = &policy.access else { return Ok(()) };
-    if thing == Thing::Resource && has_dot_segment(name) {
-        return Err(Failure::Forbidden(
-            "A URI with . or .. segments could leave what was granted: send it without them",
-        ));
+    let mut needed = Vec::new();
+    for (thing, name) in wanted {
+        if let Some(refusal) = ban(policy, *thing, name) {
+            return Err(Failure::Forbidden(refusal));
+        }
+        if !is_granted(policy, identity, *thing, name) {
+            let lacking =
+                |rule: &&AccessRule| rule.scopes.iter().filter(|it| !identity.scopes.contains(&it.0)).count();
+            let rules = policy
+                .access
+                .iter()
+                .flatten()
+                .filter(|rule| is_for(rule, identity) && grants(rule, *thing, name));
+            let nearest = rules
+                .min_by_key(lacking)
+                .ok_or(Failure::Forbidden("No rule in spec.access grants this to you"))?;
+            needed.extend(&nearest.scopes);
+        }
     }
-    let lacking =
-        |rule: &AccessRule| rule.scopes.iter().filter(|scope| !identity.scopes.contains(&scope.0)).count();
-    match rules
-        .iter()
-        .filter(|rule| grants(rule, thing, name) && is_for(rule, identity))
-        .min_by_key(|rule| lacking(rule))
-    {
-        Some(rule) if lacking(rule) == 0 => Ok(()),
-        Some(rule) => Err(challenge::step_up(policy, &rule.scopes)),
-        None => Err(Failure::Forbidden("No rule in spec.access grants this to you")),
+    if needed.is_empty() { Ok(()) } else { Err(challenge::step_up(policy, identity, &needed)) }
+}
+
+/// Why nobody may use it.
+fn ban(policy: &Policy, thing: Thing, name: &str) -> Option<&'static str> {
+    match thing {
+        Thing::Tool if policy.disabled_tools.iter().any(|pattern| matches_pattern(pattern, name)) => {
+            Some("This tool is turned off by spec.disabledTools")
+        }
+        Thing::Resource if policy.access.is_some() && has_dot_segment(name) => {
+            Some("A URI with . or .. segments could leave what was granted: send it without them")
+        }
+        _ => None,
     }
+}
+
+/// It is asked whose a rule is before its patterns are matched, which costs far more.
+fn is_granted(policy: &Policy, who: &Identity, thing: Thing, name: &str) -> bool {
+    let is_met =
+        |rule: &AccessRule| rule.scopes.iter().all(|it| who.scopes.contains(&it.0)) && is_for(rule, who);
+    policy
+        .access
+        .as_ref()
+        .is_none_or(|rules| rules.iter().any(|rule| is_met(rule) && grants(rule, thing, name)))
 }
 
 fn grants(rule: &AccessRule, thing: Thing, name: &str) -> bool {
@@ -187,9 +228,9 @@ pub fn list_digests(policy: &Policy) -> Digests {
 pub fn filter(policy: &Policy, identity: &Identity, method: &str, mut result: Object) -> Object {
     if let Some((member, key, thing)) = listing(method).filter(|_| is_restricted(policy)) {
         let allowed = |item: &Json| {
-            item.object()
-                .and_then(|item| item.read::<String>(key))
-                .is_some_and(|name| check_one(policy, identity, thing, &name).is_ok())
+            item.object().and_then(|item| item.read::<String>(key)).is_some_and(|name| {
+                ban(policy, thing, &name).is_none() && is_granted(policy, identity, thing, &name)
+            })
         };
         result.set(
             member,
@@ -223,7 +264,7 @@ mod tests {
             subject: "shop/ada".into(),
             groups,
             scopes,
-            expires: None,
+            ..Identity::default()
         };
         for (conditions, granted) in [
             ("everyone: true,", true),

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::scopes;
+use crate::adapter::core::caller::Identity;
 use crate::adapter::core::failure::{Challenge, Failure};
 use crate::api::Scope;
 use crate::contract::{METADATA_PATH, Policy};
@@ -24,8 +26,9 @@ pub fn invalid_token(policy: &Policy, cause: &str) -> Failure {
     ))
 }
 
-pub fn step_up(policy: &Policy, scopes: &[Scope]) -> Failure {
-    let scopes: Vec<_> = scopes.iter().map(|scope| scope.0.as_str()).collect();
+pub fn step_up(policy: &Policy, who: &Identity, needed: &[&Scope]) -> Failure {
+    let scopes = scopes::next(policy, who, needed);
+    let scopes = Vec::from_iter(scopes.iter().map(String::as_str));
     let message = format!("This needs a token with the scopes: {}", scopes.join(" "));
     Failure::InsufficientScope(challenge(policy, Some("insufficient_scope"), &scopes, message))
 }
@@ -43,16 +46,7 @@ fn challenge(policy: &Policy, error: Option<&str>, scopes: &[&str], message: Str
 }
 
 fn advertised(policy: &Policy) -> Vec<&str> {
-    let mut scopes: Vec<_> = policy
-        .auth
-        .oidc
-        .iter()
-        .flat_map(|provider| &provider.advertised_scopes)
-        .map(|scope| scope.0.as_str())
-        .collect();
-    scopes.sort_unstable();
-    scopes.dedup();
-    scopes
+    scopes::first(policy).into_iter().collect()
 }
 
 fn metadata_url(policy: &Policy) -> Option<String> {

@@ -21,7 +21,8 @@ pub fn check_lane(policy: &Policy, sent: &HeaderMap, asked: Option<&str>) -> Res
     if time_left(policy) != Some(Duration::ZERO) {
         return Ok(());
     }
-    Err(unsupported(asked.or(headers::single(sent, &headers::VERSION)?).unwrap_or(LAST_VERSION_WITH_BATCHES)))
+    let version = headers::single(sent, &headers::VERSION).map_err(Failure::BadRequest)?;
+    Err(unsupported(asked.or(version).unwrap_or(LAST_VERSION_WITH_BATCHES)))
 }
 
 /// These headers are not required of a legacy client, but a gateway may act on them, so one that

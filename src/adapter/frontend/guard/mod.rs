@@ -6,17 +6,18 @@ pub mod body;
 pub mod challenge;
 pub mod cors;
 pub mod legacy;
-pub mod load;
 pub mod modern;
 mod origin;
+mod rate;
+mod scopes;
 
 use std::sync::Arc;
 
 use auth::Authenticator;
 pub use auth::Issuers;
 use http::{HeaderMap, HeaderValue, header};
-use load::Rates;
 pub use origin::AllowedOrigins;
+use rate::Rates;
 
 use crate::adapter::core::caller::{Authenticated, Caller};
 use crate::adapter::core::failure::Failure;
@@ -103,8 +104,9 @@ pub fn era(headers: &HeaderMap, message: Option<&Message>) -> Result<Era, Failur
     let by_body = matches!(message, Some(Message::Request(_, it) | Message::Notification(it)) if it.meta.has(meta::VERSION));
     // The header of an `initialize` says nothing yet, and the official servers do not read it.
     let is_handshake = matches!(message, Some(Message::Request(_, it)) if it.method == method::INITIALIZE);
-    let by_header = headers::single(headers, &headers::VERSION)?.is_some_and(|version| {
-        !LEGACY_VERSIONS.contains(&version) && version != FIRST_DRAFT && !is_handshake
-    });
+    let by_header =
+        headers::single(headers, &headers::VERSION).map_err(Failure::BadRequest)?.is_some_and(|version| {
+            !LEGACY_VERSIONS.contains(&version) && version != FIRST_DRAFT && !is_handshake
+        });
     Ok(if by_body || by_header { Era::Modern } else { Era::Legacy })
 }

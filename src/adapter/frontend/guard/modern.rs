@@ -15,11 +15,11 @@ pub fn check_request(sent: &HeaderMap, request: &Invocation) -> Result<(), Failu
     if request.meta.object(meta::CAPABILITIES).is_none() {
         return Err(missing(meta::CAPABILITIES, "an object"));
     }
-    headers::require(sent, &headers::VERSION, &version)?;
+    headers::require(sent, &headers::VERSION, &version).map_err(Failure::BadRequest)?;
     if version != MODERN_VERSION {
         return Err(unsupported(&version));
     }
-    headers::check_mirrors(sent, request)?;
+    headers::check_mirrors(sent, request).map_err(Failure::BadRequest)?;
     if method::is_legacy_only(&request.method) || request.method.starts_with("notifications/") {
         return Err(RpcError::method_not_found(&request.method).into());
     }
@@ -31,7 +31,7 @@ pub fn check_request(sent: &HeaderMap, request: &Invocation) -> Result<(), Failu
 
 /// The specification asks for no header on a notification, but one that is sent must be true.
 pub fn check_notification(sent: &HeaderMap, notification: &Invocation) -> Result<(), Failure> {
-    Ok(headers::check_optional_method(sent, notification)?)
+    headers::check_optional_method(sent, notification).map_err(Failure::BadRequest)
 }
 
 fn missing(key: &str, kind: &str) -> Failure {

@@ -5,13 +5,16 @@ use std::collections::HashSet;
 use bytes::Bytes;
 use futures::future::join_all;
 use http::StatusCode;
+use parking_lot::Mutex;
 
 use super::SessionRequest;
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::memory::Claim;
 use crate::adapter::core::reply::{FinalResponse, Outbox, Response};
 use crate::adapter::core::{limits, reply};
 use crate::adapter::frontend::guard;
 use crate::adapter::frontend::request::ClientRequest;
+use crate::protocol::json::Object;
 use crate::protocol::message::{Malformed, Message};
 use crate::protocol::names::meta;
 use crate::protocol::{Era, LAST_VERSION_WITH_BATCHES};
@@ -37,13 +40,15 @@ pub async fn batch(request: SessionRequest, items: Vec<Bytes>) -> Result<Respons
     let expects_responses =
         messages.iter().any(|message| matches!(message, Ok(Message::Request(..)) | Err(_)));
 
-    let (outbox, pending) = reply::open(&request.client.headers);
+    let (outbox, pending) = request.client.outbox();
     let work = request.client.endpoint.drain.work.clone().spawn(async move {
-        let serve = |message| serve(&request, &outbox, message);
-        let responses: Vec<_> =
-            join_all(messages.into_iter().map(serve)).await.into_iter().flatten().collect();
+        let gathered = Mutex::default();
+        let serve = |message| serve(&request, &outbox, &gathered, message);
+        let responses = Vec::from_iter(join_all(messages.into_iter().map(serve)).await.into_iter().flatten());
         if !responses.is_empty() {
-            outbox.finish(FinalResponse::batch(&responses)).await;
+            let array = FinalResponse::batch(&responses);
+            drop((responses, gathered));
+            outbox.finish(array).await;
         }
     });
     if !expects_responses {
@@ -75,14 +80,27 @@ fn batch_item(request: &ClientRequest, text: &Bytes) -> Result<Message, Malforme
     }
 }
 
-/// A stream gets each response as it comes. For a client that takes none, it is returned for the array.
+/// A stream gets each response as it comes. For a client that takes none, it is returned for the array, if
+/// there is room to copy it with the bytes that are `gathered` already.
 async fn serve(
     request: &SessionRequest,
     outbox: &Outbox,
+    gathered: &Mutex<(usize, Claim)>,
     message: Result<Message, Malformed>,
 ) -> Option<Vec<u8>> {
+    let gather = |result: Object| {
+        let (size, claim) = &mut *gathered.lock();
+        if !outbox.streams() && !claim.response(Some(&request.client.claimant), *size + result.size()) {
+            return Err(Failure::NoMemory);
+        }
+        *size += result.size();
+        Ok(result)
+    };
     let response = match message {
-        Ok(Message::Request(id, call)) => request.answer(outbox, id, call).await?,
+        Ok(Message::Request(id, call)) => {
+            let outcome = request.answer(outbox, &id, call).await?;
+            request.final_response(&id, outcome.and_then(gather))
+        }
         Err(Malformed { id, error }) => FinalResponse::new(id.as_ref(), Err(error.into()), Era::Legacy),
         Ok(other) => {
             _ = request.take(other).await.inspect_err(|failure| request.client.record.failed(None, failure));

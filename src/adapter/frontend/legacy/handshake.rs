@@ -39,7 +39,7 @@ pub async fn initialize(request: &ClientRequest, id: Id, mut call: Invocation) -
     Ok(response)
 }
 
-/// All of them if they fit a token, or else the ones that the protocol defines.
+/// As many as fit a token: all, or the protocol's own with the extensions, or the protocol's own alone.
 fn carried_capabilities(all: &Object) -> Value {
     let core = asking_capabilities(all).with_some("roots", all.get("roots").cloned());
     let fitting = [all.clone(), core.clone().with_all(&passive_capabilities(all)), core]

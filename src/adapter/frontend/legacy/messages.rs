@@ -21,27 +21,21 @@ use crate::protocol::names::method;
 
 impl SessionRequest {
     /// Serves a request. A cancelled one gets no response.
-    pub(super) async fn answer(
-        &self,
-        outbox: &Outbox,
-        id: Id,
-        mut request: Invocation,
-    ) -> Option<FinalResponse> {
+    pub(super) async fn answer(&self, outbox: &Outbox, id: &Id, mut request: Invocation) -> Option<Outcome> {
         let permit = match self.client.admit(Era::Legacy, &mut request) {
             Ok(permit) => permit,
-            Err(refusal) => return Some(self.final_response(&id, Err(refusal))),
+            Err(refusal) => return Some(Err(refusal)),
         };
         let mut registration = self.client.endpoint.sessions.register(self.session.id, Some(id.clone()));
-        let work = pin!(self.serve(outbox, &id, request));
-        let outcome = tokio::select! {
+        let work = pin!(self.serve(outbox, id, request));
+        tokio::select! {
             biased;
-            outcome = self.client.call(&permit, work) => outcome,
-            () = registration.cancelled() => return None,
-        };
-        Some(self.final_response(&id, outcome))
+            outcome = self.client.call(&permit, work) => Some(outcome),
+            () = registration.cancelled() => None,
+        }
     }
 
-    fn final_response(&self, id: &Id, outcome: Outcome) -> FinalResponse {
+    pub(super) fn final_response(&self, id: &Id, outcome: Outcome) -> FinalResponse {
         self.client.record.outcome(id, &outcome);
         FinalResponse::in_session(id, outcome)
     }
@@ -52,12 +46,7 @@ impl SessionRequest {
         }
         let headers = &self.client.headers;
         if headers.keys().any(|name| name.as_str().starts_with(PARAM_PREFIX)) {
-            let checked = self.client.endpoint.backend.check_param_headers(headers, &request).await;
-            // A legacy client would get any other error of the protocol with the status 200.
-            checked.map_err(|failure| match failure {
-                Failure::Rpc(mismatch) => Failure::BadRequest(mismatch),
-                other => other,
-            })?;
+            self.client.endpoint.backend.check_param_headers(headers, &request).await?;
         }
         let (endpoint, context) = (&self.client.endpoint, self.client.context());
         if let Some(change) = StateChange::asked_by(&request).transpose()?
@@ -83,7 +72,7 @@ impl SessionRequest {
         } else {
             Some(endpoint.backend.accept_change(&context, &self.session, change.subscription()).await?)
         };
-        endpoint.sessions.change(self.session.id, change).await?;
+        endpoint.sessions.change(self.session.id, context.caller, change).await?;
         self.offer(message).await;
         Ok(Object::default())
     }

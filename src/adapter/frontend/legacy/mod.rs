@@ -54,16 +54,18 @@ pub async fn without_id(request: &ClientRequest) -> Result<Session, Failure> {
     if request.endpoint.backend.needs_session_id().await? {
         return Err(Failure::malformed(NEEDS_ID));
     }
-    let version = headers::single(&request.headers, &headers::VERSION)?.unwrap_or(LAST_VERSION_WITH_BATCHES);
+    let version = headers::single(&request.headers, &headers::VERSION)
+        .map_err(Failure::BadRequest)?
+        .unwrap_or(LAST_VERSION_WITH_BATCHES);
     Ok(Session::new(version, json!({}), Value::Null))
 }
 
 /// A legacy client that drops its connection has not cancelled, so the task goes on without it.
 pub fn serve(request: SessionRequest, id: Id, call: Invocation) -> Pending {
-    let (outbox, pending) = reply::open(&request.client.headers);
+    let (outbox, pending) = request.client.outbox();
     request.client.endpoint.drain.work.clone().spawn(async move {
-        if let Some(response) = request.answer(&outbox, id, call).await {
-            outbox.finish(response).await;
+        if let Some(outcome) = request.answer(&outbox, &id, call).await {
+            outbox.finish(request.final_response(&id, outcome)).await;
         }
     });
     pending

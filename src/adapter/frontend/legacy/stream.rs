@@ -7,7 +7,7 @@ use tokio::time::sleep;
 use super::{SessionRequest, bookmark};
 use crate::adapter::backend::FeedSource;
 use crate::adapter::core::failure::Failure;
-use crate::adapter::core::reply::{self, FinalResponse, Outbox, Response};
+use crate::adapter::core::reply::{FinalResponse, Outbox, Response};
 use crate::adapter::frontend::guard::legacy::time_left;
 use crate::adapter::frontend::sessions::{Registration, Signal};
 use crate::protocol::Era;
@@ -17,7 +17,7 @@ use crate::protocol::subscription::Filter;
 /// The stream ends with its feed, or when this replica leaves, and the client opens another.
 pub async fn stream(request: SessionRequest) -> Result<Response, Failure> {
     let client = &request.client;
-    let (outbox, pending) = reply::open(&client.headers);
+    let (outbox, pending) = client.outbox();
     if !outbox.streams() {
         return Err(Failure::Accept);
     }
@@ -54,9 +54,10 @@ async fn follow(
     mut registration: Registration<'_>,
 ) -> Result<(), Failure> {
     let SessionRequest { client, session, .. } = request;
-    let (_counted, endpoint) = (client.count_stream()?, &client.endpoint);
+    let (endpoint, context) = (&client.endpoint, client.context());
     let state = || endpoint.sessions.state(session.id).unwrap_or_default();
-    let open = || Box::pin(source.open(Filter::legacy(state().subscriptions), &client.headers));
+    let _counted = client.count_stream(state().size())?;
+    let open = || Box::pin(source.open(Filter::legacy(state().subscriptions), context.client()));
     let (mut feed, mut seen) = (open().await?, state().lists.unwrap_or(session.lists));
     outbox.begin().await;
     Box::pin(bookmark::send(request, outbox)).await;
@@ -79,7 +80,7 @@ async fn follow(
                 for list in lists {
                     outbox.notify(&Invocation::list_changed(list)).await;
                 }
-                endpoint.sessions.told(session.id, seen);
+                endpoint.sessions.told(session.id, &client.who.caller, seen);
             }
         }
     }

@@ -9,7 +9,7 @@ use crate::adapter::core::reply;
 use crate::adapter::core::reply::Response;
 use crate::adapter::frontend::connection::Request;
 use crate::adapter::frontend::endpoint::Endpoint;
-use crate::adapter::telemetry::{Gauges, METRICS};
+use crate::adapter::telemetry::{Gauges, METRICS, audit_log};
 use crate::contract::{DRAINED_PATH, Fault, LIVE_PATH, METRICS_PATH, READY_PATH, SERVER_LIVE_PATH};
 
 pub async fn handle(endpoint: Arc<Endpoint>, request: Request) -> Response {
@@ -42,6 +42,8 @@ fn unready(endpoint: &Endpoint) -> Option<String> {
         Some("the adapter is stopping".into())
     } else if endpoint.settings.now().policy_digest.is_none() {
         Some("the policy is unreadable".into())
+    } else if let Some(cause) = audit_log::fault() {
+        Some(format!("the audit log cannot be written: {cause}"))
     } else {
         match endpoint.backend.health() {
             Health::Ready => None,
@@ -56,8 +58,8 @@ fn gauges(endpoint: &Endpoint) -> Gauges {
     Gauges {
         is_server_up: endpoint.backend.health() == Health::Ready,
         is_disabled: settings.policy().disabled,
-        calls_in_flight: endpoint.calls.count(),
+        calls_in_flight: endpoint.calls.held(),
         calls_in_flight_limit: settings.policy().per_replica.in_flight,
-        open_streams: endpoint.streams.count(),
+        open_streams: endpoint.streams.held(),
     }
 }

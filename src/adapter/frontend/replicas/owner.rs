@@ -1,4 +1,4 @@
-//! Which replica has, or is to start, a modern caller's process.
+//! Which replica has, or is to start, a modern caller's process or HTTP session.
 
 use std::net::SocketAddr;
 
@@ -12,6 +12,7 @@ use crate::adapter::backend::{Affinity, Health};
 use crate::adapter::core::caller::Caller;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::frontend::endpoint::Endpoint;
+use crate::adapter::telemetry::audit_log;
 use crate::contract::digest;
 
 const MAX_OWNERSHIP: usize = 64;
@@ -36,7 +37,10 @@ impl Ownership {
             .is_some_and(|caller| endpoint.backend.affinity(&Caller(caller.into())) == Affinity::Here)
         {
             Self::Holds
-        } else if endpoint.backend.health() == Health::Ready && !endpoint.drain.begun.is_cancelled() {
+        } else if endpoint.backend.health() == Health::Ready
+            && !endpoint.drain.begun.is_cancelled()
+            && audit_log::fault().is_none()
+        {
             Self::Willing
         } else {
             Self::Unable

@@ -12,6 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::peers::Peers;
+use crate::adapter::core::caller::Caller;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::lists::Lists;
@@ -54,8 +55,13 @@ impl Sessions {
     }
 
     /// Returns once the session's stream, if it is here, follows the change.
-    pub async fn change(&self, session: SessionId, change: StateChange) -> Result<(), Failure> {
-        self.states.lock().write(session, change, now())?;
+    pub async fn change(
+        &self,
+        session: SessionId,
+        caller: &Caller,
+        change: StateChange,
+    ) -> Result<(), Failure> {
+        self.states.lock().write(session, caller, change, now())?;
         let stream = self.active.lock().get(&(session, None)).cloned();
         if let Some(stream) = stream {
             let (done, followed) = oneshot::channel();
@@ -79,12 +85,12 @@ impl Sessions {
     pub fn restore(&self, session: SessionId, state: SessionState) {
         let mut states = self.states.lock();
         if states.by_session.get(&session).is_none_or(|own| own.written < state.written) {
-            states.put(session, state, now());
+            states.put(session, state);
         }
     }
 
-    pub fn told(&self, session: SessionId, lists: Lists) {
-        _ = self.states.lock().write(session, StateChange::Told(lists), now());
+    pub fn told(&self, session: SessionId, caller: &Caller, lists: Lists) {
+        _ = self.states.lock().write(session, caller, StateChange::Told(lists), now());
     }
 
     pub fn all_states(&self) -> HashMap<SessionId, SessionState> {
@@ -105,7 +111,7 @@ impl Sessions {
             let mut states = self.states.lock();
             for (session, state) in theirs {
                 if !states.by_session.contains_key(&session) {
-                    states.put(session, state, now());
+                    states.put(session, state);
                 }
             }
         };

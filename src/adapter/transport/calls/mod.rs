@@ -3,116 +3,44 @@
 //! Clients choose their own ids and progress tokens, and most choose 1. So every call gets a number
 //! that is unique in this adapter, which stands in for both on the way to the server.
 
-use std::collections::BTreeMap;
+mod kinds;
+mod open;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+pub use kinds::{Audience, Event, Purpose};
+pub use open::Queued;
+use open::{OpenCall, OpenCalls};
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, mpsc};
-use tokio::time::Instant;
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
 use crate::adapter::core::live_limits::LiveLimits;
 use crate::adapter::core::reply::Outcome;
-use crate::adapter::core::{limits, memory};
-use crate::adapter::telemetry::CallCounter;
+use crate::adapter::core::shares::Claimant;
 use crate::contract::Fault;
 use crate::protocol::error::RpcError;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::{Answer, Id, Invocation, Message, encode_response};
 use crate::protocol::names::{meta, method};
+use crate::protocol::subscription::{subject, topics_of};
 
 static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
-
-/// Why a request is made.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Purpose {
-    Call,
-    /// A call whose client can be asked questions.
-    Asking,
-    /// A legacy session's GET stream, which is no request at all.
-    Inbox,
-    /// Stays open without keeping the server busy.
-    Listen,
-    /// The adapter's own handshake or probe, which a server answers at once.
-    Housekeeping,
-    /// The adapter's own list or check, which may keep the server busy.
-    OwnCall,
-}
-
-impl Purpose {
-    pub fn is_call(self) -> bool {
-        matches!(self, Self::Call | Self::Asking)
-    }
-
-    fn keeps_server_busy(self) -> bool {
-        self.is_call() || self == Self::OwnCall
-    }
-}
-
-/// Who uses a link, which decides the fate of a message that names no call.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Audience {
-    /// It could be for anyone, so it is for nobody.
-    Everyone,
-    /// One modern caller: it is for the only call that it can be about.
-    Caller,
-    /// One call at a time, of clients that cannot be told apart. The link ends if a call is
-    /// abandoned, or that call's late question would reach the next.
-    OneCall,
-    /// One legacy client: any of its streams will do.
-    Session,
-}
-
-/// What a call hears from the server.
-#[derive(Debug)]
-pub enum Event {
-    Notification(Invocation),
-    /// A legacy server's request to the client.
-    Question(Id, Invocation),
-    Outcome(Outcome),
-}
-
-/// An event, with its share of the call's backlog. Boxed, since each call's channel has room for 32.
-pub type Queued = Box<(Event, Option<OwnedSemaphorePermit>)>;
-
-struct OpenCall {
-    began: Instant,
-    purpose: Purpose,
-    events: mpsc::UnboundedSender<Queued>,
-    backlog: Arc<Semaphore>,
-}
-
-impl OpenCall {
-    fn end(&self, outcome: Outcome) {
-        _ = self.events.send(Box::new((Event::Outcome(outcome), None)));
-    }
-}
-
-#[derive(Default)]
-struct OpenCalls {
-    open: BTreeMap<u64, OpenCall>,
-    fault: Option<Fault>,
-    /// Whether a call that could ask was given up while the server still had it.
-    has_abandoned_asker: bool,
-    /// When each call began that was given up, and that the server has not been seen to get past.
-    abandoned: BTreeMap<u64, Instant>,
-}
 
 pub struct CallTable {
     pub(super) shared: Shared,
     audience: Audience,
     calls: Mutex<OpenCalls>,
     closed: CancellationToken,
-    changes: broadcast::Sender<Arc<Invocation>>,
 }
 
 /// What a table has in common with those of the server's other channels.
 #[derive(Clone, Default)]
 pub struct Shared {
-    pub counter: Arc<CallCounter>,
     pub limits: LiveLimits,
     /// How many responses the channel's process has sent.
     pub answers: Arc<AtomicU64>,
@@ -120,14 +48,7 @@ pub struct Shared {
 
 impl CallTable {
     pub fn new(audience: Audience, shared: Shared) -> Arc<Self> {
-        let changes = broadcast::Sender::new(limits::CHANGES);
-        Arc::new(Self {
-            shared,
-            audience,
-            calls: Mutex::default(),
-            closed: CancellationToken::new(),
-            changes,
-        })
+        Arc::new(Self { shared, audience, calls: Mutex::default(), closed: CancellationToken::new() })
     }
 
     /// The number that the next call, on any link, will get.
@@ -140,29 +61,25 @@ impl CallTable {
         NEXT_NUMBER.fetch_add(1, Ordering::Relaxed)
     }
 
-    pub fn open(&self, purpose: Purpose) -> Result<(u64, mpsc::UnboundedReceiver<Queued>), Fault> {
+    pub fn open(
+        &self,
+        purpose: Purpose,
+        claimant: Option<&Claimant>,
+    ) -> Result<(u64, mpsc::UnboundedReceiver<Queued>), Fault> {
         let mut calls = self.calls.lock();
         if let Some(fault) = &calls.fault {
             return Err(fault.clone());
         }
         let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
-        let (events, receiver) = mpsc::unbounded_channel();
-        calls.open.insert(
-            number,
-            OpenCall {
-                began: Instant::now(),
-                purpose,
-                events,
-                backlog: Arc::new(Semaphore::new(limits::BACKLOG)),
-            },
-        );
+        let (call, receiver) = OpenCall::new(purpose, claimant);
+        calls.open.insert(number, call);
         Ok((number, receiver))
     }
 
     /// Forgets a call. Says whether the server may still be working on it.
     pub fn remove(&self, number: u64) -> bool {
         let mut calls = self.calls.lock();
-        let Some(call) = calls.open.remove(&number) else { return false };
+        let Some(call) = calls.take(number) else { return false };
         if call.purpose.is_call() && calls.abandoned.len() < limits::ABANDONED_CALLS {
             calls.abandoned.insert(number, call.began);
         }
@@ -185,7 +102,7 @@ impl CallTable {
     }
 
     pub fn finish(&self, number: u64, outcome: Outcome) {
-        if let Some(call) = self.calls.lock().open.remove(&number) {
+        if let Some(call) = self.calls.lock().take(number) {
             call.end(outcome);
         }
     }
@@ -197,7 +114,7 @@ impl CallTable {
         let mut calls = self.calls.lock();
         while calls.abandoned.first_entry().filter(|it| *it.key() <= number).map(|it| it.remove()).is_some() {
         }
-        if let Some(call) = calls.open.remove(&number) {
+        if let Some(call) = calls.take(number) {
             call.end(answer.map_err(Failure::Rpc));
         }
     }
@@ -258,10 +175,7 @@ impl CallTable {
             _ if named.is_some() => via.or(named),
             Audience::Session if via.is_none() && is_change => self.newest(Purpose::Inbox),
             Audience::Session => via.or_else(|| self.answerer(None)),
-            _ if is_change => {
-                _ = self.changes.send(Arc::new(notification));
-                return;
-            }
+            _ if is_change => return self.announce(&notification),
             Audience::Caller | Audience::OneCall => via.or_else(|| self.only_call()),
             Audience::Everyone => via,
         };
@@ -285,21 +199,16 @@ impl CallTable {
         calls.next().filter(|_| calls.next().is_none())
     }
 
-    /// Never waits for the client, since one slow reader would stall every call on the process.
     fn queue(&self, number: u64, size: usize, event: Event) {
-        let calls = self.calls.lock();
-        let Some(call) = calls.open.get(&number) else { return };
-        let weight = size.min(limits::BACKLOG).try_into().unwrap_or(u32::MAX);
-        let waiting = size + limits::BACKLOG - call.backlog.available_permits();
-        match call.backlog.clone().try_acquire_many_owned(weight) {
-            Ok(permit) if memory::takes_response(waiting) => {
-                _ = call.events.send(Box::new((event, Some(permit))))
-            }
-            _ if call.backlog.is_closed() => {}
-            _ => {
-                call.backlog.close();
-                call.end(Err(Failure::SlowReader));
-            }
+        if let Some(call) = self.calls.lock().open.get_mut(&number) {
+            call.queue(size, event);
+        }
+    }
+
+    fn announce(&self, change: &Invocation) {
+        let listeners = self.calls.lock().listeners(topics_of(&subject(change)));
+        for number in listeners {
+            self.queue(number, change.size(), Event::Notification(change.clone()));
         }
     }
 
@@ -310,7 +219,7 @@ impl CallTable {
 
     /// Whether a request is waiting for its response.
     pub fn has_requests(&self) -> bool {
-        self.calls.lock().open.values().any(|call| call.purpose != Purpose::Inbox)
+        self.calls.lock().open.values().any(|call| !matches!(call.purpose, Purpose::Inbox | Purpose::Changes))
     }
 
     /// `spec.limits.timeout`.
@@ -346,15 +255,21 @@ impl CallTable {
         self.closed.run_until_cancelled(work).await
     }
 
-    /// A legacy server's change notifications, from now on.
-    pub fn changes(&self) -> broadcast::Receiver<Arc<Invocation>> {
-        self.changes.subscribe()
+    /// Gives a listener a legacy server's changes of these topics, from now on.
+    pub fn listen(&self, number: u64, topics: Vec<String>) {
+        self.calls.lock().listen(number, topics);
     }
 
     /// Whether a client is waiting to hear of changes.
     pub fn has_listeners(&self) -> bool {
-        self.changes.receiver_count() > 0
-            || self.newest(Purpose::Listen).or(self.newest(Purpose::Inbox)).is_some()
+        let listens =
+            |call: &OpenCall| matches!(call.purpose, Purpose::Listen | Purpose::Inbox | Purpose::Changes);
+        self.calls.lock().open.values().any(listens)
+    }
+
+    /// Whose memory the messages for a call are.
+    pub fn claimant(&self, number: u64) -> Option<Claimant> {
+        self.calls.lock().open.get(&number)?.claimant.clone()
     }
 
     /// Whether the server may still be working on a call with a lower number. One that does a thing at a

@@ -9,7 +9,7 @@ fn progress(token: u64, padding: usize) -> Message {
 #[test]
 fn a_log_line_that_names_no_call_reaches_nobody() {
     let calls = CallTable::new(Audience::Everyone, Shared::default());
-    let (_, mut events) = calls.open(Purpose::Call).unwrap();
+    let (_, mut events) = calls.open(Purpose::Call, None).unwrap();
     calls.deliver(Message::Notification(Invocation::new(method::LOG, Object::default())), None);
     assert!(events.try_recv().is_err());
 }
@@ -17,8 +17,8 @@ fn a_log_line_that_names_no_call_reaches_nobody() {
 #[test]
 fn a_slow_reader_loses_its_own_call_and_no_other() {
     let calls = CallTable::new(Audience::Everyone, Shared::default());
-    let (slow, mut slow_events) = calls.open(Purpose::Call).unwrap();
-    let (other, mut other_events) = calls.open(Purpose::Call).unwrap();
+    let (slow, mut slow_events) = calls.open(Purpose::Call, None).unwrap();
+    let (other, mut other_events) = calls.open(Purpose::Call, None).unwrap();
     for _ in 0..20 {
         calls.deliver(progress(slow, limits::BACKLOG / 4), None);
     }
@@ -40,7 +40,7 @@ fn a_question_that_names_no_call_goes_only_where_it_must_belong() {
     ] {
         let calls = CallTable::new(audience, Shared::default());
         let ((_, mut asking), (_, mut listing)) =
-            (calls.open(Purpose::Asking).unwrap(), calls.open(Purpose::Call).unwrap());
+            (calls.open(Purpose::Asking, None).unwrap(), calls.open(Purpose::Call, None).unwrap());
         let refusal =
             calls.deliver(Message::Request(Id::from(1), Invocation::new(method, Object::default())), None);
         assert_eq!(
@@ -55,12 +55,12 @@ fn a_question_that_names_no_call_goes_only_where_it_must_belong() {
 #[test]
 fn a_session_lent_to_one_call_is_not_lent_again_if_that_call_was_abandoned() {
     let calls = CallTable::new(Audience::OneCall, Shared::default());
-    let (finished, _events) = calls.open(Purpose::Asking).unwrap();
+    let (finished, _events) = calls.open(Purpose::Asking, None).unwrap();
     calls.finish(finished, Ok(Object::default()));
     calls.remove(finished);
-    let (abandoned, _events) = calls.open(Purpose::Asking).unwrap();
+    let (abandoned, _events) = calls.open(Purpose::Asking, None).unwrap();
     calls.remove(abandoned);
-    assert!(calls.open(Purpose::Asking).is_err());
+    assert!(calls.open(Purpose::Asking, None).is_err());
 }
 
 #[tokio::test(start_paused = true)]
@@ -69,7 +69,7 @@ async fn a_call_that_was_given_up_keeps_the_server_busy_until_it_moves_on_or_the
     shared.limits.set(&policy);
     let calls = CallTable::new(Audience::Everyone, shared);
     let give_up = || {
-        let (number, _events) = calls.open(Purpose::Call).unwrap();
+        let (number, _events) = calls.open(Purpose::Call, None).unwrap();
         calls.remove(number);
         number
     };
@@ -79,4 +79,18 @@ async fn a_call_that_was_given_up_keeps_the_server_busy_until_it_moves_on_or_the
     assert_eq!([second, u64::MAX].map(|probe| calls.busy_before(probe)), [false, true]);
     tokio::time::advance(policy.timeout()).await;
     assert!(!calls.busy_before(u64::MAX));
+}
+
+#[test]
+fn a_change_reaches_only_those_who_listen_for_it_however_many_others_there_are() {
+    let calls = CallTable::new(Audience::Everyone, Shared::default());
+    let (number, mut events) = calls.open(Purpose::Changes, None).unwrap();
+    calls.listen(number, vec!["file:///mine".into(), "file:///mine/a".into()]);
+    for uri in (0..100_000).map(|n| format!("file:///other/{n}")).chain(["file:///mine/a".into()]) {
+        let update = Invocation::new(method::RESOURCE_UPDATED, Object::default().with("uri", uri.as_str()));
+        calls.deliver(Message::Notification(update), None);
+    }
+    assert!(matches!(events.try_recv().unwrap().0, Event::Notification(_)) && events.try_recv().is_err());
+    calls.remove(number);
+    assert!(calls.calls.lock().listeners(["file:///mine"].into_iter()).is_empty());
 }

@@ -9,7 +9,9 @@ use hyper::body::Incoming;
 
 use super::status::Status;
 use crate::adapter::core::failure::{Failure, Throttled};
-use crate::adapter::core::{limits, memory};
+use crate::adapter::core::limits;
+use crate::adapter::core::memory::Claim;
+use crate::adapter::core::shares::Claimant;
 use crate::adapter::telemetry::METRICS;
 use crate::adapter::transport::calls::CallTable;
 use crate::contract::Fault;
@@ -29,6 +31,9 @@ pub struct Messages {
     /// None for a body that is one text.
     pub events: Option<Box<sse::Reader>>,
     texts: VecDeque<Line>,
+    /// Whose call it answers, and the memory of the message that is being read.
+    pub claimant: Option<Claimant>,
+    memory: Claim,
     lacked_memory: bool,
     salvaged: VecDeque<Message>,
     /// Whether a body that is no message speaks of a session.
@@ -47,6 +52,8 @@ impl Messages {
             body: Some(body),
             events: has_content_type(&head.headers, EVENT_STREAM).then(Box::default),
             texts: VecDeque::new(),
+            claimant: None,
+            memory: Claim::default(),
             lacked_memory: false,
             salvaged: VecDeque::new(),
             mentions_session: false,
@@ -71,7 +78,7 @@ impl Messages {
                     false => return Ok(None),
                 },
                 (None, None) => match self.body.take() {
-                    Some(body) => Line::Whole(read_whole(body, limit).await?),
+                    Some(body) => Line::Whole(self.read_whole(body, limit).await?),
                     None => return Ok(None),
                 },
             };
@@ -109,11 +116,26 @@ impl Messages {
         let (Some(body), Some(events)) = (&mut self.body, &mut self.events) else { return false };
         let Some(Ok(frame)) = body.frame().await else { return false };
         if !events.is_skipping() {
-            self.lacked_memory = !memory::takes_response(events.held());
+            self.lacked_memory = !self.memory.response(self.claimant.as_ref(), events.held());
         }
         let room = if self.lacked_memory { limit.min(limits::SMALL_MESSAGE) } else { limit };
         self.texts.extend(events.feed_skipping(&frame.into_data().unwrap_or_default(), room));
         true
+    }
+
+    async fn read_whole(&mut self, mut body: Incoming, limit: usize) -> Result<Bytes, Failure> {
+        let mut text = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|_| Failure::Interrupted(Fault::Disconnected))?;
+            text.extend_from_slice(&frame.into_data().unwrap_or_default());
+            if text.len() > limit {
+                return Err(Failure::ResponseTooLarge(limit));
+            }
+            if !self.memory.response(self.claimant.as_ref(), text.len()) {
+                return Err(Failure::NoMemory);
+            }
+        }
+        Ok(text.into())
     }
 
     pub fn is_stream(&self) -> bool {
@@ -140,19 +162,4 @@ impl Messages {
 pub fn mentions_session(text: &str) -> bool {
     let text = format!("{text:.1024}").to_ascii_lowercase();
     ["session", "initiali"].iter().any(|word| text.contains(word))
-}
-
-async fn read_whole(mut body: Incoming, limit: usize) -> Result<Bytes, Failure> {
-    let mut text = Vec::new();
-    while let Some(frame) = body.frame().await {
-        let frame = frame.map_err(|_| Failure::Interrupted(Fault::Disconnected))?;
-        text.extend_from_slice(&frame.into_data().unwrap_or_default());
-        if text.len() > limit {
-            return Err(Failure::ResponseTooLarge(limit));
-        }
-        if !memory::takes_response(text.len()) {
-            return Err(Failure::NoMemory);
-        }
-    }
-    Ok(text.into())
 }

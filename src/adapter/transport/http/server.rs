@@ -19,7 +19,7 @@ use crate::protocol::headers::PARAM_PREFIX;
 const USUAL_HEADERS: usize = 12;
 const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];
 
-/// The callers' headers that `forwardHeaders` lets through.
+/// Those of a client's headers that go on to the server.
 pub type Forwarded = Vec<(HeaderName, HeaderValue)>;
 
 pub struct HttpServer {
@@ -138,6 +138,10 @@ impl HttpServer {
             client.get_all(name).iter().map(|value| (name.clone(), value.clone())).collect::<Vec<_>>()
         };
         self.forwarded.iter().flat_map(values).collect()
+    }
+
+    pub(super) fn is_any_forwarded(&self, passed: &Forwarded) -> bool {
+        passed.iter().any(|(name, _)| self.forwarded.contains(name))
     }
 
     /// Only listed headers pass, because some servers let a header choose the tenant or their own upstream's URL.

@@ -79,6 +79,10 @@ pub fn claimed_origin(token: &str) -> Option<(String, Option<String>)> {
     Some((unverified.claims["iss"].as_str()?.to_owned(), unverified.header.kid))
 }
 
+pub fn declared_type(token: &str) -> Option<String> {
+    jsonwebtoken::decode_header(token).ok()?.typ
+}
+
 pub fn expiry(claims: &Value) -> Option<u64> {
     claims["exp"].as_f64().map(|expiry| (expiry as u64).saturating_add(LEEWAY_SECONDS + 1))
 }

@@ -2,9 +2,9 @@
 
 mod issuer;
 mod jwt;
+mod kind;
 mod verified;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
@@ -14,7 +14,7 @@ use jwt::KeySet;
 use serde_json::Value;
 use verified::{Moment, Verified};
 
-use super::challenge;
+use super::{challenge, scopes};
 use crate::adapter::core::caller::{AuthMethod, Authenticated, Identity};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::system::now;
@@ -57,7 +57,7 @@ impl Authenticator {
         let mut identity = Box::pin(self.identify(policy, issuers, token))
             .await?
             .map_err(|cause| challenge::invalid_token(policy, cause))?;
-        identity.scopes = implied(identity.scopes, &policy.auth.scope_implies);
+        identity.scopes = scopes::held(policy, &identity.token_scopes);
         let who = Authenticated::new(identity);
         self.verified.insert(token, who.clone(), moment);
         Ok(who)
@@ -85,9 +85,10 @@ impl Authenticator {
         for provider in auth.oidc.iter().filter(|provider| provider.issuer == issuer) {
             if verdict.is_err() {
                 let keys = issuers.keys(provider, key_id.as_deref()).await?;
-                verdict = keys
-                    .verify(token, &issuer, &provider.audiences)
-                    .and_then(|claims| member(provider, &claims));
+                verdict = keys.verify(token, &issuer, &provider.audiences).and_then(|claims| {
+                    kind::check(jwt::declared_type(token).as_deref(), &claims)
+                        .and_then(|()| member(provider, &claims))
+                });
             }
         }
         Ok(verdict)
@@ -106,7 +107,7 @@ impl Authenticator {
             method: AuthMethod::ApiKey,
             provider,
             subject,
-            scopes: key.scopes.iter().cloned().collect(),
+            token_scopes: key.scopes.iter().cloned().collect(),
             ..Identity::default()
         })
     }
@@ -144,8 +145,12 @@ fn member(provider: &Provider, claims: &Value) -> Result<Identity, &'static str>
             .ok_or("lacks the claim that names its subject")?
             .into(),
         groups: values(claims, &names.groups).map(String::from).collect(),
-        scopes: values(claims, &names.scopes).flat_map(str::split_whitespace).map(String::from).collect(),
+        token_scopes: values(claims, &names.scopes)
+            .flat_map(str::split_whitespace)
+            .map(String::from)
+            .collect(),
         expires: jwt::expiry(claims),
+        ..Identity::default()
     })
 }
 
@@ -158,26 +163,4 @@ fn values<'c>(claims: &'c Value, names: &'c str) -> impl Iterator<Item = &'c str
     found
         .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
         .filter_map(Value::as_str)
-}
-
-fn implied(scopes: BTreeSet<String>, implies: &BTreeMap<String, Vec<String>>) -> BTreeSet<String> {
-    let (mut all, mut unread) = (BTreeSet::new(), Vec::from_iter(scopes));
-    while let Some(scope) = unread.pop() {
-        let more = implies.get(&scope);
-        if all.insert(scope) {
-            unread.extend(more.into_iter().flatten().cloned());
-        }
-    }
-    all
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn implied_scopes_are_followed_through_chains_and_cycles() {
-        let implies = serde_yaml::from_str("{admin: [write], write: [read, admin], other: [x]}").unwrap();
-        assert_eq!(Vec::from_iter(implied(["write".into()].into(), &implies)), ["admin", "read", "write"]);
-    }
 }

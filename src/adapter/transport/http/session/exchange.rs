@@ -49,11 +49,15 @@ impl HttpSession {
     ) -> AbortHandle {
         let client = (!client.is_empty()).then(|| self.server.passed(client));
         let test = if request.method == method::LIST_TOOLS { method::PING } else { method::LIST_TOOLS };
+        let is_callers_key = client.as_ref().is_some_and(|passed| self.server.is_any_forwarded(passed));
         let session = self.clone();
         let exchange = async move {
             let exchange = pin!(session.exchange(Sent { number, purpose, test }, request, client));
             if let Some(Err(failure)) = session.calls.while_open(exchange).await {
-                session.calls.finish(number, Err(failure));
+                session.calls.finish(
+                    number,
+                    Err(if is_callers_key { failure.with_forwarded_headers() } else { failure }),
+                );
             }
         };
         tokio::spawn(exchange).abort_handle()
@@ -119,6 +123,7 @@ impl HttpSession {
     ) -> Result<(Option<Answer>, bool), Failure> {
         let mut has_begun = false;
         loop {
+            response.claimant = self.calls.claimant(number);
             match response.next(Some(number), &self.calls).await? {
                 // A stream may carry another call's response. A body that is one text is about this call.
                 Some(Message::Response(Some(id), answer))

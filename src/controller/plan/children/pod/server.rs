@@ -5,10 +5,9 @@ use serde_json::{Value, json};
 use super::adapter::probe;
 use super::{Part, SERVER, launcher, package, secret_variable, server_security};
 use crate::api::{MCPServer, MCPServerSpec, Transport};
-use crate::contract::{ADMIN_PORT, DRAINED_PATH, SERVER_LIVE_PATH};
+use crate::contract::{ADMIN_PORT, DRAINED_PATH, HOME, PRIVATE_VARIABLE, SERVER_LIVE_PATH, Workload};
 use crate::merge::merged;
 
-const HOME: &str = "/mcp-operator/home";
 const TOKEN_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 pub(super) fn part(server: &MCPServer) -> Part {
@@ -74,6 +73,10 @@ fn variables(spec: &MCPServerSpec) -> Vec<Value> {
     if !variables.iter().any(|variable| variable["name"] == "HOME") {
         variables.insert(0, json!({"name": "HOME", "value": HOME}));
     }
+    // As a variable and not as a flag, which the launcher of an earlier release would refuse.
+    let private = Workload::of(spec).private_folders();
+    variables
+        .extend((!private.is_empty()).then(|| json!({"name": PRIVATE_VARIABLE, "value": private.join(",")})));
     variables
 }
 

@@ -332,6 +332,7 @@ spec:
                           tolerance:
                             description: tolerance is the tolerance on the ratio between the current and desired metric value under which no...
                             nullable: true
+                            pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                             x-kubernetes-int-or-string: true
                         type: object
                       scaleUp:
@@ -369,6 +370,7 @@ spec:
                           tolerance:
                             description: tolerance is the tolerance on the ratio between the current and desired metric value under which no...
                             nullable: true
+                            pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                             x-kubernetes-int-or-string: true
                         type: object
                     type: object
@@ -400,6 +402,7 @@ spec:
                                 averageValue:
                                   description: averageValue is the target value of the average of the metric across all relevant pods (as a...
                                   nullable: true
+                                  pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                   x-kubernetes-int-or-string: true
                                 type:
                                   description: type represents whether the metric type is Utilization, Value, or AverageValue
@@ -407,6 +410,7 @@ spec:
                                 value:
                                   description: value is the target value of the metric (as a quantity).
                                   nullable: true
+                                  pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                   x-kubernetes-int-or-string: true
                               required:
                               - type
@@ -468,6 +472,7 @@ spec:
                                 averageValue:
                                   description: averageValue is the target value of the average of the metric across all relevant pods (as a...
                                   nullable: true
+                                  pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                   x-kubernetes-int-or-string: true
                                 type:
                                   description: type represents whether the metric type is Utilization, Value, or AverageValue
@@ -475,6 +480,7 @@ spec:
                                 value:
                                   description: value is the target value of the metric (as a quantity).
                                   nullable: true
+                                  pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                   x-kubernetes-int-or-string: true
                               required:
                               - type
@@ -551,6 +557,7 @@ spec:
                                 averageValue:
                                   description: averageValue is the target value of the average of the metric across all relevant pods (as a...
                                   nullable: true
+                                  pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                   x-kubernetes-int-or-string: true
                                 type:
                                   description: type represents whether the metric type is Utilization, Value, or AverageValue
@@ -558,6 +565,7 @@ spec:
                                 value:
                                   description: value is the target value of the metric (as a quantity).
                                   nullable: true
+                                  pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                   x-kubernetes-int-or-string: true
                               required:
                               - type
@@ -619,6 +627,7 @@ spec:
                                 averageValue:
                                   description: averageValue is the target value of the average of the metric across all relevant pods (as a...
                                   nullable: true
+                                  pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                   x-kubernetes-int-or-string: true
                                 type:
                                   description: type represents whether the metric type is Utilization, Value, or AverageValue
@@ -626,6 +635,7 @@ spec:
                                 value:
                                   description: value is the target value of the metric (as a quantity).
                                   nullable: true
+                                  pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                   x-kubernetes-int-or-string: true
                               required:
                               - type
@@ -650,6 +660,7 @@ spec:
                                 averageValue:
                                   description: averageValue is the target value of the average of the metric across all relevant pods (as a...
                                   nullable: true
+                                  pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                   x-kubernetes-int-or-string: true
                                 type:
                                   description: type represents whether the metric type is Utilization, Value, or AverageValue
@@ -657,6 +668,7 @@ spec:
                                 value:
                                   description: value is the target value of the metric (as a quantity).
                                   nullable: true
+                                  pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                   x-kubernetes-int-or-string: true
                               required:
                               - type
@@ -758,6 +770,7 @@ spec:
                             divisor:
                               description: Specifies the output format of the exposed resources, defaults to "1"
                               nullable: true
+                              pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                               x-kubernetes-int-or-string: true
                             resource:
                               description: "Required: resource to select"
@@ -1319,90 +1332,22 @@ spec:
                         type: array
                       limits:
                         additionalProperties:
-                          description: |-
-                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                            The serialization format is:
-
-                            ``` <quantity>        ::= <signedNumber><suffix>
-
-                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                            The sign will be omitted unless the number is negative.
-
-                            Examples:
-
-                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                          pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                           x-kubernetes-int-or-string: true
                         description: Limits describes the maximum amount of compute resources allowed.
                         type: object
+                        x-kubernetes-validations:
+                        - message: write a quantity such as 512Mi, 1Gi or 2G with no B, or 250m of a CPU
+                          rule: (!('memory' in self) || type(self.memory) == int || isQuantity(self.memory.trim())) && (!('cpu' in self) || type(self.cpu) == int || isQuantity(self.cpu.trim()))
                       requests:
                         additionalProperties:
-                          description: |-
-                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                            The serialization format is:
-
-                            ``` <quantity>        ::= <signedNumber><suffix>
-
-                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                            The sign will be omitted unless the number is negative.
-
-                            Examples:
-
-                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                          pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                           x-kubernetes-int-or-string: true
                         description: Requests describes the minimum amount of compute resources required.
                         type: object
+                        x-kubernetes-validations:
+                        - message: write a quantity such as 512Mi, 1Gi or 2G with no B, or 250m of a CPU
+                          rule: (!('memory' in self) || type(self.memory) == int || isQuantity(self.memory.trim())) && (!('cpu' in self) || type(self.cpu) == int || isQuantity(self.cpu.trim()))
                     type: object
                   affinity:
                     description: The nodes and pods that the pod is placed with or away from.
@@ -2075,6 +2020,7 @@ spec:
                                       divisor:
                                         description: Specifies the output format of the exposed resources, defaults to "1"
                                         nullable: true
+                                        pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                         x-kubernetes-int-or-string: true
                                       resource:
                                         description: "Required: resource to select"
@@ -2545,87 +2491,13 @@ spec:
                               type: array
                             limits:
                               additionalProperties:
-                                description: |-
-                                  Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                                  The serialization format is:
-
-                                  ``` <quantity>        ::= <signedNumber><suffix>
-
-                                  	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                                  <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                                  	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                                  <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                                  	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                                  <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                                  No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                                  When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                                  Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                                  - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                                  The sign will be omitted unless the number is negative.
-
-                                  Examples:
-
-                                  - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                                  Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                                  Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                                  This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                                pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                 x-kubernetes-int-or-string: true
                               description: Limits describes the maximum amount of compute resources allowed.
                               type: object
                             requests:
                               additionalProperties:
-                                description: |-
-                                  Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                                  The serialization format is:
-
-                                  ``` <quantity>        ::= <signedNumber><suffix>
-
-                                  	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                                  <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                                  	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                                  <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                                  	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                                  <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                                  No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                                  When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                                  Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                                  - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                                  The sign will be omitted unless the number is negative.
-
-                                  Examples:
-
-                                  - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                                  Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                                  Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                                  This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                                pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                 x-kubernetes-int-or-string: true
                               description: Requests describes the minimum amount of compute resources required.
                               type: object
@@ -2973,6 +2845,7 @@ spec:
                                       divisor:
                                         description: Specifies the output format of the exposed resources, defaults to "1"
                                         nullable: true
+                                        pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                         x-kubernetes-int-or-string: true
                                       resource:
                                         description: "Required: resource to select"
@@ -3443,87 +3316,13 @@ spec:
                               type: array
                             limits:
                               additionalProperties:
-                                description: |-
-                                  Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                                  The serialization format is:
-
-                                  ``` <quantity>        ::= <signedNumber><suffix>
-
-                                  	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                                  <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                                  	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                                  <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                                  	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                                  <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                                  No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                                  When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                                  Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                                  - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                                  The sign will be omitted unless the number is negative.
-
-                                  Examples:
-
-                                  - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                                  Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                                  Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                                  This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                                pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                 x-kubernetes-int-or-string: true
                               description: Limits describes the maximum amount of compute resources allowed.
                               type: object
                             requests:
                               additionalProperties:
-                                description: |-
-                                  Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                                  The serialization format is:
-
-                                  ``` <quantity>        ::= <signedNumber><suffix>
-
-                                  	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                                  <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                                  	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                                  <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                                  	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                                  <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                                  No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                                  When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                                  Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                                  - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                                  The sign will be omitted unless the number is negative.
-
-                                  Examples:
-
-                                  - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                                  Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                                  Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                                  This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                                pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                 x-kubernetes-int-or-string: true
                               description: Requests describes the minimum amount of compute resources required.
                               type: object
@@ -4053,90 +3852,22 @@ spec:
                     type: array
                   limits:
                     additionalProperties:
-                      description: |-
-                        Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                        The serialization format is:
-
-                        ``` <quantity>        ::= <signedNumber><suffix>
-
-                        	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                        <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                        	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                        <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                        	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                        <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                        No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                        When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                        Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                        - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                        The sign will be omitted unless the number is negative.
-
-                        Examples:
-
-                        - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                        Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                        Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                        This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                      pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                       x-kubernetes-int-or-string: true
                     description: Limits describes the maximum amount of compute resources allowed.
                     type: object
+                    x-kubernetes-validations:
+                    - message: write a quantity such as 512Mi, 1Gi or 2G with no B, or 250m of a CPU
+                      rule: (!('memory' in self) || type(self.memory) == int || isQuantity(self.memory.trim())) && (!('cpu' in self) || type(self.cpu) == int || isQuantity(self.cpu.trim()))
                   requests:
                     additionalProperties:
-                      description: |-
-                        Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                        The serialization format is:
-
-                        ``` <quantity>        ::= <signedNumber><suffix>
-
-                        	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                        <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                        	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                        <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                        	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                        <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                        No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                        When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                        Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                        - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                        The sign will be omitted unless the number is negative.
-
-                        Examples:
-
-                        - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                        Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                        Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                        This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                      pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                       x-kubernetes-int-or-string: true
                     description: Requests describes the minimum amount of compute resources required.
                     type: object
+                    x-kubernetes-validations:
+                    - message: write a quantity such as 512Mi, 1Gi or 2G with no B, or 250m of a CPU
+                      rule: (!('memory' in self) || type(self.memory) == int || isQuantity(self.memory.trim())) && (!('cpu' in self) || type(self.cpu) == int || isQuantity(self.cpu.trim()))
                 type: object
               rollout:
                 description: What a new revision must pass. One that fails is rolled back, and the spec is left as it is.
@@ -4290,7 +4021,7 @@ spec:
                     type: string
                 type: object
               tls:
-                description: Makes the adapter terminate TLS. Turning it on or off changes the URL and replaces the pods.
+                description: Makes the adapter terminate TLS. Turning it on or off replaces the pods, and then changes the URL.
                 nullable: true
                 properties:
                   secretName:
@@ -4564,6 +4295,7 @@ spec:
                                   divisor:
                                     description: Specifies the output format of the exposed resources, defaults to "1"
                                     nullable: true
+                                    pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                     x-kubernetes-int-or-string: true
                                   resource:
                                     description: "Required: resource to select"
@@ -4585,6 +4317,7 @@ spec:
                         sizeLimit:
                           description: sizeLimit is the total amount of local storage required for this EmptyDir volume.
                           nullable: true
+                          pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                           x-kubernetes-int-or-string: true
                       type: object
                     ephemeral:
@@ -4753,87 +4486,13 @@ spec:
                                   properties:
                                     limits:
                                       additionalProperties:
-                                        description: |-
-                                          Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                                          The serialization format is:
-
-                                          ``` <quantity>        ::= <signedNumber><suffix>
-
-                                          	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                                          <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                                          	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                                          <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                                          	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                                          <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                                          No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                                          When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                                          Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                                          - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                                          The sign will be omitted unless the number is negative.
-
-                                          Examples:
-
-                                          - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                                          Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                                          Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                                          This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                                        pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                         x-kubernetes-int-or-string: true
                                       description: Limits describes the maximum amount of compute resources allowed.
                                       type: object
                                     requests:
                                       additionalProperties:
-                                        description: |-
-                                          Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                                          The serialization format is:
-
-                                          ``` <quantity>        ::= <signedNumber><suffix>
-
-                                          	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                                          <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                                          	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                                          <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                                          	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                                          <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                                          No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                                          When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                                          Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                                          - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                                          The sign will be omitted unless the number is negative.
-
-                                          Examples:
-
-                                          - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                                          Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                                          Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                                          This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                                        pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                         x-kubernetes-int-or-string: true
                                       description: Requests describes the minimum amount of compute resources required.
                                       type: object
@@ -5256,6 +4915,7 @@ spec:
                                             divisor:
                                               description: Specifies the output format of the exposed resources, defaults to "1"
                                               nullable: true
+                                              pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
                                               x-kubernetes-int-or-string: true
                                             resource:
                                               description: "Required: resource to select"
@@ -5544,6 +5204,29 @@ spec:
                     format: uint32
                     minimum: 0.0
                     type: integer
+                  baselineTools:
+                    description: How the pods before it did with each tool that was called.
+                    items:
+                      properties:
+                        callers:
+                          default: []
+                          description: Keyed digests of some of the callers for whom it worked.
+                          items:
+                            type: string
+                          type: array
+                        errorPercent:
+                          description: How likely a call was to end in an error or to be given up, in percent.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        name:
+                          description: The tool's name.
+                          type: string
+                      required:
+                      - errorPercent
+                      - name
+                      type: object
+                    type: array
                   phase:
                     description: Trial, Roll or Soak.
                     type: string
@@ -5667,6 +5350,9 @@ spec:
                       description: Why it failed.
                       nullable: true
                       type: string
+                    takenBack:
+                      description: Whether someone went back from it to an earlier revision.
+                      type: boolean
                     toolChanges:
                       description: How its tools differ from those that served before it.
                       nullable: true
@@ -5694,6 +5380,11 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              observedReferences:
+                additionalProperties:
+                  type: string
+                description: The resourceVersion of each Secret and ConfigMap that this status describes, by Kind/name.
+                type: object
               observedRetry:
                 description: The value of the annotation mcp-operator.dev/retry that this status describes.
                 nullable: true

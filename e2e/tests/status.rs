@@ -86,6 +86,7 @@ async fn a_pod_that_cannot_run_says_why() {
         (format!("{STDIO} volumeMounts: [{{name: absent, mountPath: /a}}]"), "Rejected", "absent"),
         (format!("{STDIO} env: [{{name: A}}, {{name: A}}]"), "Rejected", "duplicate"),
         (format!("{STDIO} envFrom: [{{configMapRef: {{name: absent}}}}]"), "ConfigMapMissing", "absent"),
+        (format!("{STDIO} resources: {{limits: {{memory: 512m}}}}"), "OutOfMemory", "write 512Mi"),
         // The schema allows this port, but it does not fit the operator's types.
         (format!("{STDIO} pod: {{initContainers: [{{name: a, livenessProbe: {{tcpSocket: {{port: 3000000000}}}}}}]}}"), "InvalidSpec", "spec.pod.initContainers[0]"),
     ])
@@ -126,4 +127,22 @@ async fn stray_output_and_an_exposed_port_are_warnings() {
             (&json!(["echo", "locate"]), &json!("1.0"))
         );
     }
+}
+
+#[tokio::test]
+async fn a_name_that_matches_nothing_is_a_warning() {
+    let namespace = Namespace::new("typos").await;
+    let server = namespace
+        .server(
+            "server",
+            &format!("{STDIO} disabledTools: [locat], access: [{{provider: peple, tools: [echo]}}]"),
+        )
+        .await;
+    let warnings = server.until("Serving").await.0["warnings"].take();
+    let expected = [r#"turns off nothing: is it "locate"?"#, "spec.access[0] matches no caller"];
+    for (warning, words) in warnings.as_array().unwrap().iter().zip(expected) {
+        assert!(warning.as_str().unwrap().contains(words), "{warnings}");
+        server.until_event("Warning", "NeedsAttention", words).await;
+    }
+    assert_eq!(warnings.as_array().unwrap().len(), expected.len());
 }

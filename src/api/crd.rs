@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::MCPServer;
+use super::{MCPServer, quantity};
 
 /// Fields whose types come from Kubernetes. Their full documentation would take the CRD past the
 /// 256 KiB that `kubectl apply` can store.
@@ -41,6 +41,12 @@ pub fn definition() -> Value {
         let own = schema["description"].take();
         visit(schema, &mut |schema| rewrite_description(schema, first_sentence));
         schema["description"] = own;
+    }
+    visit(root, &mut quantity::constrain);
+    for field in ["resources", "pod/properties/adapterResources"] {
+        quantity::explain(
+            root.pointer_mut(&format!("/properties/spec/properties/{field}")).expect("the field exists"),
+        );
     }
     // Tools that wait for a resource would otherwise take a new one, with no status yet, as ready.
     root["properties"]["status"]["default"] = json!({"observedGeneration": -1});

@@ -9,7 +9,7 @@ use kube::core::cel::Validator;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{MCPServer, crd};
+use super::{MCPServer, crd, quantity};
 
 /// The servers in a file, or on standard input for `-`. Objects of other kinds are passed over.
 pub fn read(path: &Path) -> Result<Vec<MCPServer>> {
@@ -60,7 +60,7 @@ pub fn validate(mut object: Value) -> Result<MCPServer> {
 }
 
 /// Does what the API server does before it runs the rules: drops nulls, fills in defaults, and
-/// finds unknown fields and values that are too long.
+/// finds unknown fields, values that are too long, and wrong units.
 fn conform(value: &mut Value, schema: &Value, path: &str, faults: &mut Vec<String>) {
     let length = value.as_array().map(Vec::len).or(value.as_str().map(|text| text.chars().count()));
     if let (Some(length), Some(most)) = (length, schema["maxItems"].as_u64().or(schema["maxLength"].as_u64()))
@@ -90,6 +90,14 @@ fn conform(value: &mut Value, schema: &Value, path: &str, faults: &mut Vec<Strin
                     }
                 }
             }
+        }
+        (Value::Object(members), None) => {
+            for (name, member) in members {
+                conform(member, &schema["additionalProperties"], &format!("{path}.{name}"), faults);
+            }
+        }
+        (Value::String(text), _) if schema["pattern"] == quantity::PATTERN && !quantity::is_valid(text) => {
+            faults.push(format!("{path}: {}", quantity::HELP));
         }
         _ => {}
     }

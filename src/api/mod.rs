@@ -13,6 +13,7 @@ pub mod names;
 mod package;
 mod pod;
 mod policy;
+mod quantity;
 mod reach;
 mod reading;
 mod rollout;
@@ -30,7 +31,9 @@ pub use package::{Package, Requirement};
 pub use policy::{LegacyClients, Limits, PerReplica};
 pub use reading::Reading;
 pub use rollout::{Check, Rollout, Strategy, ToolChanges};
-pub use rollout_state::{Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState};
+pub use rollout_state::{
+    Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState, ToolBaseline,
+};
 pub use spec::{MCPServer, MCPServerSpec, PullPolicy, Transport};
 pub use status::{MCPServerStatus, ServerSummary, ToolSummary, conditions};
 pub use stdio::{Stdio, StdioMode};

@@ -6,6 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::is_default;
+
 #[derive(Clone, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
 pub struct RolloutState {
     /// The release that last passed, to which a failed rollout returns.
@@ -30,6 +32,13 @@ impl RolloutState {
 
     pub fn revision(&self, number: u32) -> Option<&Revision> {
         self.history.iter().find(|revision| revision.number == number)
+    }
+
+    /// The spec's revision, if it was written under this pin and so has never been tried.
+    pub fn held_back(&self, pin: Option<u32>) -> Option<u32> {
+        let (pin, tried) = (pin?, self.candidate.as_ref().map(|it| it.release.revision));
+        let pending = self.history.iter().filter(|it| it.outcome == RevisionOutcome::Pending);
+        pending.map(|it| it.number).rfind(|number| *number != pin && Some(*number) != tried)
     }
 }
 
@@ -63,6 +72,21 @@ pub struct Candidate {
     /// The share of calls that the pods before it failed, in percent.
     #[serde(default)]
     pub baseline_error_percent: u32,
+    /// How the pods before it did with each tool that was called.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub baseline_tools: Vec<ToolBaseline>,
+}
+
+#[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolBaseline {
+    /// The tool's name.
+    pub name: String,
+    /// How likely a call was to end in an error or to be given up, in percent.
+    pub error_percent: u32,
+    /// Keyed digests of some of the callers for whom it worked.
+    #[serde(default)]
+    pub callers: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
@@ -116,6 +140,9 @@ pub struct Revision {
     /// Whether it was ever the good revision.
     #[serde(default)]
     pub has_passed: bool,
+    /// Whether someone went back from it to an earlier revision.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub taken_back: bool,
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,

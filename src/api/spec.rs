@@ -164,7 +164,7 @@ pub struct MCPServerSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub audit: Audit,
 
-    /// Makes the adapter terminate TLS. Turning it on or off changes the URL and replaces the pods.
+    /// Makes the adapter terminate TLS. Turning it on or off replaces the pods, and then changes the URL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
 
@@ -253,9 +253,13 @@ impl MCPServer {
         self.annotations().get(RETRY_ANNOTATION).map(|value| format!("{value:.256}"))
     }
 
-    /// The endpoint inside the cluster.
+    /// The endpoint inside the cluster, as last published.
     pub fn url(&self) -> String {
-        let scheme = if self.spec.tls.is_some() { "https" } else { "http" };
+        let published = self.status.as_ref().and_then(|status| status.url.clone());
+        published.unwrap_or_else(|| self.url_with(if self.spec.tls.is_some() { "https" } else { "http" }))
+    }
+
+    pub(crate) fn url_with(&self, scheme: &str) -> String {
         format!("{scheme}://{}.{}.svc/mcp", self.name_any(), self.namespace().unwrap_or("default".into()))
     }
 

@@ -1,5 +1,7 @@
 //! `status`: what the operator last saw.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,6 +29,10 @@ pub struct MCPServerStatus {
     /// The value of the annotation mcp-operator.dev/retry that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_retry: Option<String>,
+
+    /// The resourceVersion of each Secret and ConfigMap that this status describes, by Kind/name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub observed_references: BTreeMap<String, String>,
 
     /// Available, Ready, Reconciling, Stalled and RolledBack.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -1,5 +1,6 @@
 //! Finding the cluster as kubectl does, and reading a server from it.
 
+use std::fmt::Debug;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -8,6 +9,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::api::names::{self, SERVER_LABEL};
@@ -100,6 +102,15 @@ impl Cluster {
         let manager = PatchParams { field_manager: Some("kubectl-mcp".into()), ..Default::default() };
         let patched = self.servers().patch(name, &manager, &Patch::Merge(patch)).await;
         patched.map(drop).map_err(plain).context("cannot change the server")
+    }
+
+    /// Empty if the object does not exist, and none if it cannot be read. Its content is not fetched.
+    pub async fn version<K>(&self, name: &str) -> Option<String>
+    where
+        K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + DeserializeOwned + Debug,
+    {
+        let object = self.api::<K>().get_metadata_opt(name).await.ok()?;
+        Some(object.and_then(|it| it.metadata.resource_version).unwrap_or_default())
     }
 
     pub async fn pods(&self, server: &str) -> Result<Vec<Pod>> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Verdict;
 use super::cluster::{Cluster, Flags};
-use super::status::{self, Watch};
+use super::status::Watch;
 use crate::api::RolloutState;
 use crate::api::names::RETRY_ANNOTATION;
 use crate::stdout;
@@ -15,7 +15,7 @@ use crate::stdout;
 pub struct Rollback {
     /// The MCPServer
     name: String,
-    /// The revision to pin [default: the last that passed before the one that is wanted now]
+    /// The revision to pin [default: the last that served well before the one that is wanted now]
     #[arg(long, value_name = "REVISION")]
     to: Option<u32>,
     /// Remove the pin, so that the spec's own workload runs
@@ -62,7 +62,7 @@ pub async fn retry(kube: &Flags, Retry { name, watch }: Retry) -> Result<Verdict
 async fn steer(cluster: &Cluster, name: &str, patch: Value, done: &str, watch: &Watch) -> Result<Verdict> {
     cluster.patch(name, patch).await?;
     stdout::text(&format!("{done}\n"))?;
-    Ok(if watch.watch { status::verdict(&watch.follow(cluster, name).await?) } else { Verdict::Yes })
+    Ok(if watch.watch { watch.follow(cluster, name).await?.1 } else { Verdict::Yes })
 }
 
 /// While another revision is wanted than the good one, going back means staying with that.
@@ -73,7 +73,8 @@ fn previous(state: &RolloutState, pinned: Option<u32>) -> Option<u32> {
     if tried.map(|release| release.revision).chain(pinned).any(|wanted| wanted != good) {
         return Some(good);
     }
-    state.history.iter().rfind(|it| it.has_passed && it.number < good).map(|revision| revision.number)
+    let earlier = state.history.iter().filter(|it| it.has_passed && it.number < good);
+    earlier.rev().find(|it| !it.taken_back).map(|revision| revision.number)
 }
 
 #[cfg(test)]
@@ -82,7 +83,7 @@ mod tests {
     use crate::api::{Release, Revision};
 
     #[test]
-    fn going_back_skips_what_never_passed() {
+    fn going_back_skips_what_never_passed_or_was_taken_back() {
         let history = [true, false, true].into_iter().zip(1..);
         let state = |good| RolloutState {
             good: Some(Release { revision: good, template: String::new(), content: String::new() }),
@@ -96,5 +97,11 @@ mod tests {
             [previous(&state(3), None), previous(&state(1), Some(1)), previous(&state(3), Some(2))],
             [Some(1), None, Some(3)]
         );
+
+        let mut state = state(3);
+        state.history[1].has_passed = true;
+        assert_eq!(previous(&state, None), Some(2));
+        state.history[1].taken_back = true;
+        assert_eq!(previous(&state, None), Some(1));
     }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::{Event, Pod};
+use k8s_openapi::api::core::v1::{ConfigMap, Event, Pod, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use kube::api::ListParams;
@@ -13,7 +13,7 @@ use super::Verdict;
 use super::cluster::{Cluster, Flags};
 use super::output::{Output, age, headed, note, table};
 use crate::api::conditions::{READY, ROLLED_BACK, STALLED};
-use crate::api::names::ROLE_LABEL;
+use crate::api::names::{self, ROLE_LABEL};
 use crate::api::{MCPServer, MCPServerStatus};
 use crate::readiness::is_ready;
 
@@ -68,8 +68,16 @@ struct Fault {
 
 pub async fn run(kube: &Flags, Options { name, watch, output }: Options) -> Result<Verdict> {
     let cluster = kube.cluster().await?;
-    let server =
-        if watch.watch { watch.follow(&cluster, &name).await? } else { cluster.server(&name).await? };
+    let (server, result) = if watch.watch {
+        let (server, result) = watch.follow(&cluster, &name).await?;
+        // Whoever watches has changed something, and waits for it to be in effect.
+        let is_held = result == Verdict::Yes && held_back(&server).is_some();
+        (server, if is_held { Verdict::No } else { result })
+    } else {
+        let server = cluster.server(&name).await?;
+        let result = verdict(&server);
+        (server, result)
+    };
     let pods = cluster.pods(&name).await?;
     let summary = Summary {
         status: server.status.clone().unwrap_or_default(),
@@ -79,26 +87,52 @@ pub async fn run(kube: &Flags, Options { name, watch, output }: Options) -> Resu
         name,
     };
     output.print(&summary, || for_people(&server, &summary))?;
-    Ok(verdict(&server))
+    Ok(result)
 }
 
 impl Watch {
     /// Tells each step on stderr, and returns the server as it is at the end.
-    pub async fn follow(&self, cluster: &Cluster, name: &str) -> Result<MCPServer> {
+    pub async fn follow(&self, cluster: &Cluster, name: &str) -> Result<(MCPServer, Verdict)> {
         let (start, mut told) = (Instant::now(), String::new());
         loop {
             let server = cluster.server(name).await?;
-            let news = headline(&server);
+            let (news, result) = match unseen_change(cluster, &server).await {
+                Some(object) => {
+                    (format!("Waiting for the operator to see the change to {object}"), Verdict::NotYet)
+                }
+                None => (headline(&server), verdict(&server)),
+            };
             if news != told {
                 note(&news);
                 told = news;
             }
-            if verdict(&server) != Verdict::NotYet || start.elapsed() > self.timeout {
-                return Ok(server);
+            if result != Verdict::NotYet || start.elapsed() > self.timeout {
+                return Ok((server, result));
             }
             tokio::time::sleep(POLL).await;
         }
     }
+}
+
+/// A Secret or ConfigMap that has changed since the status was written. One that the user may not read is
+/// not one that they have just changed.
+async fn unseen_change(cluster: &Cluster, server: &MCPServer) -> Option<String> {
+    let status = current(server).filter(|_| verdict(server) != Verdict::NotYet)?;
+    for (object, seen) in &status.observed_references {
+        let version = match object.split_once('/').filter(|(_, name)| names::is_possible(name)) {
+            Some(("Secret", name)) => cluster.version::<Secret>(name).await,
+            Some(("ConfigMap", name)) => cluster.version::<ConfigMap>(name).await,
+            _ => None,
+        };
+        if version.is_some_and(|version| version != *seen) {
+            return Some(object.clone());
+        }
+    }
+    None
+}
+
+fn held_back(server: &MCPServer) -> Option<u32> {
+    current(server)?.rollout.held_back(server.spec.rollout.pin_revision)
 }
 
 /// The status, unless it is about an earlier spec or an earlier retry.
@@ -109,7 +143,7 @@ fn current(server: &MCPServer) -> Option<&MCPServerStatus> {
     server.status.as_ref().filter(is_current)
 }
 
-pub fn verdict(server: &MCPServer) -> Verdict {
+fn verdict(server: &MCPServer) -> Verdict {
     match current(server) {
         Some(status) if status.holds(READY) => Verdict::Yes,
         Some(status) if status.holds(STALLED) => Verdict::No,

@@ -109,6 +109,7 @@ impl Keys {
 }
 
 /// What is derived from a server's private key.
+#[derive(Clone)]
 pub struct Signer(hmac::Key);
 
 impl Signer {

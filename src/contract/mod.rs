@@ -8,7 +8,9 @@ mod tools;
 mod workload;
 
 pub use keys::{KeyPurpose, Keys, PeerTls, Signer};
-pub use policy::{Accounts, ApiKey, Credentials, FEATURES, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES};
+pub use policy::{
+    Accounts, ApiKey, Authentication, Credentials, FEATURES, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES,
+};
 pub use report::{CallCounts, CallStats, CheckResults, Fault, Listener, Report, Usage};
 pub use tools::{Tool, ToolChange, Toolset};
 pub use workload::Workload;

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
+use kube::ResourceExt;
 
-use super::plan::children;
 use super::plan::children::Installation;
+use super::plan::{children, warnings};
 use super::runtime::{Run, run};
 use crate::api::{crd, manifest};
 use crate::stdout;
@@ -36,6 +37,11 @@ pub fn main() -> Result<()> {
         Command::Crds => stdout::yaml([crd::definition()]),
         Command::Render { file, installation } => {
             let servers = manifest::read(&file)?;
+            for server in &servers {
+                for warning in warnings::of_spec(&server.spec) {
+                    eprintln!("Warning: MCPServer {}: {warning}", server.name_any());
+                }
+            }
             let children = servers.iter().flat_map(|server| children::preview(server, &installation));
             stdout::yaml(children.map(|child| child.object))
         }

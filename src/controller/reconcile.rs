@@ -1,20 +1,24 @@
 //! One reconcile of one server: observe, plan and execute for the policy, the same for the workload, then status.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use kube::runtime::controller::Action;
+use tokio::time::timeout;
 
 use super::context::{Cache, Cluster, Context};
 use super::plan::status::{self, POLL_UNDERWAY, Summary};
-use super::plan::{self, Now, Observed, PolicyPlan, Problem, RolloutOutcome, StepError};
+use super::plan::{self, Now, Observed, PolicyObserved, PolicyPlan, Problem, RolloutOutcome, StepError};
 use super::{execute, observe};
 use crate::api::{Reading, RolloutState};
 use crate::contract::{Keys, PeerTls};
+
+/// Longer than the API server waits for a webhook, so that status can name the one that does not answer.
+const STEP_TIMEOUT: Duration = Duration::from_secs(35);
 
 pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Result<Action> {
     let Some(uid) = object.uid().filter(|_| object.metadata.deletion_timestamp.is_none()) else {
@@ -26,7 +30,12 @@ pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Res
         return Ok(Action::requeue(POLL_UNDERWAY));
     }
     cache.references.clear();
+    cache.versions.clear();
     let action = rounds(&object, &context, &mut cache).await;
+    if action.is_err() {
+        cache.failures.note(Instant::now());
+    }
+    cache.failures.end_reconcile();
     context.caches.lock().insert(uid, cache);
     action
 }
@@ -45,38 +54,62 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
     }
 
     // The workload round applies the state that is recorded already.
-    let recorded = server.status.as_ref().map(|status| status.rollout.clone()).filter(RolloutState::is_whole);
-    let (installation, is_lost) = (&context.shared.installation, recorded.is_none());
-    let state = match recorded {
-        Some(state) => state,
-        None => plan::recover(server, installation, &observe::remains(cluster).await?, &now().stored()),
-    };
-    let outcome = match (keys, plan::problem::with_spec(&reading)) {
-        (Err(problem), _) | (_, Some(problem)) => Err(problem),
-        (Ok((keys, tls)), None) => {
-            let signer = keys.signer();
-            let observed = Observed::new(server, installation, &signer, &state, &pods);
-            StepError::split(workload_round(cluster, cache, &tls, observed, &policy).await)?
+    let recorded = server.status.as_ref().map(|status| status.rollout.clone()).unwrap_or_default();
+    let is_lost = !recorded.is_whole();
+    let state =
+        if is_lost { step(cache, async |_| recover(cluster).await).await? } else { Ok(recorded.clone()) };
+    let outcome = match (state.clone(), plan::problem::with_spec(&reading), keys) {
+        (Err(problem), ..) => RolloutOutcome::stopped(recorded, problem),
+        (Ok(state), Some(problem), _) => RolloutOutcome::stopped(state, problem),
+        (Ok(state), None, keys) => {
+            let made = match keys {
+                Ok((keys, tls)) => {
+                    let signer = keys.signer();
+                    let observed =
+                        Observed::new(server, &context.shared.installation, &signer, &state, &pods);
+                    step(cache, async |cache| workload_round(cluster, cache, &tls, observed, &policy).await)
+                        .await?
+                }
+                Err(problem) => Err(problem),
+            };
+            made.unwrap_or_else(|it| RolloutOutcome::held_up(server, state, cache.clock.as_ref(), it, now()))
         }
     };
-    let outcome = outcome.unwrap_or_else(|problem| {
+    if !outcome.is_upgrading {
         context.shared.upgrades.set(&server.uid().unwrap_or_default(), false);
-        RolloutOutcome::stopped(state.clone(), problem)
-    });
+    }
 
     // The next state is written last, and only the next reconcile acts on it.
-    let summary =
-        Summary { replicas: pods.serving, policy: policy.digest, withheld: policy.withheld, outcome };
+    let summary = Summary {
+        replicas: pods.serving,
+        policy: policy.digest,
+        withheld: policy.withheld,
+        policy_warnings: policy.warnings,
+        references: cache.versions.clone(),
+        outcome,
+    };
     let status = status::decide(server, &summary, &now().stored());
     if server.status.as_ref() != Some(&status) {
         let mut events = plan::news(server, &status, now().time);
-        events.extend(plan::recovery_notice(server, &state, now().time).filter(|_| is_lost));
+        let recovered = state.as_ref().ok().filter(|_| is_lost);
+        events.extend(recovered.and_then(|state| plan::recovery_notice(server, state, now().time)));
         execute::announce(cluster, &events).await;
         if execute::status(cluster, object, &status::to_store(&reading, &status)).await? {
             cache.superseded = object.resource_version();
         }
     }
+    // While not even status can be written, no deadline runs.
+    cache.clock = summary.outcome.clock;
     Ok(Action::requeue(status::requeue_after(&status, summary.outcome.queued)))
+}
+
+/// The inner error goes into status, and the outer one ends the reconcile.
+async fn step<T>(
+    cache: &mut Cache,
+    work: impl AsyncFnOnce(&mut Cache) -> Result<T, StepError>,
+) -> Result<Result<T, Problem>> {
+    let done = timeout(STEP_TIMEOUT, work(cache)).await.context("there is no answer");
+    cache.failures.split(done.unwrap_or_else(|error| Err(error.into())), Instant::now())
 }
 
 /// Also gives the server's keys, unless they or the policy could not be written.
@@ -85,17 +118,29 @@ async fn policy_round(
     cache: &mut Cache,
     reading: &Reading,
 ) -> Result<(PolicyPlan, Result<(Keys, PeerTls), Problem>)> {
-    let keys = async { execute::keys(cluster, cache, observe::keys(cluster).await?).await };
-    let keys = StepError::split(keys.await)?;
-    let observed = observe::policy(cluster, cache).await?;
-    let plan = plan::policy(reading, &observed, keys.as_ref().ok().map(|(keys, _)| keys.signer()).as_ref());
-    let written = StepError::split(execute::policy(cluster, cache, &plan).await)?;
+    let keys =
+        step(cache, async |cache| execute::keys(cluster, cache, observe::keys(cluster).await?).await).await?;
+    let observed = step(cache, async |cache| Ok(observe::policy(cluster, cache).await?)).await?;
+    let signer = keys.as_ref().ok().map(|(keys, _)| keys.signer());
+    let plan =
+        plan::policy(reading, observed.as_ref().unwrap_or(&PolicyObserved::default()), signer.as_ref());
+    let written = match (observed, &keys) {
+        (Err(problem), _) => Err(problem),
+        // A policy that is made with no keys admits nobody, which is not for an outage to decide.
+        (_, Err(problem)) if problem.reason == plan::REQUEST_FAILED => Err(problem.clone()),
+        _ => step(cache, async |cache| execute::policy(cluster, cache, &plan).await).await?,
+    };
     let (keys, refusal) = match written.and(keys) {
         Ok(keys) => keys,
         Err(problem) => return Ok((plan, Err(problem))),
     };
     let tls = keys.tls()?;
     Ok((PolicyPlan { problem: plan.problem.or(refusal), ..plan }, Ok((keys, tls))))
+}
+
+async fn recover(cluster: Cluster<'_>) -> Result<RolloutState, StepError> {
+    let remains = observe::remains(cluster).await?;
+    Ok(plan::recover(cluster.server, &cluster.context.shared.installation, &remains, &now().stored()))
 }
 
 async fn workload_round(
@@ -114,7 +159,6 @@ async fn workload_round(
     let has_slot = slots.has_room_for(&uid) || !policy.withheld.is_empty();
     let outcome = plan::next(&observed, &plan, &results, has_slot, now())?;
     slots.set(&uid, outcome.is_upgrading);
-    cache.clock.clone_from(&outcome.clock);
     Ok(RolloutOutcome { problem: policy.problem.clone().or(outcome.problem), ..outcome })
 }
 

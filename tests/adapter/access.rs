@@ -85,12 +85,7 @@ async fn a_caller_past_its_rate_gets_429_and_a_full_replica_503() {
 
 #[tokio::test]
 async fn slow_and_idle_connections_make_room_and_a_call_in_flight_keeps_its_own() {
-    let most = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
-    rustix::process::setrlimit(
-        rustix::process::Resource::Nofile,
-        rustix::process::Rlimit { current: most, maximum: most },
-    )
-    .unwrap();
+    crate::support::process::allow_many_descriptors();
     let adapter = Setup::new("").ready().await;
     let (call, address) = (adapter.waiting_call().await, adapter.url.split('/').nth(2).unwrap());
     let mut crowd = Vec::new();

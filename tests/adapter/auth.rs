@@ -18,12 +18,16 @@ const CALLER: &str = "dev.mcp-operator/caller";
 
 /// An adapter that trusts a new issuer, with further fields for the provider and for the spec.
 pub async fn guarded(kind: &str, provider: &str, spec: &str) -> (Adapter, Arc<Issuer>) {
+    trusting(Setup::new(kind), provider, spec).await
+}
+
+pub async fn trusting(setup: Setup, provider: &str, spec: &str) -> (Adapter, Arc<Issuer>) {
     let issuer = Issuer::start("127.0.0.1").await;
     let auth = format!(
         "oidc: [{}], resource: '{AUDIENCE}', scopeImplies: {{write: [read]}}",
         issuer.provider(provider)
     );
-    (Setup::new(kind).spec(&format!("auth: {{{auth}}}, {spec}")).ready().await, issuer)
+    (setup.spec(&format!("auth: {{{auth}}}, {spec}")).ready().await, issuer)
 }
 
 async fn inspect(adapter: &Adapter, token: &str) -> Value {
@@ -55,6 +59,7 @@ async fn every_bad_token_is_refused_with_its_cause() {
         (issuer.token(json!({"nbf": now() + 600})), "not valid yet"),
         (issuer.token(json!({"iss": "https://other.example.com"})), "does not trust"),
         (issuer.token(json!({"sub": null})), "its subject"),
+        (issuer.token(json!({"nonce": "n"})), "is an ID token"),
     ] {
         let (status, _, message) =
             adapter.send(Request::tool("crash", json!({})).bearer(&token)).await.error().await;
@@ -76,7 +81,7 @@ async fn the_challenges_lead_to_the_metadata_and_to_the_missing_scope() {
     );
     let narrow =
         adapter.send(Request::tool("echo", json!({})).bearer(&issuer.token(json!({"scope": "read"})))).await;
-    let step_up = format!(r#"Bearer error="insufficient_scope", scope="write", {metadata}"#);
+    let step_up = format!(r#"Bearer error="insufficient_scope", scope="read write", {metadata}"#);
     assert_eq!((narrow.status, narrow.header("www-authenticate")), (403, Some(&*step_up)));
 
     let document = Request::bare(Method::GET)
@@ -86,6 +91,23 @@ async fn the_challenges_lead_to_the_metadata_and_to_the_missing_scope() {
         .await;
     let expected = json!({"resource": AUDIENCE, "authorization_servers": [issuer.url], "scopes_supported": ["read"], "bearer_methods_supported": ["header"]});
     assert_eq!(document, expected);
+}
+
+#[tokio::test]
+async fn scopes_are_asked_for_from_the_first_sign_in_and_meet_their_short_names() {
+    let rules = format!(
+        "access: [{{scopes: ['{AUDIENCE}/see'], tools: [echo]}}, {{scopes: ['{AUDIENCE}/do'], tools: [work]}}]"
+    );
+    let (adapter, issuer) = guarded("", "claims: {scopes: scp}", &rules).await;
+    let (token, both) =
+        (issuer.token(json!({"scp": "see"})), format!(r#"scope="{AUDIENCE}/do {AUDIENCE}/see""#));
+    let work = Request::tool("work", json!({}));
+    for (call, refusal) in [(work.clone(), 401), (work.bearer(&token), 403)] {
+        let reply = adapter.send(call).await;
+        let challenge = reply.header("www-authenticate").unwrap();
+        assert!(reply.status == refusal && challenge.contains(&both), "{challenge}");
+    }
+    assert_eq!(status(&adapter, &token).await, 200);
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! Starting an adapter and a fixture on loopback, and reading what they log.
 
+use std::io::PipeWriter;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -39,6 +40,7 @@ pub async fn until_gone(pid: &Value) {
 pub struct Setup {
     fixture_flags: String,
     spec: Option<String>,
+    stdout: Option<PipeWriter>,
     pub command: Command,
     pub folder: TempDir,
 }
@@ -54,6 +56,7 @@ impl Setup {
         Self {
             fixture_flags: fixture_flags.replace("FOLDER", folder.path().to_str().unwrap()),
             spec: None,
+            stdout: None,
             command,
             folder,
         }
@@ -72,6 +75,11 @@ impl Setup {
     /// `PerCaller`, with further `stdio` fields.
     pub fn per_caller(self, fields: &str) -> Self {
         self.spec(&format!("auth: {{anonymous: true}}, stdio: {{mode: PerCaller, {fields}}}"))
+    }
+
+    /// Where the audit lines go, in place of the log.
+    pub fn stdout(self, pipe: PipeWriter) -> Self {
+        Self { stdout: Some(pipe), ..self }
     }
 
     pub fn flag(mut self, flag: &str) -> Self {
@@ -97,7 +105,7 @@ impl Setup {
         } else if !self.command.get_args().any(|flag| flag.to_string_lossy().starts_with("--upstream")) {
             self.command.arg("--").arg(fixture()).args(flags);
         }
-        let program = Program::start(&mut self.command, &log);
+        let program = Program::with_stdout(&mut self.command, self.stdout, &log);
         Adapter {
             url: log.url("serving MCP").await,
             admin: log.url("serving probes").await,

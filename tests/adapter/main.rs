@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod access;
+mod audit;
 mod auth;
 mod calls;
 mod guard;
@@ -18,6 +19,8 @@ mod questions;
 mod quirks;
 mod replicas;
 mod scripted;
+mod shares;
+mod state;
 #[path = "../support/mod.rs"]
 mod support;
 mod tasks;

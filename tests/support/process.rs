@@ -1,6 +1,11 @@
 //! A running process, as `/proc` shows it.
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
+
+pub fn allow_many_descriptors() {
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).unwrap();
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Process(pub u32);

@@ -1,6 +1,6 @@
 //! Child processes, and what they log.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, PipeWriter};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
@@ -39,9 +39,13 @@ pub struct Program(Child);
 
 impl Program {
     pub fn start(command: &mut Command, log: &Log) -> Self {
+        Self::with_stdout(command, None, log)
+    }
+
+    pub fn with_stdout(command: &mut Command, stdout: Option<PipeWriter>, log: &Log) -> Self {
         let (output, input) = std::io::pipe().unwrap();
-        let child =
-            command.stdin(Stdio::null()).stdout(input.try_clone().unwrap()).stderr(input).spawn().unwrap();
+        let stdout = stdout.unwrap_or_else(|| input.try_clone().unwrap());
+        let child = command.stdin(Stdio::null()).stdout(stdout).stderr(input).spawn().unwrap();
         let (lines, log) = (BufReader::new(output).lines(), log.clone());
         std::thread::spawn(move || {
             lines

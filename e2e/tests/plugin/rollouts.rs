@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::cluster::{Namespace, STDIO, ctr};
+use crate::cluster::{Namespace, OPEN, STDIO, ctr};
+use crate::rollouts::version;
+use crate::support::Request;
 
 #[tokio::test]
 async fn a_rollout_is_followed_explained_and_taken_back() {
@@ -46,4 +48,28 @@ async fn a_revision_that_failed_for_an_outside_cause_passes_when_it_is_retried()
     ctr(&format!("images tag localhost/fixture:1 {image}")).await;
     namespace.mcp(0, "retry shop --watch").await;
     namespace.mcp(0, "history shop").await.says("2 good Passed");
+}
+
+#[tokio::test]
+async fn a_watch_succeeds_only_with_the_change_in_effect_and_what_was_taken_back_stays_so() {
+    let namespace = Namespace::new("in-effect").await;
+    namespace.kubectl("create secret generic api --from-literal token=first").await;
+    let fields =
+        format!("{STDIO} {OPEN} secrets: [{{name: api, env: {{TOKEN: token}}}}], rollout: {{soak: 1s}}");
+    let server = namespace.server("shop", &fields).await;
+    server.until("Serving").await;
+    namespace.kubectl(r#"patch secret api -p {"stringData":{"token":"second"}}"#).await;
+    namespace.mcp(0, "status shop --watch").await;
+    let token = Request::tool("variable", json!({"name": "TOKEN"}));
+    assert_eq!(server.balancer().await.send(token).await.value().await, "second");
+
+    server.patch(version("2")).await;
+    server.until("Serving").await;
+    namespace.mcp(0, "rollback shop").await.says("pinned to revision 1");
+    namespace.mcp(0, "status shop --watch").await;
+    server.patch(version("3")).await;
+    namespace.mcp(1, "status shop --watch").await.says("holds back revision 3").says("--unpin");
+    namespace.mcp(0, "rollback shop --unpin --watch").await;
+    namespace.mcp(0, "history shop").await.says("2 Passed TakenBack");
+    namespace.mcp(0, "rollback shop").await.says("pinned to revision 1");
 }

@@ -64,3 +64,40 @@ async fn callers_stay_admitted_while_the_key_secret_cannot_be_written() {
     assert!(namespace.get("configmap server-mcp-policy").await["data"].to_string().contains("digest"));
     Request::tool("echo", json!({})).bearer(key).send(&server.url).await.value().await;
 }
+
+#[tokio::test]
+async fn a_write_that_keeps_failing_is_named_meets_its_deadline_and_stops_no_later_edit() {
+    let namespace = Namespace::new("failing-write").await;
+    let server = Transport::Stdio.serving(&namespace, "").await;
+    // A webhook that nothing serves makes the API server answer 500.
+    let webhook = json!({
+        "name": "absent.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "clientConfig": {"url": "https://127.0.0.1:1/"},
+        "rules": [{"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["deployments"]}],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace.0}},
+        "matchConditions": [{"name": "marked", "expression": "'marked' in object.spec.template.metadata.labels"}],
+    });
+    let kind = "ValidatingWebhookConfiguration";
+    let object = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": namespace.0}, "webhooks": [webhook]});
+    namespace.apply(&object.to_string()).await;
+    eventually(async || {
+        let mark = r#"{"spec":{"template":{"metadata":{"labels":{"marked":"a"}}}}}"#;
+        let tried =
+            namespace.try_kubectl(&format!("patch deployment server --dry-run=server -p {mark}"), "").await;
+        require(tried.is_err(), tried)
+    })
+    .await;
+
+    server.patch(json!({"pod": {"labels": {"marked": "a"}}, "rollout": {"deadline": "1h"}})).await;
+    assert!(server.until("RequestFailed").await.message().contains("absent.example.com"));
+    server.patch(json!({"rollout": {"deadline": "1s"}})).await;
+    assert!(server.until("DeadlineExceeded").await.message().contains("absent.example.com"));
+    server
+        .patch(json!({"pod": {"labels": {"marked": null, "other": "a"}}, "rollout": {"deadline": "5m"}}))
+        .await;
+    assert_eq!(
+        server.until("Serving").await.history(),
+        ["1 Passed", "2 Failed DeadlineExceeded", "3 Passed"]
+    );
+    namespace.kubectl(&format!("delete {kind} {}", namespace.0)).await;
+}

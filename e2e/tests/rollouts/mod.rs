@@ -3,8 +3,11 @@
 mod admission;
 mod failures;
 mod interruptions;
+mod leftovers;
 mod recovery;
 mod rotation;
+mod tls;
+mod tool_health;
 mod tools;
 
 use serde_json::{Value, json};

@@ -36,3 +36,17 @@ async fn frozen_tools_change_only_by_approval_and_a_change_while_running_is_repo
     })
     .await;
 }
+
+#[tokio::test]
+async fn tools_that_are_too_many_to_keep_are_frozen_by_their_digest() {
+    let namespace = Transport::Stdio.namespace("thousands").await;
+    let server = Transport::Stdio.serving(&namespace, "args: [--quiet, --tools, thousands]").await;
+    server.patch(json!({"env": super::version("2")["env"], "rollout": {"toolChanges": "Frozen"}})).await;
+    server.until("Serving").await;
+
+    server.patch(json!({"args": ["--quiet", "--tools", "thousands-reworded"]})).await;
+    let refused = server.until("ToolsChanged").await;
+    assert!(refused.message().contains("is over 1 MiB"), "{}", refused.message());
+    server.patch(json!({"rollout": {"approvedTools": refused.0["history"][2]["tools"]}})).await;
+    assert_eq!(server.until("Serving").await.history(), ["1 Passed", "2 Passed", "3 Passed"]);
+}

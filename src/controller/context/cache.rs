@@ -1,6 +1,6 @@
 //! What one reconcile of a server leaves for the next. A new leader starts with none.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::check_runner::{CheckRunner, ToolLister};
 use crate::contract::Report;
 use crate::controller::plan::children::Kind;
-use crate::controller::plan::{PhaseClock, RevisionStore};
+use crate::controller::plan::{Failures, PhaseClock, RevisionStore};
 
 #[derive(Clone, Default)]
 pub struct Cache {
@@ -20,11 +20,21 @@ pub struct Cache {
     pub policy: Option<Arc<str>>,
     /// The Secrets and ConfigMaps that the last reconcile read.
     pub references: HashSet<(Kind, String)>,
+    /// The versions of those that the server reads, as status has them.
+    pub versions: BTreeMap<String, String>,
+    pub failures: Failures,
     pub clock: Option<PhaseClock>,
     pub checks: CheckRunner,
     pub lister: ToolLister,
     /// The version of the server that our last write of its status replaced.
     pub superseded: Option<String>,
+}
+
+impl Cache {
+    /// Notes that the server reads this object, which has no version if it does not exist.
+    pub fn saw(&mut self, kind: Kind, name: &str, version: Option<String>) {
+        self.versions.insert(format!("{kind:?}/{name}"), version.unwrap_or_default());
+    }
 }
 
 /// The last write of one child.

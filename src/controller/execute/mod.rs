@@ -4,26 +4,28 @@ mod apply;
 mod events;
 mod status;
 
+use std::time::Instant;
+
 use anyhow::Result;
 use apply::apply;
 pub use events::announce;
 use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use kube::{Resource, ResourceExt};
 use serde_json::json;
 pub use status::status;
 
 use super::context::{Cache, Cluster};
 use super::plan::children::{self, Kind};
-use super::plan::{PolicyPlan, Problem, REJECTED, Results, StepError, WorkloadPlan, Write};
+use super::plan::{PolicyPlan, Problem, Results, StepError, WorkloadPlan, Write};
 use crate::contract::Keys;
 
 /// Holds `replicas` from when we let go of it until the autoscaler first writes it. A field that
 /// nobody holds is reset to 1.
 const HANDOVER_MANAGER: &str = "mcp-operator-handover";
 
-/// Writes the `stored` keys again, or else new ones. Keys that the pods already have stay good if the
-/// API server refuses that, and come with the refusal.
+/// Writes the `stored` keys again, or else new ones. Keys that the pods already have stay good if that
+/// fails, and come with the problem.
 pub async fn keys(
     cluster: Cluster<'_>,
     cache: &mut Cache,
@@ -31,11 +33,10 @@ pub async fn keys(
 ) -> Result<(Keys, Option<Problem>), StepError> {
     let is_stored = stored.is_some();
     let keys = stored.map_or_else(Keys::generate, Ok)?;
-    match apply(cluster, cache, &children::keys(cluster.server, &keys)).await {
-        Err(StepError::Problem(refusal)) if is_stored && refusal.reason == REJECTED => {
-            Ok((keys, Some(refusal)))
-        }
-        written => written.map(|()| (keys, None)),
+    let written = apply(cluster, cache, &children::keys(cluster.server, &keys)).await;
+    match cache.failures.split(written, Instant::now())? {
+        Err(problem) if !is_stored || !problem.is_from_the_api_server() => Err(problem.into()),
+        written => Ok((keys, written.err())),
     }
 }
 
@@ -59,8 +60,9 @@ pub async fn workload(cluster: Cluster<'_>, cache: &mut Cache, plan: &WorkloadPl
     cache.applied.retain(|key, _| plan.keep.contains(key));
     cache.revisions = plan.revisions.clone();
     for write in &plan.writes {
-        if let Err(problem) = StepError::split(perform(cluster, cache, write).await)?
-            && results.refusals.push_mut(plan.refusal(write, problem)).ends_the_writes()
+        let written = perform(cluster, cache, write).await;
+        if let Err(problem) = cache.failures.split(written, Instant::now())?
+            && results.refusals.push_mut(plan.refusal(cluster.server, write, problem)).ends_the_writes()
         {
             break;
         }
@@ -88,6 +90,11 @@ async fn perform(cluster: Cluster<'_>, cache: &mut Cache, write: &Write) -> Resu
                 .api(Kind::Deployment)
                 .patch(&cluster.server.name_any(), &options, &Patch::Apply(held))
                 .await?;
+        }
+        Write::Adopt { kind, name } => {
+            let owner = cluster.server.controller_owner_ref(&());
+            let patch = Patch::Merge(json!({"metadata": {"ownerReferences": [owner]}}));
+            cluster.api(*kind).patch_metadata(name, &PatchParams::default(), &patch).await?;
         }
         Write::AnnotatePod { pod, key, value } => {
             let patch = Patch::Merge(json!({"metadata": {"annotations": {*key: value}}}));

@@ -56,7 +56,11 @@ async fn credential_sources(cluster: Cluster<'_>, cache: &mut Cache) -> Credenti
         auth.api_keys.iter().flatten().map(|it| &it.secret_name).filter(|name| names::is_possible(name))
     {
         cache.references.insert((Kind::Secret, name.clone()));
-        if let Some(read) = cluster.typed::<Secret>().get_opt(name).await.transpose() {
+        let read = cluster.typed::<Secret>().get_opt(name).await;
+        if let Ok(secret) = &read {
+            cache.saw(Kind::Secret, name, secret.as_ref().and_then(ResourceExt::resource_version));
+        }
+        if let Some(read) = read.transpose() {
             let entries =
                 |secret: Secret| secret.data.into_iter().flatten().map(|(name, key)| (name, key.0)).collect();
             sources.secrets.insert(name.clone(), read.map(entries).map_err(cause));

@@ -33,6 +33,7 @@ pub async fn workload(
     let last = cache.applied.get(&(Kind::Deployment, name.clone()));
     observed.has_handed_over = last.is_some_and(|it| !it.set_replicas && it.replicas > 0)
         && observed.has_child(Kind::Deployment, &name);
+    observed.is_pod_refused = last.is_some_and(|it| children::refusal_of_pods(&it.status).is_some());
     if observed.needs_deployment() {
         observed.deployment = cluster.api(Kind::Deployment).get_opt(&name).await?;
     }
@@ -51,7 +52,7 @@ pub async fn workload(
 }
 
 fn existing_children(cluster: Cluster<'_>) -> Vec<ExistingChild> {
-    let server = cluster.server.name_any();
+    let (server, uid) = (cluster.server.name_any(), cluster.server.uid());
     let all = Kind::ALL.into_iter().flat_map(|kind| {
         cluster.context.children[&kind].of(cluster.server).into_iter().map(move |object| (kind, object))
     });
@@ -61,6 +62,7 @@ fn existing_children(cluster: Cluster<'_>) -> Vec<ExistingChild> {
         uid: object.uid(),
         is_deletable: object.metadata.deletion_timestamp.is_none()
             && children::is_ours(&server, &object.metadata),
+        is_owned: object.owner_references().iter().any(|owner| Some(&owner.uid) == uid.as_ref()),
     })
     .collect()
 }
@@ -93,7 +95,9 @@ async fn read_references(
         BTreeSet::from_iter(observed.workloads().iter().flat_map(|spec| References::of(spec).0.into_keys()));
     for (kind, name) in all.into_iter().filter(|(_, name)| names::is_possible(name)) {
         cache.references.insert((kind, name.clone()));
-        if let Some(object) = cluster.api(kind).get_opt(&name).await? {
+        let object = cluster.api(kind).get_opt(&name).await?;
+        cache.saw(kind, &name, object.as_ref().and_then(ResourceExt::resource_version));
+        if let Some(object) = object {
             let fields = ["data", "binaryData"]
                 .into_iter()
                 .filter_map(|it| object.data.get(it).and_then(Value::as_object));

@@ -4,9 +4,10 @@ use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus};
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::children::{INSTALL_PACKAGE, SERVER};
+use super::children::{INSTALL_PACKAGE, SERVER, refusal_of_pods};
 use super::pods::Replica;
 use super::problem::Problem;
+use super::warnings;
 use crate::api::{MCPServerSpec, Transport};
 use crate::contract::{Fault, Report};
 
@@ -26,21 +27,28 @@ fn replica(spec: &MCPServerSpec, replica: &Replica) -> Option<Problem> {
     }
     let case = Case { spec, replica };
     case.unschedulable()
+        // The runtime fails in many ways under such a limit, and names it in none.
+        .or_else(|| Some(Problem::new("OutOfMemory", warnings::tiny_memory_limit(spec)?)))
         .or_else(|| replica.containers().find_map(|container| case.container(container)))
+        .or_else(|| audit_log(replica.report.as_deref()?))
         .or_else(|| case.server(replica.report.as_deref()?))
+}
+
+fn audit_log(report: &Report) -> Option<Problem> {
+    let message = format!(
+        "An adapter refuses every request until it can write its audit log again ({:.200}): check the disk and the container runtime of its node",
+        report.audit_fault.as_ref()?
+    );
+    Some(Problem::new("AuditLogUnwritable", message))
 }
 
 /// What a Deployment's status says when its pods cannot even be made, or never come up.
 pub fn deployment(status: &Value, selector: &str) -> Option<Problem> {
-    let condition =
-        |kind: &str| status["conditions"].as_array()?.iter().find(|condition| condition["type"] == kind);
-    if let Some(failure) = condition("ReplicaFailure").filter(|condition| condition["status"] == "True") {
-        return Some(Problem::new(
-            "PodRefused",
-            format!("A pod cannot be created: {}", failure["message"].as_str()?),
-        ));
+    if let Some(cause) = refusal_of_pods(status) {
+        return Some(Problem::new("PodRefused", format!("A pod cannot be created: {cause}")));
     }
-    condition("Progressing").filter(|condition| condition["reason"] == "ProgressDeadlineExceeded").map(|_| {
+    let mut conditions = status["conditions"].as_array()?.iter();
+    conditions.find(|condition| condition["reason"] == "ProgressDeadlineExceeded").map(|_| {
         Problem::new(
             "NoProgress",
             format!("The pods are not coming up: see the events in `kubectl describe pods -l {selector}`"),
@@ -65,20 +73,6 @@ pub fn with_log(problem: Problem, log: &str) -> Problem {
     )
 }
 
-/// What to fix on a pod that works.
-pub fn warnings(spec: &MCPServerSpec, report: &Report) -> impl Iterator<Item = String> {
-    let stray = (report.stray_lines > 0).then(|| {
-        "The server writes lines that are not MCP to stdout, and they are dropped: make it log to stderr"
-            .to_owned()
-    });
-    let port = spec.http().port;
-    let open = report.listeners.iter().any(|listener| i32::from(listener.port) == port && !listener.loopback);
-    let exposed = (spec.transport != Transport::Stdio && open).then(|| {
-        format!("The server listens on the pod's address at port {port}, where only the NetworkPolicy stands in front of it: make it listen on 127.0.0.1")
-    });
-    stray.into_iter().chain(exposed)
-}
-
 struct Case<'a> {
     spec: &'a MCPServerSpec,
     replica: &'a Replica,
@@ -86,10 +80,10 @@ struct Case<'a> {
 
 impl Case<'_> {
     fn unschedulable(&self) -> Option<Problem> {
-        let conditions = self.replica.pod.status.as_ref()?.conditions.as_ref()?;
-        let refusal =
-            conditions.iter().find(|condition| condition.reason.as_deref() == Some("Unschedulable"))?;
-        Some(Problem::new("Unschedulable", format!("No node can take a pod: {}", refusal.message.as_ref()?)))
+        Some(Problem::new(
+            "Unschedulable",
+            format!("No node can take a pod: {}", self.replica.unschedulable()?),
+        ))
     }
 
     fn container(&self, container: &ContainerStatus) -> Option<Problem> {

@@ -9,15 +9,17 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
+use super::children::Scheme;
 use super::observed::Observed;
 use super::pods::Replica;
 use super::problem::Problem;
 use super::rollout::judge::{self, Evidence};
-use super::rollout::{self, Assessment, CandidatePods, PhaseClock, Targets};
+use super::rollout::tool_contract::{self, Tools};
+use super::rollout::{self, Assessment, CandidatePods, PhaseClock, Targets, ToolsSeen, tool_health};
 use super::workload::{Refusal, Results, WorkloadPlan};
-use super::{children, diagnose};
-use crate::api::{Release, RolloutState};
-use crate::contract::{CallCounts, CallStats, Report, Toolset};
+use super::{children, diagnose, warnings};
+use crate::api::{MCPServer, Phase, Release, RolloutState};
+use crate::contract::{CallStats, CheckResults, Report, Toolset};
 
 /// One moment, by the wall clock and by the one that never jumps.
 #[derive(Clone, Copy)]
@@ -34,7 +36,7 @@ impl Now {
 }
 
 /// Where a reconcile left the rollout.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct RolloutOutcome {
     pub state: RolloutState,
     /// The spec's release.
@@ -47,14 +49,34 @@ pub struct RolloutOutcome {
     pub queued: bool,
     /// Whether it holds one of the fleet's slots for upgrades.
     pub is_upgrading: bool,
+    /// That of the Service and the route, if they were written.
+    pub scheme: Option<Scheme>,
     pub warnings: Vec<String>,
     pub clock: Option<PhaseClock>,
 }
 
 impl RolloutOutcome {
-    /// The workload round could not be made.
+    /// The workload round was not made.
     pub fn stopped(state: RolloutState, problem: Problem) -> Self {
         Self { state, problem: Some(problem), ..Self::default() }
+    }
+
+    /// It could not be made, and the candidate's deadline runs on.
+    pub fn held_up(
+        server: &MCPServer,
+        mut state: RolloutState,
+        clock: Option<&PhaseClock>,
+        problem: Problem,
+        now: Now,
+    ) -> Self {
+        let clock = state.candidate.as_ref().map(|it| PhaseClock::after(clock, it, false, now.instant));
+        if let (Some(clock), Some(candidate)) = (&clock, &state.candidate)
+            && let Some(late) =
+                judge::overdue(&server.spec.rollout, candidate.phase, clock.watched(), Some(&problem))
+        {
+            state.give_up(late, &rollout::gates(server));
+        }
+        Self { clock, ..Self::stopped(state, problem) }
     }
 }
 
@@ -68,15 +90,14 @@ pub fn next(
 ) -> Result<RolloutOutcome, Problem> {
     let (round, before) = (Round { observed, plan, results }, &plan.state);
     let refusal = results.refusals.iter().rfind(|refusal| !matches!(refusal, Refusal::OfCopy(_)));
+    let blocked = if let Some(Refusal::OfPods(problem)) = refusal { Some(problem) } else { None };
     let (assessment, mut trouble, clock) =
         match (refusal, CandidatePods::of(observed.server, before, observed.pods)) {
             (Some(Refusal::OfRound(problem)), _) => return Err(problem.clone()),
             (Some(Refusal::OfCandidate(problem)), _) => {
                 (Assessment { verdict: Some(Err(problem.clone())), ..Assessment::default() }, None, None)
             }
-            (Some(Refusal::OfPods(_)), _) | (_, None) => {
-                (Assessment::default(), None, observed.clock.clone())
-            }
+            (_, None) => (Assessment::default(), None, None),
             (_, Some(pods)) => {
                 let trouble = round.trouble(&pods.candidate.release, &pods.own, &pods.deployment);
                 let clock = PhaseClock::after(
@@ -85,14 +106,15 @@ pub fn next(
                     trouble.is_some(),
                     now.instant,
                 );
-                (round.assess(&pods, trouble.clone(), &clock, now), trouble, Some(clock))
+                let trouble = trouble.or(blocked.map(|it| Problem::new("NoProgress", &it.message)));
+                let (assessment, awaited) = round.assess(&pods, trouble.clone(), &clock, now);
+                (assessment, trouble.or(awaited), Some(clock))
             }
         };
     let failure = assessment.verdict.clone().and_then(Result::err);
 
     // An upgrade that is underway keeps going, but one that cannot move must not keep the fleet waiting.
-    let may_go_on =
-        if before.candidate.is_some() { !matches!(refusal, Some(Refusal::OfPods(_))) } else { has_slot };
+    let may_go_on = if before.candidate.is_some() { blocked.is_none() } else { has_slot };
     let targets =
         Targets { may_upgrade: before.wants_upgrade(&plan.targets) && may_go_on, ..plan.targets.clone() };
     let mut state = before.clone();
@@ -116,6 +138,7 @@ pub fn next(
     Ok(RolloutOutcome {
         queued: state.candidate.is_none() && state.wants_upgrade(&targets),
         is_upgrading: targets.may_upgrade,
+        scheme: blocked.is_none().then_some(plan.schemes.current),
         warnings: round.warnings(&state),
         wanted: Some(targets.spec.release),
         state,
@@ -132,46 +155,75 @@ struct Round<'r> {
 }
 
 impl Round<'_> {
-    /// What the candidate's pods show.
+    /// What the candidate's pods show, and what its soak may have to wait for.
     fn assess(
         &self,
         pods: &CandidatePods,
         trouble: Option<Problem>,
         clock: &PhaseClock,
         now: Now,
-    ) -> Assessment {
+    ) -> (Assessment, Option<Problem>) {
         let (observed, state, candidate) = (self.observed, &self.plan.state, pods.candidate);
         let spec = &observed.server.spec;
-        let recent = reports(&observed.pods.of(state.good.as_ref()))
-            .fold(CallCounts::default(), |sum, it| sum + it.stats.recent);
-        let baseline_error_percent = judge::baseline(recent);
+        let good = stats(&observed.pods.of(state.good.as_ref()));
+        let baseline_error_percent = judge::baseline(good.recent);
+        let baseline_tools =
+            tool_health::baseline(&candidate.baseline_tools, &good.usage, candidate.phase == Phase::Trial);
+        // A first revision has no rival to be measured against, and must be able to recover.
+        let stats = if state.good.is_some() { stats(&pods.own) } else { CallStats::default() };
+        let is_judged = spec.rollout.max_error_percent < 100;
+        let health = tool_health::compare(if is_judged { &baseline_tools } else { &[] }, &stats.usage);
+        let awaited = health.awaited.as_ref().map(|tool| {
+            Problem::new(
+                "NoProgress",
+                format!("No call of {tool:?} has succeeded yet, and one is still running"),
+            )
+        });
 
-        let checked = observed.checked.as_ref().filter(|_| pods.to_check().is_some());
-        let found = checked.and_then(|checked| checked.results.as_ref());
-        let good_tools = found.and_then(|_| self.good_tools());
-        let gates = rollout::gates_for(observed.server, state, &observed.written());
-        let examined = found.and_then(|found| judge::examination(&gates, found, good_tools.as_ref()));
-        let unexamined = (checked.is_some() && examined.is_none()).then(judge::unexamined);
+        let checked = observed.checked.as_ref().zip(pods.to_check());
+        let found =
+            checked.and_then(|(checked, replica)| Some(self.examine(checked.results.as_ref()?, replica)));
+        let (examined, tools) = found.unwrap_or_default();
+        let unexamined = (checked.is_some() && examined.is_none()).then(tool_contract::unexamined);
 
         let ready = pods.own.iter().filter(|replica| replica.is_ready() && replica.has_just_reported).count();
-        let stats = reports(&pods.own).fold(CallStats::default(), |sum, it| sum + &it.stats);
         let evidence = Evidence {
             age: now.time.duration_since(candidate.since.0).try_into().unwrap_or_default(),
             // No deadline cuts the first run of the checks short.
-            watched: if checked.is_some_and(|it| it.is_pending) { Duration::ZERO } else { clock.watched() },
+            watched: if checked.is_some_and(|(it, _)| it.is_pending) {
+                Duration::ZERO
+            } else {
+                clock.watched()
+            },
             trouble: trouble.or(unexamined).map(|problem| (problem, clock.troubled())),
-            // A first revision has no rival to be measured against, and must be able to recover.
-            stats: if state.good.is_some() { stats } else { CallStats::default() },
+            stats,
             baseline_error_percent: baseline_error_percent.max(candidate.baseline_error_percent),
+            tools: health,
             rolled: pods.own.len() == observed.pods.serving.len() && ready >= rollout::desired_replicas(spec),
             examined,
         };
-        let changes = |tools| judge::describe(&good_tools.as_ref()?.changes(tools));
-        Assessment {
-            verdict: judge::verdict(&spec.rollout, candidate.phase, evidence),
-            tools: found.and_then(|found| found.tools.as_ref()).map(|tools| (tools.digest(), changes(tools))),
-            baseline_error_percent,
-        }
+        let verdict = judge::verdict(&spec.rollout, candidate.phase, evidence);
+        (Assessment { verdict, tools, baseline_error_percent, baseline_tools }, awaited)
+    }
+
+    /// The outcome of the checks and the tool contract, and the pod's tools.
+    fn examine(
+        &self,
+        found: &CheckResults,
+        replica: &Replica,
+    ) -> (Option<Result<(), Problem>>, Option<ToolsSeen>) {
+        let (observed, state, good) = (self.observed, &self.plan.state, self.good_tools());
+        let reported = rollout::reported_tools(state, observed.pods).next().map(|(_, digest)| digest);
+        let before = Tools { digest: rollout::good_tools(state).or(reported), set: good.as_ref() };
+        let digest = found.tools.as_ref().map(Toolset::digest).or(replica.tools().map(String::from));
+        let after = Tools { digest: digest.as_deref(), set: found.tools.as_ref() };
+
+        let gates = rollout::gates_for(observed.server, state, &observed.written());
+        let before_it = state.good.as_ref().map(|_| before);
+        let outcome = tool_contract::examination(&gates, found.failed_check.as_ref(), before_it, after);
+        let changes =
+            before.set.zip(after.set).and_then(|(old, new)| tool_contract::describe(&old.changes(new)));
+        (outcome, digest.map(|digest| (digest, changes)))
     }
 
     /// Why one of a release's pods is not ready, or cannot be made.
@@ -207,7 +259,7 @@ impl Round<'_> {
             let ready =
                 Vec::from_iter(pods.of(Some(release)).into_iter().filter(|replica| replica.is_ready()));
             match self.plan.revisions.workload_of(state, release.revision) {
-                Some(spec) => warnings.extend(reports(&ready).flat_map(|report| diagnose::warnings(&spec, report))),
+                Some(spec) => warnings.extend(reports(&ready).flat_map(|report| warnings::of_pod(&spec, report))),
                 None => warnings.push(format!(
                     "The workload of revision {} is lost or is from a later release, so its pods get no new Secret or adapter: roll out another revision",
                     release.revision
@@ -215,6 +267,7 @@ impl Round<'_> {
             }
         }
         let is_settled = self.observed.state.candidate.is_none() && state.candidate.is_none();
+        warnings.extend(self.idle_names(state).into_iter().flatten());
         if let Some((_, digest)) = rollout::other_tools(server, state, pods)
             && is_settled
             && rollout::good_tools(state).is_some()
@@ -232,6 +285,22 @@ impl Round<'_> {
         }
         warnings
     }
+
+    /// The names in the policy that match no tool, if all the tools are known. A candidate may bring others.
+    fn idle_names(&self, state: &RolloutState) -> Option<Vec<String>> {
+        let spec = &self.observed.server.spec;
+        let has_names = spec.access.is_some() || !spec.disabled_tools.is_empty();
+        let good = state.good.as_ref().filter(|_| has_names && state.candidate.is_none());
+        let listed = reports(&self.observed.pods.of(good)).find_map(|report| report.tools.as_ref())?;
+        if listed.names.len().try_into() == Ok(listed.count) {
+            return Some(warnings::of_tool_names(spec, listed.names.iter()));
+        }
+        Some(warnings::of_tool_names(spec, self.plan.revisions.tools(&listed.digest)?.0.keys()))
+    }
+}
+
+fn stats(replicas: &[&Replica]) -> CallStats {
+    reports(replicas).fold(CallStats::default(), |sum, it| sum + &it.stats)
 }
 
 fn reports<'r>(replicas: &[&'r Replica]) -> impl Iterator<Item = &'r Report> {

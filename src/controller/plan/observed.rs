@@ -36,6 +36,8 @@ pub struct Observed<'a> {
     pub deployment: Option<DynamicObject>,
     /// Whether we have let go of its `replicas` already.
     pub has_handed_over: bool,
+    /// Whether it was last seen unable to create a pod, as under a quota.
+    pub is_pod_refused: bool,
 
     pub checked: Option<Checked>,
     /// The tools that a pod of the good release lists now.
@@ -52,6 +54,8 @@ pub struct ExistingChild {
     pub uid: Option<String>,
     /// Whether it is ours, and is not going already.
     pub is_deletable: bool,
+    /// Whether it goes when this very server does.
+    pub is_owned: bool,
 }
 
 /// How far the checks on the candidate's pod have come.
@@ -88,6 +92,7 @@ impl<'a> Observed<'a> {
             referenced: Referenced::new(),
             deployment: None,
             has_handed_over: false,
+            is_pod_refused: false,
             checked: None,
             listed: None,
             logs: HashMap::new(),
@@ -152,10 +157,14 @@ impl<'a> Observed<'a> {
         Some((candidate.to_check()?, rollout::gates_for(self.server, self.state, &self.written()).checks))
     }
 
-    /// A pod of the good release whose tools are not the recorded ones, with their digest.
+    /// A pod of the good release whose tools are not stored, with their digest.
     pub fn to_list(&self) -> Option<(&'a Replica, &'a str)> {
-        let is_needed = self.state.candidate.is_none() || rollout::good_tools(self.state).is_none();
-        rollout::other_tools(self.server, self.state, self.pods).filter(|_| is_needed)
+        let recorded = rollout::good_tools(self.state);
+        let lost = recorded.filter(|digest| self.revisions.text(StoredKind::Tools, digest).is_none());
+        let is_needed = self.state.candidate.is_none() || recorded.is_none();
+        rollout::reported_tools(self.state, self.pods)
+            .find(|(_, digest)| Some(*digest) == lost)
+            .or_else(|| rollout::other_tools(self.server, self.state, self.pods).filter(|_| is_needed))
     }
 
     /// The pod whose log may say why its server crashes.

@@ -58,6 +58,17 @@ impl Replica {
         self.report.as_ref().is_some_and(|report| report.policy.as_deref() == Some(policy))
     }
 
+    /// The digest of the tools that it reports.
+    pub fn tools(&self) -> Option<&str> {
+        Some(self.report.as_ref()?.tools.as_ref()?.digest.as_str()).filter(|digest| !digest.is_empty())
+    }
+
+    /// Why no node can take it.
+    pub fn unschedulable(&self) -> Option<&str> {
+        let conditions = self.pod.status.as_ref()?.conditions.as_ref()?;
+        conditions.iter().find(|it| it.reason.as_deref() == Some("Unschedulable"))?.message.as_deref()
+    }
+
     /// Init containers first.
     pub fn containers(&self) -> impl Iterator<Item = &ContainerStatus> {
         let lists = self

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::children::{self, Child};
 use super::credentials::{CredentialSources, credentials};
 use super::problem::Problem;
+use super::warnings;
 use crate::api::{Reading, names};
 use crate::contract::{FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES, Signer, digest};
 use crate::skew;
@@ -27,6 +28,7 @@ pub struct PolicyPlan {
     pub problem: Option<Problem>,
     /// The fields that are left out until every pod has an adapter that knows them.
     pub withheld: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 /// With no `signer`, the server has no keys, and no credential is admitted.
@@ -58,6 +60,8 @@ pub fn policy(reading: &Reading, observed: &PolicyObserved, signer: Option<&Sign
         child: children::policy(server, &text),
         digest: digest(text.as_bytes()),
         text: text.into(),
+        // With credentials missing, rules would seem idle that are not.
+        warnings: if signer.is_some() && lack.is_none() { warnings::of_rules(&wanted) } else { Vec::new() },
         problem: lack.or(kept),
         withheld,
     }

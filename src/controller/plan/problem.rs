@@ -7,6 +7,8 @@ const MAX_MESSAGE: usize = 1000;
 
 /// The reason when the API server refuses a request.
 pub const REJECTED: &str = "Rejected";
+/// The reason when a request keeps failing in any other way.
+pub const REQUEST_FAILED: &str = "RequestFailed";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
@@ -21,25 +23,18 @@ impl Problem {
         message.truncate(message.floor_char_boundary(MAX_MESSAGE));
         Self { reason: reason.into(), message }
     }
+
+    pub fn is_from_the_api_server(&self) -> bool {
+        [REJECTED, REQUEST_FAILED].contains(&self.reason.as_str())
+    }
 }
 
 /// Why a step did not finish.
 #[derive(Debug)]
 pub enum StepError {
     Problem(Problem),
-    /// May pass by itself, so status stays as it is and the reconcile is tried again.
+    /// May pass by itself. See [`super::Failures`].
     Transient(anyhow::Error),
-}
-
-impl StepError {
-    /// Parts a problem, which goes into status, from a failure that ends the reconcile.
-    pub fn split<T>(step: Result<T, impl Into<Self>>) -> anyhow::Result<Result<T, Problem>> {
-        match step.map_err(Into::into) {
-            Ok(done) => Ok(Ok(done)),
-            Err(Self::Problem(problem)) => Ok(Err(problem)),
-            Err(Self::Transient(error)) => Err(error),
-        }
-    }
 }
 
 impl From<Problem> for StepError {
@@ -60,14 +55,18 @@ impl From<kube::Error> for StepError {
             kube::Error::Api(status) if is_invalid(&status) || matches!(status.code, 400 | 403 | 413) => {
                 Problem::new(REJECTED, format!("The API server refused a request: {}", status.message)).into()
             }
+            kube::Error::Api(status) => {
+                Self::Transient(anyhow::anyhow!("{} {}", status.code, status.message))
+            }
             error => Self::Transient(error.into()),
         }
     }
 }
 
-/// Server-side apply reports an object that breaks its schema, such as by a repeated name, as a 500.
+/// Server-side apply reports an object that breaks its schema, by a repeated name or a wrong unit, as a 500.
 pub fn is_invalid(refusal: &kube::core::Status) -> bool {
-    refusal.code == 422 || refusal.message.contains("typed patch object")
+    const SIGNS: [&str; 2] = ["typed patch object", "unable to convert unstructured object"];
+    refusal.code == 422 || SIGNS.iter().any(|sign| refusal.message.contains(sign))
 }
 
 /// Why nothing but the policy may follow this spec.

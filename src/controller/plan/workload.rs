@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::children::{self, Child, Kind};
+use super::children::{self, Child, Kind, Schemes};
 use super::observed::Observed;
 use super::problem::{Problem, REJECTED};
 use super::references::References;
@@ -13,7 +13,8 @@ use super::revision_store::RevisionStore;
 use super::rollout::{self, CandidatePods, Target, Targets};
 use super::write::Write;
 use crate::api::names::{self, StoredKind};
-use crate::api::{MCPServerSpec, Phase, Release, RolloutState};
+use crate::api::{MCPServer, MCPServerSpec, Phase, Release, RolloutState};
+use crate::contract::Toolset;
 
 pub struct WorkloadPlan {
     /// In the order in which they are made.
@@ -26,6 +27,7 @@ pub struct WorkloadPlan {
     pub(super) targets: Targets,
     /// Why the spec's own revision, or the pinned one, is not a target.
     pub(super) unmet: Option<Problem>,
+    pub(super) schemes: Schemes,
     /// The Deployment that carries the candidate, and whether that is the trial's.
     carrier: Option<(String, bool)>,
 }
@@ -60,17 +62,28 @@ impl Refusal {
 }
 
 impl WorkloadPlan {
-    pub fn refusal(&self, write: &Write, problem: Problem) -> Refusal {
-        let Write::Apply(child) = write else { return Refusal::OfRound(problem) };
-        let is_rejected_deployment = child.kind == Kind::Deployment && problem.reason == REJECTED;
+    pub fn refusal(&self, server: &MCPServer, write: &Write, problem: Problem) -> Refusal {
+        let child = match write {
+            Write::Apply(child) => child,
+            Write::HandOverReplicas { .. } => return Refusal::OfPods(problem),
+            _ => return Refusal::Aside(problem),
+        };
+        let is_tools = names::stored_kind(server, &child.name) == Some(StoredKind::Tools);
         match (child.kind, &self.carrier) {
             (Kind::ConfigMap, _) => Refusal::OfCopy(problem),
+            (Kind::ControllerRevision, _) if is_tools => Refusal::Aside(problem),
             (Kind::ControllerRevision, _) => Refusal::OfRound(problem),
-            (_, Some((carrier, _))) if is_rejected_deployment && *carrier == child.name => {
+            (Kind::Deployment, Some((carrier, _)))
+                if *carrier == child.name && problem.reason == REJECTED =>
+            {
                 Refusal::OfCandidate(problem)
             }
             // The release on trial may be the cure for what is refused in the good one.
-            (_, Some((_, true))) if is_rejected_deployment => Refusal::Aside(problem),
+            (Kind::Deployment, Some((trial, true)))
+                if *trial != child.name && problem.is_from_the_api_server() =>
+            {
+                Refusal::Aside(problem)
+            }
             (kind, _) if kind.is_beside_the_pods() => Refusal::Aside(problem),
             _ => Refusal::OfPods(problem),
         }
@@ -98,7 +111,9 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
         None => None,
     };
     let (replicas, handover) = replicas(observed)?;
-    let wanted = children::all(server, &template(deployed)?, replicas, trial);
+    let serving = template(deployed)?;
+    let schemes = Schemes::of(&serving, observed.pods.serving.iter().map(|it| &*it.pod));
+    let wanted = children::all(server, &serving, schemes, replicas, trial);
 
     let named = named_revisions(observed, &state, &targets, &mut revisions);
     let mut keep = kept_anyway(observed, &state, &targets);
@@ -112,12 +127,13 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
     writes.extend(missing.filter_map(|(name, (kind, digest, number))| {
         Some(Write::Apply(children::stored(server, name, number, revisions.text(kind, &digest)?)))
     }));
+    writes.extend(adoptions(observed, &keep));
     writes.extend(handover);
     // Before the rest, so that an autoscaler is gone before `replicas` is set again.
     writes.extend(deletions(observed, &keep));
     writes.extend(wanted.into_iter().map(Write::Apply));
     let carrier = candidate.map(|it| (it.deployment, it.has_trial_pod));
-    Ok(WorkloadPlan { writes, keep, revisions, state, targets, unmet, carrier })
+    Ok(WorkloadPlan { writes, keep, revisions, state, targets, unmet, schemes, carrier })
 }
 
 /// A revision as it would run today. The good one, if its workload is lost, can only go on as it is.
@@ -193,7 +209,8 @@ fn named_revisions(
 ) -> BTreeMap<String, (StoredKind, String, u32)> {
     let mut all = Vec::new();
     let checked = observed.checked.as_ref().and_then(|checked| checked.results.as_ref()?.tools.as_ref());
-    let listed = observed.listed.as_deref().filter(|_| rollout::good_tools(state).is_none());
+    let is_good = |tools: &&Toolset| rollout::good_tools(state).is_none_or(|digest| digest == tools.digest());
+    let listed = observed.listed.as_deref().filter(is_good);
     let candidate = state.candidate.as_ref();
     for (tools, release) in
         [checked.zip(candidate.map(|it| &it.release)), listed.zip(state.good.as_ref())].into_iter().flatten()
@@ -221,14 +238,28 @@ fn kept_anyway(observed: &Observed, state: &RolloutState, targets: &Targets) -> 
     ]);
     // The old pods' tokens end with their account.
     keep.extend(state.candidate.as_ref().map(|_| (Kind::ServiceAccount, names::account(server))));
-    // A pod that failed its trial stays, so that its log can be read.
+    // A pod that failed its trial stays, so that its log can be read, unless a serving one may need its place.
+    let is_crowded =
+        observed.is_pod_refused || observed.pods.serving.iter().any(|it| it.unschedulable().is_some());
     let mut failed = state.rejected.iter().filter(|rejection| rejection.phase == Phase::Trial);
     if !targets.paused
+        && !is_crowded
         && failed.any(|it| observed.pods.trial.iter().any(|pod| pod.is_from(&it.release.template)))
     {
         keep.insert((Kind::Deployment, names::trial(server)));
     }
     keep
+}
+
+/// Revisions that outlived an earlier server of this name would otherwise outlive this one too.
+fn adoptions(observed: &Observed, keep: &HashSet<(Kind, String)>) -> impl Iterator<Item = Write> {
+    let orphans = observed.children.iter().filter(|it| {
+        it.kind == Kind::ControllerRevision
+            && it.is_deletable
+            && !it.is_owned
+            && keep.contains(&(it.kind, it.name.clone()))
+    });
+    orphans.map(|it| Write::Adopt { kind: it.kind, name: it.name.clone() })
 }
 
 fn deletions(observed: &Observed, keep: &HashSet<(Kind, String)>) -> impl Iterator<Item = Write> {

@@ -2,6 +2,7 @@
 
 use super::children::{Child, Kind};
 
+#[derive(Clone, PartialEq)]
 pub enum Write {
     Apply(Child),
     /// Only if it is still the object with this UID.
@@ -14,6 +15,11 @@ pub enum Write {
     HandOverReplicas {
         replicas: i64,
         version: Option<String>,
+    },
+    /// Makes the server the owner of a child that is never applied again.
+    Adopt {
+        kind: Kind,
+        name: String,
     },
     AnnotatePod {
         pod: String,

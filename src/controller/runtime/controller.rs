@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context as _;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
@@ -25,8 +25,7 @@ use crate::controller::reconcile::reconcile;
 const CONCURRENCY: u16 = 32;
 /// Gathers the burst of changes that one apply causes into one pass.
 const DEBOUNCE: Duration = Duration::from_millis(50);
-const RECONCILE_TIMEOUT: Duration = Duration::from_secs(70);
-const RETRY: Duration = Duration::from_secs(3);
+const RECONCILE_TIMEOUT: Duration = Duration::from_secs(100);
 
 /// Reconciles the servers of one scope until `stop`.
 pub async fn control(client: Client, scope: &Scope, shared: Arc<Shared>, stop: CancellationToken) {
@@ -101,10 +100,11 @@ async fn measured(
 #[error("{0:#}")]
 struct Failed(anyhow::Error);
 
-fn retry(server: Arc<DynamicObject>, error: &Failed, _: Arc<Context>) -> Action {
+fn retry(server: Arc<DynamicObject>, error: &Failed, context: Arc<Context>) -> Action {
     tracing::warn!(namespace = server.namespace(), server = server.name_any(), %error, "reconcile failed: trying again");
     METRICS.reconcile_errors.inc();
-    Action::requeue(RETRY)
+    let failures = server.uid().and_then(|uid| Some(context.caches.lock().get(&uid)?.failures));
+    Action::requeue(failures.unwrap_or_default().backoff(Instant::now(), fastrand::f64()))
 }
 
 fn forget_deleted(

@@ -64,8 +64,12 @@ impl Fleet {
 
     /// Replaces the policy with the first one and this field.
     pub fn add_to_policy(&self, field: &str) {
+        self.set_policy(&POLICY.replacen('{', &format!("{{{field},"), 1));
+    }
+
+    pub fn set_policy(&self, text: &str) {
         let new = self.settings.path().join("new");
-        std::fs::write(&new, POLICY.replacen('{', &format!("{{{field},"), 1)).unwrap();
+        std::fs::write(&new, text).unwrap();
         std::fs::rename(new, self.settings.path().join("policy.json")).unwrap();
     }
 

@@ -11,6 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::support::clients::{Balancer, Session, asking, converse, final_value, retry};
+use crate::support::issuer::Issuer;
 use crate::support::{Request, eventually, require};
 
 const SHARED: &str = "Shared";
@@ -313,4 +314,30 @@ async fn a_request_whose_body_arrives_after_the_emergency_stop_is_refused() {
     let mut status = [0; 12];
     connection.read_exact(&mut status).await.unwrap();
     assert_eq!(&status, b"HTTP/1.1 503");
+}
+
+#[tokio::test]
+async fn a_callers_state_in_a_legacy_http_server_is_found_from_any_replica() {
+    let (fleet, issuer) =
+        (Fleet::start("--eras legacy --listen 127.0.0.1:0", SHARED).await, Issuer::start("127.0.0.1").await);
+    let provider: Value = serde_yaml::from_str(&issuer.provider("")).unwrap();
+    let mut policy: Value = serde_json::from_str(fleet::POLICY).unwrap();
+    (policy["anonymous"], policy["auth"]) = (
+        json!(false),
+        json!({"apiKeys": [], "oidc": [provider], "resource": "https://a.test", "scopeImplies": {}}),
+    );
+    fleet.set_policy(&policy.to_string());
+    let anonymous = fleet.balancer();
+    for url in &anonymous.urls {
+        eventually(async || {
+            require(Request::tool("echo", json!({})).send(url).await.status == 401, "still open")
+        })
+        .await;
+    }
+
+    let caller = fleet.balancer().with_token(&issuer.token(json!({})));
+    for round in 0..6_u32 {
+        let before = caller.send(Request::tool("remember", json!({"value": round}))).await.value().await;
+        assert_eq!(before, json!(round.checked_sub(1)));
+    }
 }

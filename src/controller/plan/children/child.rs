@@ -76,6 +76,7 @@ impl Kind {
 }
 
 /// One object, as it should be.
+#[derive(Clone, PartialEq)]
 pub struct Child {
     pub kind: Kind,
     pub name: String,

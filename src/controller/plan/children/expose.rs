@@ -4,13 +4,13 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::child::{Child, Kind};
-use super::network::service_port;
+use super::scheme::Scheme;
 use crate::api::MCPServer;
 use crate::contract::METADATA_PATH;
 use crate::merge::merged;
 
-pub fn route(server: &MCPServer) -> Option<Child> {
-    let (expose, name, port) = (server.spec.expose.as_ref()?, server.name_any(), service_port(server));
+pub fn route(server: &MCPServer, scheme: Scheme) -> Option<Child> {
+    let (expose, name, port) = (server.spec.expose.as_ref()?, server.name_any(), scheme.service_port());
     let paths = [expose.path.clone(), format!("{METADATA_PATH}{}", expose.path)];
     let (kind, defaults, spec) = match &expose.ingress {
         None => {
@@ -32,7 +32,7 @@ pub fn route(server: &MCPServer) -> Option<Child> {
                 .as_ref()
                 .map(|secret| json!([{"hosts": [expose.host], "secretName": secret}]));
             let spec = json!({"ingressClassName": ingress.class_name, "tls": tls, "rules": [{"host": expose.host, "http": {"paths": paths}}]});
-            (Kind::Ingress, nginx_annotations(server), spec)
+            (Kind::Ingress, nginx_annotations(server, scheme), spec)
         }
     };
     Some(Child::new(
@@ -44,10 +44,10 @@ pub fn route(server: &MCPServer) -> Option<Child> {
 }
 
 /// An Ingress has no portable way to say these. Other controllers ignore them.
-fn nginx_annotations(server: &MCPServer) -> Value {
+fn nginx_annotations(server: &MCPServer, scheme: Scheme) -> Value {
     json!({
         "nginx.ingress.kubernetes.io/proxy-read-timeout": server.spec.limits.timeout.0.as_secs().saturating_add(60).to_string(),
         "nginx.ingress.kubernetes.io/proxy-body-size": server.spec.limits.request_size.0.to_string(),
-        "nginx.ingress.kubernetes.io/backend-protocol": server.spec.tls.as_ref().map(|_| "HTTPS"),
+        "nginx.ingress.kubernetes.io/backend-protocol": (scheme == Scheme::Https).then_some("HTTPS"),
     })
 }

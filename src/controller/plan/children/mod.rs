@@ -5,6 +5,7 @@ mod expose;
 mod installation;
 mod network;
 mod pod;
+mod scheme;
 mod workload;
 
 pub use child::{Child, Kind, MANAGED_BY_LABEL, MANAGER, check_ours, is_ours, selector_text};
@@ -14,8 +15,9 @@ use kube::ResourceExt;
 pub use pod::{
     ADAPTER, INSTALL_PACKAGE, SERVER, TEMPLATE_ANNOTATION, literal, release_of, server_image, template,
 };
+pub use scheme::{Scheme, Schemes};
 use serde_json::{Value, json};
-pub use workload::{ATTEMPT_ANNOTATION, marked, template_digest, trial};
+pub use workload::{ATTEMPT_ANNOTATION, marked, refusal_of_pods, template_digest, trial};
 
 use crate::api::{MCPServer, RolloutState, names};
 use crate::contract::{Credentials, Keys, POLICY_FILE, Policy};
@@ -48,7 +50,13 @@ pub fn stored(server: &MCPServer, name: String, revision: u32, json: &str) -> Ch
 }
 
 /// Everything but the policy, the keys and what is stored, with what pods need ahead of the pods.
-pub fn all(server: &MCPServer, template: &Value, replicas: Option<i32>, trial: Option<Child>) -> Vec<Child> {
+pub fn all(
+    server: &MCPServer,
+    template: &Value,
+    schemes: Schemes,
+    replicas: Option<i32>,
+    trial: Option<Child>,
+) -> Vec<Child> {
     let name = names::account(server);
     let mut templates =
         std::iter::once(template).chain(trial.iter().map(|trial| &trial.object["spec"]["template"]));
@@ -59,7 +67,7 @@ pub fn all(server: &MCPServer, template: &Value, replicas: Option<i32>, trial: O
     });
     let always = [
         network::policy(server),
-        network::service(server),
+        network::service(server, schemes),
         network::peers(server),
         workload::deployment(server, template, replicas),
     ];
@@ -68,7 +76,7 @@ pub fn all(server: &MCPServer, template: &Value, replicas: Option<i32>, trial: O
         .chain(always)
         .chain(workload::budget(server))
         .chain(workload::autoscaler(server))
-        .chain(expose::route(server))
+        .chain(expose::route(server, schemes.current))
         .chain(trial)
         .collect()
 }
@@ -91,8 +99,9 @@ pub fn preview(server: &MCPServer, installation: &Installation) -> Vec<Child> {
     }
     let replicas = server.spec.active_autoscaling().is_none().then_some(server.spec.replicas);
     let template = template(server, installation, 1, "");
+    let schemes = Schemes::of(&template, std::iter::empty());
     std::iter::once(policy(server, &Policy::of(server, Credentials::default()).text()))
-        .chain(all(server, &marked(&template, &template_digest(&template)), replicas, None))
+        .chain(all(server, &marked(&template, &template_digest(&template)), schemes, replicas, None))
         .collect()
 }
 

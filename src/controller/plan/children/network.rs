@@ -4,23 +4,19 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::child::{Child, Kind, selector};
+use super::scheme::{Scheme, Schemes};
 use crate::api::names::SERVER_LABEL;
 use crate::api::{MCPServer, names};
 use crate::contract::{ADMIN_PORT, MCP_PORT, PEER_PORT};
 
-pub fn service_port(server: &MCPServer) -> u16 {
-    if server.spec.tls.is_some() { 443 } else { 80 }
-}
-
-/// A pod's MCP port has another name under TLS, so no pod that is still plain is behind port 443.
-pub fn port_name(server: &MCPServer) -> &'static str {
-    if server.spec.tls.is_some() { names::TLS_PORT } else { "mcp" }
-}
-
-pub fn service(server: &MCPServer) -> Child {
-    let (name, protocol) = (port_name(server), if server.spec.tls.is_some() { "https" } else { "http" });
-    let port = json!({"name": name, "port": service_port(server), "targetPort": name, "protocol": "TCP", "appProtocol": protocol});
-    let spec = json!({"type": "ClusterIP", "sessionAffinity": "None", "selector": selector(server), "ports": [port]});
+pub fn service(server: &MCPServer, schemes: Schemes) -> Child {
+    let port = |scheme: Scheme| {
+        let name = scheme.port_name();
+        json!({"name": name, "port": scheme.service_port(), "targetPort": name, "protocol": "TCP", "appProtocol": scheme.name()})
+    };
+    let ports = Vec::from_iter(std::iter::once(schemes.current).chain(schemes.other).map(port));
+    let spec =
+        json!({"type": "ClusterIP", "sessionAffinity": "None", "selector": selector(server), "ports": ports});
     Child::new(server, Kind::Service, server.name_any(), json!({"spec": spec}))
 }
 

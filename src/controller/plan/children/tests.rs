@@ -61,7 +61,13 @@ fn only_the_workload_makes_a_revision_or_a_template() {
 fn a_trial_pod_is_fenced_in_but_reached_by_no_client_and_known_to_no_sibling() {
     let server = server("{image: i, command: [c], replicas: 2}");
     let template = template(&server, &installation(), 1, "");
-    let children = all(&server, &template, Some(2), Some(trial(&server, &template, "1")));
+    let children = all(
+        &server,
+        &template,
+        Schemes::of(&template, [].into_iter()),
+        Some(2),
+        Some(trial(&server, &template, "1")),
+    );
     let (trial, others) = children.split_last().unwrap();
     let pod = &trial.object["spec"]["template"];
     for child in others.iter().filter(|child| child.kind != Kind::ServiceAccount) {

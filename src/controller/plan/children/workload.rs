@@ -88,3 +88,9 @@ pub(super) fn autoscaler(server: &MCPServer) -> Option<Child> {
     });
     Some(Child::new(server, Kind::HorizontalPodAutoscaler, server.name_any(), json!({"spec": spec})))
 }
+
+/// Why a Deployment with this status cannot create a pod.
+pub fn refusal_of_pods(status: &Value) -> Option<&str> {
+    let mut conditions = status["conditions"].as_array()?.iter();
+    conditions.find(|it| it["type"] == "ReplicaFailure" && it["status"] == "True")?["message"].as_str()
+}

@@ -1,6 +1,6 @@
 //! The tools with which the good revision passed, and whether its pods still list them.
 
-use super::judge;
+use super::tool_contract;
 use crate::api::{MCPServer, RolloutState};
 use crate::contract::Toolset;
 use crate::controller::plan::pods::{Pods, Replica};
@@ -21,14 +21,19 @@ pub fn other_tools<'p>(
 ) -> Option<(&'p Replica, &'p str)> {
     let passed = good_tools(state);
     let accepted = [passed, passed.and(server.spec.rollout.approved_tools.as_deref())];
-    pods.of(state.good.as_ref())
-        .into_iter()
-        .filter_map(|replica| Some((replica, replica.report.as_ref()?.tools.as_ref()?.digest.as_str())))
-        .find(|(_, digest)| !accepted.contains(&Some(digest)))
+    reported_tools(state, pods).find(|(_, digest)| !accepted.contains(&Some(digest)))
+}
+
+/// The pods of the good release that report their tools, each with the digest.
+pub fn reported_tools<'p>(
+    state: &RolloutState,
+    pods: &'p Pods,
+) -> impl Iterator<Item = (&'p Replica, &'p str)> + use<'p> {
+    pods.of(state.good.as_ref()).into_iter().filter_map(|replica| Some((replica, replica.tools()?)))
 }
 
 pub fn drift_warning(digest: &str, before: Option<&Toolset>, now: Option<&Toolset>) -> String {
-    let changes = before.zip(now).and_then(|(before, now)| judge::describe(&before.changes(now)));
+    let changes = before.zip(now).and_then(|(before, now)| tool_contract::describe(&before.changes(now)));
     format!(
         "{TOOL_DRIFT}. To accept them, set spec.rollout.approvedTools: {digest}. {}",
         changes.unwrap_or_default()

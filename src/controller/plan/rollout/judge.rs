@@ -1,9 +1,11 @@
 //! Whether the candidate has passed or failed its phase, given what was observed.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::api::{Phase, Rollout, ToolChanges};
-use crate::contract::{CallCounts, CallStats, CheckResults, MAX_TOOLSET, PEER_PORT, ToolChange, Toolset};
+use super::tool_health::ToolHealth;
+use crate::api::{Phase, Rollout};
+use crate::contract::{CallCounts, CallStats};
 use crate::controller::plan::problem::Problem;
 
 /// How long a pod may be in trouble before that is a verdict. A first start often fails once.
@@ -13,10 +15,9 @@ const PULL_TIMEOUT: Duration = Duration::from_secs(35);
 /// Fewer than these are no verdict.
 const LEAST_FAULTS: u64 = 5;
 const LEAST_CRASHES: u64 = 2;
-const CHANGES_SHOWN: usize = 6;
 
 /// Trouble that waiting may cure, such as by a new node. Only the deadline ends it.
-const MAY_CLEAR: [&str; 3] = ["Unschedulable", "PodRefused", "NoProgress"];
+const MAY_CLEAR: [&str; 4] = ["Unschedulable", "PodRefused", "NoProgress", "AuditLogUnwritable"];
 
 #[derive(Clone, Default)]
 pub struct Evidence {
@@ -28,6 +29,7 @@ pub struct Evidence {
     /// Of the candidate's pods together.
     pub stats: CallStats,
     pub baseline_error_percent: u32,
+    pub tools: ToolHealth,
     /// Whether the pods that serve are all the candidate's, enough are ready, and those have just reported.
     pub rolled: bool,
     /// The outcome of the checks and of the tool contract.
@@ -39,28 +41,44 @@ pub fn verdict(rollout: &Rollout, phase: Phase, seen: Evidence) -> Option<Result
     let lasting = seen.trouble.clone().filter(|(problem, time)| {
         *time >= trouble_timeout(problem) && !MAY_CLEAR.contains(&problem.reason.as_str())
     });
-    if let Some(problem) = lasting.map(|(problem, _)| problem).or_else(|| ill_health(rollout, &seen)) {
+    let failure = lasting.map(|(problem, _)| problem).or_else(|| ill_health(rollout, &seen));
+    if let Some(problem) = failure.or(seen.tools.broken.clone()) {
         return Some(Err(problem));
     }
-    let (reached, allowed) = match phase {
-        Phase::Trial => (seen.examined, rollout.deadline.0),
-        Phase::Roll => (seen.rolled.then_some(Ok(())), rollout.deadline.0),
-        Phase::Soak => (
-            (seen.rolled && seen.age >= rollout.soak.0).then_some(Ok(())),
-            rollout.deadline.0 + rollout.soak.0,
-        ),
+    let reached = match phase {
+        Phase::Trial => seen.examined,
+        Phase::Roll => seen.rolled.then_some(Ok(())),
+        Phase::Soak if seen.rolled => soaked(rollout, seen.age, seen.tools),
+        Phase::Soak => None,
     };
-    reached.or_else(|| {
-        let cause = seen
-            .trouble
-            .map_or("If it only needs longer, raise spec.rollout.deadline".into(), |(problem, _)| {
-                problem.message
-            });
-        let message = format!(
-            "Its pods were not ready and reporting within {}. {cause}",
-            String::from(rollout.deadline)
-        );
-        (seen.watched > allowed).then(|| Err(Problem::new("DeadlineExceeded", message)))
+    let cause = seen.trouble.as_ref().map(|(problem, _)| problem);
+    reached.or_else(|| overdue(rollout, phase, seen.watched, cause).map(Err))
+}
+
+/// A soak goes on, up to the deadline, while a tool has calls running and none that has succeeded.
+fn soaked(rollout: &Rollout, age: Duration, tools: ToolHealth) -> Option<Result<(), Problem>> {
+    let is_late = age >= rollout.soak.0 + rollout.deadline.0;
+    match tools.failing.or(tools.hung.filter(|_| is_late)) {
+        _ if age < rollout.soak.0 => None,
+        Some(problem) => Some(Err(problem)),
+        None => (tools.awaited.is_none() || is_late).then_some(Ok(())),
+    }
+}
+
+pub fn overdue(
+    rollout: &Rollout,
+    phase: Phase,
+    watched: Duration,
+    cause: Option<&Problem>,
+) -> Option<Problem> {
+    let allowed = rollout.deadline.0 + if phase == Phase::Soak { rollout.soak.0 } else { Duration::ZERO };
+    (watched > allowed).then(|| {
+        let cause = cause.map_or("If it only needs longer, raise spec.rollout.deadline", |it| &it.message);
+        let deadline = String::from(rollout.deadline);
+        Problem::new(
+            "DeadlineExceeded",
+            format!("Its pods were not ready and reporting within {deadline}. {cause}"),
+        )
     })
 }
 
@@ -74,7 +92,7 @@ pub fn baseline(good: CallCounts) -> u32 {
 }
 
 fn ill_health(rollout: &Rollout, seen: &Evidence) -> Option<Problem> {
-    let CallStats { total: CallCounts { calls, faults }, crashes, .. } = seen.stats;
+    let (CallCounts { calls, faults }, crashes) = (judged_calls(&seen.stats), seen.stats.crashes);
     if crashes >= LEAST_CRASHES {
         return Some(Problem::new(
             "ServerCrashing",
@@ -88,57 +106,25 @@ fn ill_health(rollout: &Rollout, seen: &Evidence) -> Option<Problem> {
     })
 }
 
-/// The trouble with a trial pod that is ready, and whose examination gives no outcome.
-pub fn unexamined() -> Problem {
-    let message = format!(
-        "A pod is ready but cannot be examined: the operator must reach its port {PEER_PORT} and, for toolChanges, the server must list its tools, and what is kept of them must fit in {} MiB",
-        MAX_TOOLSET >> 20
-    );
-    Problem::new("NoProgress", message)
-}
-
-/// The outcome of an examination. There is none while the tools are needed and cannot be listed.
-pub fn examination(
-    rollout: &Rollout,
-    found: &CheckResults,
-    before: Option<&Toolset>,
-) -> Option<Result<(), Problem>> {
-    if let Some((index, cause)) = &found.failed_check {
-        let tool = rollout.checks.get(*index).map_or("", |check| &check.tool);
-        return Some(Err(Problem::new(
-            "CheckFailed",
-            format!("The call of {tool} in spec.rollout.checks[{index}] {cause}"),
-        )));
+/// All of them, but for those of the caller with the most faults if there are enough others to go by.
+fn judged_calls(stats: &CallStats) -> CallCounts {
+    let mut callers = BTreeMap::<_, CallCounts>::new();
+    for usage in &stats.usage {
+        let own = callers.entry(&usage.caller).or_default();
+        *own = *own + usage.total;
     }
-    let Some(before) = before.filter(|_| rollout.tool_changes != ToolChanges::Report) else {
-        return Some(Ok(()));
+    let worst = callers.into_values().max_by_key(|own| own.faults).unwrap_or_default();
+    let others = CallCounts {
+        calls: stats.total.calls.saturating_sub(worst.calls),
+        faults: stats.total.faults.saturating_sub(worst.faults),
     };
-    let tools = found.tools.as_ref()?;
-    let mut forbidden = before.changes(tools);
-    forbidden.retain(|change| change.breaking || rollout.tool_changes == ToolChanges::Frozen);
-    let digest = tools.digest();
-    Some(describe(&forbidden).filter(|_| rollout.approved_tools.as_ref() != Some(&digest)).map_or(Ok(()), |changes| {
-        let message = format!("Its tools changed more than toolChanges: {:?} allows. To accept them, set spec.rollout.approvedTools: {digest}. {changes}", rollout.tool_changes);
-        Err(Problem::new("ToolsChanged", message))
-    }))
-}
-
-pub fn describe(changes: &[ToolChange]) -> Option<String> {
-    let shown: Vec<_> = changes.iter().take(CHANGES_SHOWN).map(|change| change.text.as_str()).collect();
-    let rest = changes
-        .len()
-        .checked_sub(CHANGES_SHOWN)
-        .filter(|rest| *rest > 0)
-        .map(|rest| format!("; and {rest} more"));
-    (!changes.is_empty()).then(|| format!("Changes: {}{}", shown.join("; "), rest.unwrap_or_default()))
+    if others.calls >= LEAST_FAULTS && others.faults == 0 { others } else { stats.total }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
-    use crate::contract::Tool;
+    use crate::contract::Usage;
 
     const LONG: Duration = Duration::from_hours(1);
 
@@ -156,6 +142,26 @@ mod tests {
             let stats = CallStats { total: CallCounts { calls, faults }, crashes, ..CallStats::default() };
             Evidence { age: LONG, rolled: true, stats, baseline_error_percent, ..none() }
         };
+        let by_caller = |all: &[(u64, u64)]| {
+            let mut seen = soaked(0, 0, 0, 0);
+            for (caller, (calls, faults)) in all.iter().copied().enumerate() {
+                let total = CallCounts { calls, faults };
+                seen.stats.usage.push(Usage { caller: caller.to_string(), total, ..Usage::default() });
+                seen.stats.total = seen.stats.total + total;
+            }
+            seen
+        };
+        let problem = Some(Problem::new("ToolFailing", ""));
+        let broken = ToolHealth { broken: problem.clone(), ..ToolHealth::default() };
+        let failing = ToolHealth { failing: problem.clone(), ..ToolHealth::default() };
+        let slow = ToolHealth { awaited: Some("t".into()), ..ToolHealth::default() };
+        let hung = ToolHealth { hung: problem, ..slow.clone() };
+        let after = |seconds, tools: &ToolHealth| Evidence {
+            age: Duration::from_secs(seconds),
+            rolled: true,
+            tools: tools.clone(),
+            ..none()
+        };
         for (case, phase, seen, expected) in [
             ("starting", Phase::Trial, none(), "wait"),
             ("one stumble", Phase::Trial, trouble("ImagePullFailed", TROUBLE_TIMEOUT), "wait"),
@@ -171,6 +177,15 @@ mod tests {
             ("at the limit", Phase::Soak, soaked(100, 5, 0, 0), "pass"),
             ("over the limit", Phase::Soak, soaked(100, 6, 0, 0), "TooManyErrors"),
             ("no worse than before", Phase::Soak, soaked(100, 40, 0, 40), "pass"),
+            ("one caller's faults", Phase::Soak, by_caller(&[(50, 50), (5, 0)]), "pass"),
+            ("the only caller's faults", Phase::Soak, by_caller(&[(50, 50)]), "TooManyErrors"),
+            ("two callers' faults", Phase::Soak, by_caller(&[(50, 50), (5, 1)]), "TooManyErrors"),
+            ("a tool fails for many", Phase::Soak, after(1, &broken), "ToolFailing"),
+            ("a tool may yet work", Phase::Soak, after(1, &failing), "wait"),
+            ("a tool never worked", Phase::Soak, after(30, &failing), "ToolFailing"),
+            ("a call is still running", Phase::Soak, after(30, &hung), "wait"),
+            ("one very long call", Phase::Soak, after(330, &slow), "pass"),
+            ("calls that never end", Phase::Soak, after(330, &hung), "ToolFailing"),
             ("crashing", Phase::Roll, soaked(100, 0, 2, 0), "ServerCrashing"),
         ] {
             assert_eq!(word(verdict(&Rollout::default(), phase, seen)), expected, "{case}");
@@ -182,30 +197,6 @@ mod tests {
         assert_eq!(
             [CallCounts { calls: 1, faults: 1 }, CallCounts { calls: 20, faults: 5 }].map(baseline),
             [0, 25]
-        );
-    }
-
-    #[test]
-    fn each_tool_policy_stops_what_it_says_unless_approved() {
-        let tools = |description: &str| {
-            Toolset([("t".into(), Tool::of(&json!({"description": description})))].into())
-        };
-        let judge = |tool_changes, new: Option<Toolset>, approved_tools| {
-            let rollout = Rollout { tool_changes, approved_tools, ..Rollout::default() };
-            word(examination(&rollout, &CheckResults { failed_check: None, tools: new }, Some(&tools("old"))))
-        };
-        let each = |new: Option<Toolset>| {
-            [ToolChanges::Report, ToolChanges::Compatible, ToolChanges::Frozen]
-                .map(|policy| judge(policy, new.clone(), None))
-        };
-        assert_eq!(each(Some(tools("old"))), ["pass", "pass", "pass"]);
-        assert_eq!(each(Some(tools("new"))), ["pass", "pass", "ToolsChanged"]);
-        assert_eq!(each(Some(Toolset::default())), ["pass", "ToolsChanged", "ToolsChanged"]);
-        assert_eq!(each(None), ["pass", "wait", "wait"]);
-        assert_eq!(judge(ToolChanges::Frozen, Some(tools("new")), Some(tools("new").digest())), "pass");
-        assert_eq!(
-            judge(ToolChanges::Frozen, Some(tools("other")), Some(tools("new").digest())),
-            "ToolsChanged"
         );
     }
 }

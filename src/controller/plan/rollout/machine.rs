@@ -5,10 +5,14 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use crate::api::{Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState};
+use crate::api::{
+    Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState, ToolBaseline,
+};
 use crate::controller::plan::problem::Problem;
 
 pub const HISTORY: usize = 10;
+/// The newest revisions that passed, which no run of failures pushes out of the history.
+const SPARED: usize = 5;
 
 /// A release that should run, and what keeps it from being tried at all.
 #[derive(Clone, Debug)]
@@ -23,6 +27,8 @@ pub struct Targets {
     pub spec: Target,
     /// The good revision with today's Secrets and adapter, for as long as the spec's is rejected.
     pub fallback: Option<Target>,
+    /// The spec's own revision, whether or not another is pinned.
+    pub written: Option<u32>,
     /// A rejection holds only while this stays the same.
     pub gates: String,
     /// With no replicas there is nothing to try a release on.
@@ -31,18 +37,29 @@ pub struct Targets {
     pub may_upgrade: bool,
 }
 
+/// The digest of a release's tools, and how they changed.
+pub type ToolsSeen = (String, Option<String>);
+
 /// What was seen of the candidate.
 #[derive(Clone, Debug, Default)]
 pub struct Assessment {
     pub verdict: Option<Result<(), Problem>>,
-    /// The digest of its tools, and how they changed.
-    pub tools: Option<(String, Option<String>)>,
+    pub tools: Option<ToolsSeen>,
     pub baseline_error_percent: u32,
+    pub baseline_tools: Vec<ToolBaseline>,
 }
 
 impl Candidate {
     pub fn new(release: Release, phase: Phase, since: Time) -> Self {
-        Self { release, phase, since, tools: None, tool_changes: None, baseline_error_percent: 0 }
+        Self {
+            release,
+            phase,
+            since,
+            tools: None,
+            tool_changes: None,
+            baseline_error_percent: 0,
+            baseline_tools: Vec::new(),
+        }
     }
 }
 
@@ -82,14 +99,18 @@ impl RolloutState {
             return known.number;
         }
         let number = self.history.last().map_or(1, |newest| newest.number + 1);
-        let in_use = Vec::from_iter(self.in_use().map(|release| release.revision).chain(pinned));
-        if self.history.len() >= HISTORY
-            && let Some(oldest) = self.history.iter().position(|revision| !in_use.contains(&revision.number))
-        {
-            self.history.remove(oldest);
-        }
+        let dropped = self.least_needed(pinned).filter(|_| self.history.len() >= HISTORY);
+        self.history.retain(|revision| Some(revision.number) != dropped);
         self.history.push(Revision { number, ..revision });
         number
+    }
+
+    /// The oldest that never had a verdict, or else the oldest.
+    fn least_needed(&self, pinned: Option<u32>) -> Option<u32> {
+        let passed = self.history.iter().rev().filter(|it| it.has_passed).map(|it| it.number).take(SPARED);
+        let kept = Vec::from_iter(self.in_use().map(|release| release.revision).chain(pinned).chain(passed));
+        let others = self.history.iter().filter(|revision| !kept.contains(&revision.number));
+        others.min_by_key(|it| it.has_passed || it.outcome == RevisionOutcome::Failed).map(|it| it.number)
     }
 
     /// The release that the serving Deployment is to run. `in_place` is for a strategy with no trial pod.
@@ -114,6 +135,7 @@ impl RolloutState {
         self.rejected.retain(|it| {
             it.gates == targets.gates && targets.in_order().any(|target| target.release == it.release)
         });
+        let tried = self.candidate.as_ref().map(|candidate| candidate.release.revision);
         if let Some(candidate) = self.candidate.take()
             && self.target(targets).is_some_and(|target| target.release == candidate.release)
         {
@@ -127,10 +149,24 @@ impl RolloutState {
             }
         }
         let wanted = targets.spec.release.revision;
-        for revision in
-            self.history.iter_mut().filter(|it| it.outcome == RevisionOutcome::Pending && it.number != wanted)
-        {
-            revision.outcome = RevisionOutcome::Abandoned;
+        let waiting = [Some(wanted), targets.written.filter(|_| targets.written != tried)];
+        let good = self.good.as_ref().map(|good| good.revision);
+        for revision in &mut self.history {
+            if revision.outcome == RevisionOutcome::Pending && !waiting.contains(&Some(revision.number)) {
+                revision.outcome = RevisionOutcome::Abandoned;
+            }
+            if revision.has_passed && revision.number > wanted {
+                revision.taken_back = true;
+            } else if revision.number == wanted && good == Some(wanted) {
+                revision.taken_back = false;
+            }
+        }
+    }
+
+    /// Rejects the candidate in a reconcile that could not judge it. A first revision stays.
+    pub fn give_up(&mut self, problem: Problem, gates: &str) {
+        if let Some(candidate) = self.candidate.take_if(|_| self.good.is_some()) {
+            self.reject(candidate.release, candidate.phase, problem, gates);
         }
     }
 
@@ -149,6 +185,7 @@ impl RolloutState {
         let number = candidate.release.revision;
         candidate.baseline_error_percent =
             candidate.baseline_error_percent.max(assessment.baseline_error_percent);
+        candidate.baseline_tools = assessment.baseline_tools;
         if let Some((digest, changes)) = assessment.tools {
             // The good revision's entry is what others are held to, so it changes only with a pass.
             if let Some(revision) = self.entry_on_trial(number) {

@@ -11,9 +11,11 @@ mod machine;
 mod properties;
 mod revision;
 mod targets;
+pub mod tool_contract;
+pub mod tool_health;
 
 pub use evidence::{CandidatePods, PhaseClock, attempt, desired_replicas, gates_for, in_place};
-pub use good_tools::{TOOL_DRIFT, drift_warning, good_tools, other_tools};
-pub use machine::{Assessment, Target, Targets};
+pub use good_tools::{TOOL_DRIFT, drift_warning, good_tools, other_tools, reported_tools};
+pub use machine::{Assessment, Target, Targets, ToolsSeen};
 pub use revision::{describe, register, stands_for, workload_digest};
 pub use targets::{gates, release_for, targets};

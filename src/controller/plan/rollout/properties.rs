@@ -71,6 +71,7 @@ impl World {
         let targets = Targets {
             spec: self.target(wanted),
             fallback,
+            written: pinned.is_none().then_some(wanted),
             gates: self.retries.to_string(),
             paused: self.paused,
             may_upgrade: !self.throttled,

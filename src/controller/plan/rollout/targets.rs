@@ -17,7 +17,8 @@ pub fn targets(
     mut target: impl FnMut(u32) -> Option<Target>,
 ) -> Result<(Targets, Option<Problem>), Problem> {
     let (pin, good) = (server.spec.rollout.pin_revision, state.good.as_ref().map(|good| good.revision));
-    let wanted = pin.or(own.clone().ok()).and_then(&mut target);
+    let written = own.clone().ok();
+    let wanted = pin.or(written).and_then(&mut target);
     let fallback = good.filter(|_| wanted.as_ref().map(|it| it.release.revision) != good).and_then(target);
     let problem = pin.filter(|_| wanted.is_none()).map(|pin| {
         let known: Vec<_> = state.history.iter().map(|revision| revision.number).collect();
@@ -33,7 +34,7 @@ pub fn targets(
         );
     };
     let paused = server.spec.replicas == 0;
-    Ok((Targets { spec, fallback, gates: gates(server), paused, may_upgrade: false }, problem))
+    Ok((Targets { spec, fallback, written, gates: gates(server), paused, may_upgrade: false }, problem))
 }
 
 /// The release that today's operator makes of a workload, and its pod template.

@@ -1,16 +1,16 @@
 //! What status should say, given what was observed. The same observation gives the same status.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde_json::{Value, json};
 
-use super::children;
 use super::next::RolloutOutcome;
 use super::pods::Replica;
 use super::problem::Problem;
 use super::rollout::desired_replicas;
+use super::{children, warnings};
 use crate::api::conditions::{AVAILABLE, READY, RECONCILING, ROLLED_BACK, STALLED};
 use crate::api::names::RETRY_ANNOTATION;
 use crate::api::{Candidate, LegacyClients, MCPServer, MCPServerStatus, Phase, Reading, Rejection, Release};
@@ -23,6 +23,7 @@ pub const POLL_UNDERWAY: Duration = Duration::from_secs(1);
 const POLL_STALLED: Duration = Duration::from_secs(10);
 const POLL_SETTLED: Duration = Duration::from_secs(60);
 
+#[derive(Default)]
 pub struct Summary {
     /// The pods that are meant to serve.
     pub replicas: Vec<Replica>,
@@ -30,6 +31,9 @@ pub struct Summary {
     pub policy: String,
     /// Its fields that wait for a newer adapter.
     pub withheld: Vec<String>,
+    pub policy_warnings: Vec<String>,
+    /// The version of each Secret and ConfigMap that was read.
+    pub references: BTreeMap<String, String>,
     pub outcome: RolloutOutcome,
 }
 
@@ -53,14 +57,18 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
     );
 
     let queued = format!("{answering}. A new adapter follows once other servers have had their turn");
+    let pinned = match state.held_back(server.spec.rollout.pin_revision) {
+        Some(held) => format!(
+            "The revision in spec.rollout.pinRevision serves, and holds back revision {held}, which is the spec's and has not been tried"
+        ),
+        None => "The revision in spec.rollout.pinRevision serves".into(),
+    };
 
     let progress = progress(server, summary, current, summary.replicas.iter().all(is_current));
     let (reason, message) = match &progress {
         Progress::Done if server.spec.replicas == 0 => ("ScaledToZero", "spec.replicas is 0"),
         Progress::Done if server.spec.disabled => ("Disabled", "spec.disabled refuses every request"),
-        Progress::Done if server.spec.rollout.pin_revision.is_some() => {
-            ("Pinned", "The revision in spec.rollout.pinRevision serves")
-        }
+        Progress::Done if server.spec.rollout.pin_revision.is_some() => ("Pinned", pinned.as_str()),
         Progress::Done if outcome.queued => ("Serving", queued.as_str()),
         Progress::Done => ("Serving", answering.as_str()),
         Progress::Underway { reason, message } => (*reason, message.as_str()),
@@ -99,11 +107,13 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
 
     let newest = ready.iter().filter(|replica| current == 0 || is_current(replica));
     let reports: Vec<_> = newest.filter_map(|replica| replica.report.as_deref()).collect();
-    let warnings: BTreeSet<_> = outcome.warnings.iter().cloned().collect();
+    let found = outcome.warnings.iter().chain(&summary.policy_warnings).cloned();
+    let warnings: BTreeSet<_> = found.chain(warnings::of_spec(&server.spec)).collect();
     MCPServerStatus {
         observed_generation: server.metadata.generation,
         observed_retry: server.retry(),
-        url: Some(server.url()),
+        observed_references: summary.references.clone(),
+        url: Some(outcome.scheme.map_or_else(|| server.url(), |scheme| server.url_with(scheme.name()))),
         audience: Some(server.audience()),
         replicas: count(summary.replicas.len()),
         ready_replicas: count(ready.len()),

@@ -33,7 +33,7 @@ fn observed(replicas: Vec<Replica>, broken: bool) -> Summary {
     };
     let outcome =
         RolloutOutcome { state, wanted: Some(release(1 + u32::from(broken))), ..RolloutOutcome::default() };
-    Summary { replicas, withheld: Vec::new(), policy: "new".into(), outcome }
+    Summary { replicas, policy: "new".into(), outcome, ..Summary::default() }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The plans, against a cluster that is only a map of objects.
 
+mod failures;
 mod policy;
 mod recovery;
 mod stored;
@@ -15,6 +16,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::children::{self, Installation, Kind, ROLLOUT_FILE};
+use super::problem::REJECTED;
 use super::*;
 use crate::api::{MCPServer, MCPServerStatus, RolloutState, names};
 use crate::contract::{CheckResults, Keys, Report, Signer, Toolset};
@@ -27,6 +29,7 @@ fn is_stored(write: &str) -> bool {
     ["Template", "Tools", "Workload"].iter().any(|kind| write[1..].starts_with(kind))
 }
 
+#[derive(Clone)]
 struct World {
     server: MCPServer,
     installation: Installation,
@@ -34,6 +37,13 @@ struct World {
     objects: BTreeMap<(Kind, String), Value>,
     /// The objects whose writes the API server refuses.
     refused: Vec<(Kind, &'static str)>,
+    /// One more write that fails, or the policy's if none is given, and how.
+    failing: Option<(Option<Write>, Problem)>,
+    /// The writes of the last reconcile that changed something.
+    made: Vec<Write>,
+    /// The children that have no owner.
+    orphans: Vec<String>,
+    is_pod_refused: bool,
     /// What the registry says of any image.
     image: Result<Image, String>,
     has_slot: bool,
@@ -51,6 +61,10 @@ impl World {
             signer: Keys([("tls.key".into(), vec![1])].into()).signer(),
             objects: BTreeMap::new(),
             refused: Vec::new(),
+            failing: None,
+            made: Vec::new(),
+            orphans: Vec::new(),
+            is_pod_refused: false,
             image: Err("there is none".into()),
             has_slot: true,
             now: Now { time: Timestamp::UNIX_EPOCH, instant: Instant::now() },
@@ -128,6 +142,7 @@ impl World {
             name: name.clone(),
             uid: None,
             is_deletable: true,
+            is_owned: !self.orphans.contains(name),
         };
         observed.children = self.objects.keys().map(existing).collect();
         for (kind, digest) in observed.revisions_needed() {
@@ -150,6 +165,9 @@ impl World {
                 is_pending: false,
             }
         });
+        let certificate = ["tls.crt", "tls.key"].map(|key| (key.into(), json!("")));
+        observed.referenced.insert((Kind::Secret, "certificate".into()), certificate.into());
+        observed.is_pod_refused = self.is_pod_refused;
         observed.clock = self.outcome.clock.clone();
         observed
     }
@@ -163,23 +181,29 @@ impl World {
         });
         let (pods, mut objects, mut done) = (self.pods(), self.objects.clone(), Vec::new());
         let observed = self.observe(&state, &pods);
+        let mut made = Vec::new();
         let outcome = workload(&observed).and_then(|plan| {
+            if let Some((None, problem)) = &self.failing {
+                return Err(problem.clone());
+            }
             let mut results = Results::default();
             for write in &plan.writes {
-                if !matches!(write, Write::Apply(it) if self.refused.contains(&(it.kind, &it.name))) {
-                    done.extend(self.perform(write, &mut objects));
-                } else if results
-                    .refusals
-                    .push_mut(plan.refusal(write, Problem::new(REJECTED, "")))
-                    .ends_the_writes()
-                {
-                    break;
+                if let Some(problem) = self.failure(write) {
+                    if results.refusals.push_mut(plan.refusal(&self.server, write, problem)).ends_the_writes()
+                    {
+                        break;
+                    }
+                } else if let Some(label) = self.perform(write, &mut objects) {
+                    done.push(label);
+                    made.push(write.clone());
                 }
             }
             next(&observed, &plan, &results, self.has_slot, self.now)
         });
-        self.outcome = outcome.unwrap_or_else(|problem| RolloutOutcome::stopped(state, problem));
-        self.objects = objects;
+        self.outcome = outcome.unwrap_or_else(|problem| {
+            RolloutOutcome::held_up(&self.server, state, self.outcome.clock.as_ref(), problem, self.now)
+        });
+        (self.objects, self.made) = (objects, made);
         // Stored revisions are written and deleted in the order of their digests.
         for run in done.chunk_by_mut(|a, b| is_stored(a) && is_stored(b)) {
             run.sort();
@@ -187,6 +211,12 @@ impl World {
         let (rollout, observed_retry) = (self.outcome.state.clone(), self.server.retry());
         self.server.status = Some(MCPServerStatus { rollout, observed_retry, ..MCPServerStatus::default() });
         done
+    }
+
+    fn failure(&self, write: &Write) -> Option<Problem> {
+        let is_refused = matches!(write, Write::Apply(it) if self.refused.contains(&(it.kind, &it.name)));
+        let failing = self.failing.as_ref().filter(|(failing, _)| failing.as_ref() == Some(write));
+        failing.map(|(_, problem)| problem.clone()).or(is_refused.then(|| Problem::new(REJECTED, "")))
     }
 
     fn perform(&self, write: &Write, objects: &mut BTreeMap<(Kind, String), Value>) -> Option<String> {
@@ -200,6 +230,9 @@ impl World {
                 Some(format!("-{}", self.label(*kind, &objects.remove(&(*kind, name.clone())).unwrap())))
             }
             Write::HandOverReplicas { replicas, .. } => Some(format!("hand-over:{replicas}")),
+            Write::Adopt { kind, name } => {
+                Some(format!("adopt:{}", self.label(*kind, &objects[&(*kind, name.clone())])))
+            }
             Write::AnnotatePod { .. } => unreachable!("that is not for the workload round"),
         }
     }

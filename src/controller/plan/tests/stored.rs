@@ -24,7 +24,8 @@ fn a_status_a_policy_and_a_report_read_back_whole() {
     }
     let mut report = stored("report");
     let read = Report::read(report.as_object().unwrap());
-    report["features"] = json!([]);
+    (report["features"], report["vitals"]["usage"], report["auditFault"]) =
+        (json!([]), json!([]), Value::Null);
     assert_eq!(json!(read), report);
 }
 

@@ -137,6 +137,76 @@ fn lost_revisions_never_put_a_rejected_release_in_service() {
 
 #[test]
 #[rustfmt::skip]
+fn nothing_is_left_behind_or_in_the_way() {
+    let orphan = |world: &mut World| world.orphans = world.objects.keys().map(|(_, name)| name.clone()).collect();
+    check(&[
+        (&[""], "", orphan, &[("adopt:Template:1 adopt:Tools:1 adopt:Workload:1", "good 1")]),
+        (&["", "args: [broken]"], "args: [broken]", |world| world.is_pod_refused = true, &[("-trial:2", "good 1, rejected 2 CheckFailed")]),
+    ]);
+}
+
+#[test]
+fn the_service_and_the_url_follow_the_pods_to_tls() {
+    let mut world = World::after(&["", "tls: {secretName: absent}"]);
+    let reach = |world: &World| {
+        let ports = world.object(Kind::Service, "inventory").unwrap()["spec"]["ports"].as_array().unwrap();
+        format!(
+            "{} {}",
+            world.outcome.scheme.unwrap().name(),
+            json!(Vec::from_iter(ports.iter().map(|it| &it["port"])))
+        )
+    };
+    assert_eq!(
+        (world.summary(), reach(&world)),
+        ("good 1, rejected 1 SecretMissing".into(), "http [80]".into())
+    );
+
+    world.edit("tls: {secretName: certificate}");
+    let mut seen = Vec::from_iter((0..8).map(|_| {
+        world.reconcile();
+        reach(&world)
+    }));
+    seen.dedup();
+    assert_eq!(seen, ["http [80]", "http [80,443]", "https [443]"]);
+}
+
+#[test]
+fn history_keeps_what_passed_through_any_run_of_edits() {
+    for (fields, reconciles) in [("", 1), (BROKEN, 4)] {
+        let mut world = World::after(&["", "args: [2]"]);
+        for edit in 0..24 {
+            world.edit(&format!("args: [e{edit}, '{fields}']"));
+            (0..reconciles).for_each(|_| drop(world.reconcile()));
+        }
+        let numbers = Vec::from_iter(world.state().history.iter().map(|it| it.number));
+        assert_eq!(numbers, [1, 2, 19, 20, 21, 22, 23, 24, 25, 26]);
+    }
+}
+
+#[test]
+fn a_pin_marks_what_it_takes_back_and_what_it_holds_back() {
+    const PIN: &str = "rollout: {pinRevision: 1}";
+    let mut world = World::after(&["", "args: [2]", &format!("args: [2], {PIN}")]);
+    assert_eq!(world.state().held_back(Some(1)), None);
+    for (spec, pin, held) in
+        [(format!("args: [3], {PIN}"), Some(1), Some(3)), ("args: [3]".into(), None, None)]
+    {
+        world.edit(&spec);
+        world.settle();
+        assert_eq!(world.state().held_back(pin), held);
+    }
+    assert_eq!(Vec::from_iter(world.state().history.iter().map(|it| it.taken_back)), [false, true, false]);
+
+    // A candidate that a pin cuts short was tried, so nothing new waits behind that pin.
+    world.edit("args: [4]");
+    world.reconcile();
+    world.edit("args: [4], rollout: {pinRevision: 3}");
+    world.settle();
+    assert_eq!(world.state().held_back(Some(3)), None);
+}
+
+#[test]
+#[rustfmt::skip]
 fn objects_of_a_later_release_are_left_alone() {
     let add = |world: &mut World| {
         for kind in Kind::ALL {

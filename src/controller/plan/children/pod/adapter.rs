@@ -9,7 +9,7 @@ use crate::contract::{
     ADMIN_PORT, LIVE_PATH, MCP_PORT, MEMORY_VARIABLE, PEER_PORT, READY_PATH, WORKLOAD_VARIABLE, Workload,
 };
 use crate::controller::plan::children::installation::Installation;
-use crate::controller::plan::children::network::port_name;
+use crate::controller::plan::children::scheme::Scheme;
 use crate::logs::LOG_VARIABLE;
 use crate::merge::merged;
 
@@ -75,7 +75,7 @@ pub(super) fn part(
             format!("--grace={grace_seconds}s"),
         ],
         "env": env,
-        "ports": ([(port_name(server), MCP_PORT), ("mcp-admin", ADMIN_PORT), ("mcp-peers", PEER_PORT)]
+        "ports": ([(Scheme::of(&server.spec).port_name(), MCP_PORT), ("mcp-admin", ADMIN_PORT), ("mcp-peers", PEER_PORT)]
             .map(|(name, port)| json!({"name": name, "containerPort": port, "protocol": "TCP"}))),
         "readinessProbe": probe(READY_PATH, 1, 2),
         "livenessProbe": probe(LIVE_PATH, 10, 6),

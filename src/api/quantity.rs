@@ -1,0 +1,56 @@
+//! Kubernetes quantities, such as `512Mi`. Their generated schema takes any text, which the API server would
+//! refuse only later, in the Deployment.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::rule;
+
+pub(super) const HELP: &str = "write a quantity such as 512Mi, 1Gi or 2G with no B, or 250m of a CPU";
+/// As lenient as the API server's own parser.
+pub(super) const PATTERN: &str = r"^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$";
+/// Every other field that takes a number or a text is a port, or has rules of its own.
+const NOT_QUANTITIES: [&str; 3] = ["port", "requestSize", "responseSize"];
+
+pub(super) fn is_valid(text: &str) -> bool {
+    static QUANTITY: LazyLock<Regex> = LazyLock::new(|| Regex::new(PATTERN).expect("the pattern is valid"));
+    QUANTITY.is_match(text)
+}
+
+/// Gives the pattern to those fields of an object that are quantities, or maps of them.
+pub(super) fn constrain(object: &mut Value) {
+    let fields = object.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
+    for (_, field) in fields.filter(|(name, _)| !NOT_QUANTITIES.contains(&name.as_str())) {
+        let is_number_or_text = |schema: &Value| schema["x-kubernetes-int-or-string"] == true;
+        if is_number_or_text(field) {
+            field["pattern"] = PATTERN.into();
+        } else if is_number_or_text(&field["additionalProperties"]) {
+            field["additionalProperties"] = json!({"x-kubernetes-int-or-string": true, "pattern": PATTERN});
+        }
+    }
+}
+
+/// A pattern has no message of its own. A rule has, but inside a list it would cost more than a CRD may.
+pub(super) fn explain(resources: &mut Value) {
+    let each = ["memory", "cpu"].map(|name| {
+        format!("(!('{name}' in self) || type(self.{name}) == int || isQuantity(self.{name}.trim()))")
+    });
+    for list in ["limits", "requests"] {
+        resources["properties"][list]["x-kubernetes-validations"] = json!([rule(each.join(" && "), HELP)]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_what_kubernetes_reads_is_a_quantity() {
+        for text in ["512Mi", "1G", "250m", "0.5", ".5Gi", "1.", "+1e3", "12E", "1k", "1Gi\n"] {
+            assert!(super::is_valid(text), "{text}");
+        }
+        for text in ["1GB", "512MB", "1 Gi", "1gi", "1K", "1,5Gi", "half"] {
+            assert!(!super::is_valid(text), "{text}");
+        }
+    }
+}

@@ -187,7 +187,8 @@ async fn memory_in_unread_answers() {
         let large = Request::tool("large", json!({"bytes": 7 * MIB})).header("accept", "application/json");
         let unread = async |greedy: &Balancer, _| Some(greedy.send(large.clone()).await);
         let held = contest.run(10, unread, large_echoes).await;
-        assert!(held.iter().any(|reply| reply.status == 502), "memory never ran short");
+        let lengths = join_all(held.into_iter().map(async |mut reply| reply.text().await.len())).await;
+        assert!(lengths.iter().any(|length| *length < 7 * MIB), "memory never ran short");
     }
 }
 
@@ -210,15 +211,16 @@ async fn a_connected_client_keeps_its_process_and_the_newcomer_is_refused() {
 }
 
 #[tokio::test]
-async fn a_batch_cannot_gather_more_than_one_answer_may_have() {
-    let adapter =
-        Setup::new("--quiet").spec("auth: {anonymous: true}, limits: {responseSize: 1Mi}").ready().await;
+async fn a_batch_cannot_gather_more_than_the_memory_holds() {
+    let adapter = Setup::new(&format!("--quiet {LEGACY_HTTP}")).flag("--memory=32").ready().await;
     let session = Session::open_as(&Balancer::one(&adapter.url), "2025-03-26").await;
     let call =
-        |id: usize| session.tool("large", json!({"bytes": MIB / 4})).edit(|body| body["id"] = id.into()).body;
+        |id: usize| session.tool("large", json!({"bytes": MIB / 2})).edit(|body| body["id"] = id.into()).body;
     let batch =
-        session.within(Request::post((0..32).map(call).collect())).header("accept", "application/json");
+        session.within(Request::post((0..64).map(call).collect())).header("accept", "application/json");
     let answers = adapter.send(batch).await.last().await;
-    let whole = answers.as_array().unwrap().iter().filter(|it| it["result"].is_object()).count();
-    assert_eq!((answers.as_array().unwrap().len(), whole), (32, 3));
+    let (whole, dropped): (Vec<_>, Vec<_>) =
+        answers.as_array().unwrap().iter().partition(|it| it["result"].is_object());
+    assert!((1..32).contains(&whole.len()) && whole.len() + dropped.len() == 64, "{} are whole", whole.len());
+    assert!(dropped.iter().all(|it| it.to_string().contains("short of memory")), "{dropped:?}");
 }

@@ -168,7 +168,7 @@ impl Reply {
 
     pub async fn text(&mut self) -> String {
         while self.read_more().await {}
-        String::from_utf8(std::mem::take(&mut self.unread)).unwrap()
+        String::from_utf8_lossy(&std::mem::take(&mut self.unread)).into()
     }
 
     /// The next message, whether the response is JSON or a stream.

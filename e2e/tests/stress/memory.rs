@@ -115,16 +115,14 @@ async fn clients_that_stop_reading_stall_nobody() {
         let (mut unread, large) = (Vec::new(), Request::tool("large", json!({"bytes": size(7, 60) * MIB})));
         let chatty = Request::tool("work", json!({"steps": size(40, 200), "tag": "x".repeat(MIB / 4)}));
         let chatty = chatty.send(&pod.url()).await;
-        let refusal = loop {
-            let reply = large.clone().header("accept", "application/json").send(&pod.url()).await;
+        for _ in 0..12 {
+            unread.push(large.clone().header("accept", "application/json").send(&pod.url()).await);
             answers(pod).await;
-            if reply.status != 200 {
-                break reply.error().await.2;
-            }
-            unread.push(reply);
-            assert!(unread.len() < 32, "nothing is shed");
-        };
-        assert!(refusal.contains("short of memory") && !unread.is_empty(), "{refusal}");
+        }
+        // Either the newest answer is dropped, or an earlier one is cut short for it.
+        let lengths = join_all(unread.into_iter().map(async |mut reply| reply.text().await.len())).await;
+        let whole = lengths.iter().filter(|length| **length > size(7, 60) * MIB).count();
+        assert!((1..12).contains(&whole), "{lengths:?}");
         drop(chatty);
     };
     tokio::join!(flooded("readers-stdio", STDIO, flood), flooded("readers-http", HTTP, flood));

@@ -132,6 +132,10 @@ impl Backend {
         checks::run_checks(&self.server, checks, audit).await
     }
 
+    pub fn stream_memory(&self) -> usize {
+        self.server.transport().stream_memory()
+    }
+
     pub fn health(&self) -> Health {
         if self.server.is_ready() {
             Health::Ready

@@ -23,8 +23,8 @@ pub const DEPTH: usize = 128;
 
 /// Listens and legacy streams on one replica, which leaves connections for calls.
 pub const STREAMS: usize = CONNECTIONS / 4 * 3;
-/// What is set aside for each, with its connection.
-pub const STREAM_MEMORY: usize = 26 << 10;
+/// What is set aside for each, with its connection, and again for its own connection to an HTTP server.
+pub const STREAM_MEMORY: usize = 32 << 10;
 /// Resources that one stream may subscribe to.
 pub const SUBSCRIPTIONS: usize = 1024;
 /// Bytes of notifications that may wait for a slow client before its call or stream is ended.

@@ -10,7 +10,7 @@ use cap::Cap;
 use mimalloc::MiMalloc;
 
 use super::failure::Failure;
-use super::limits::{self, SMALL_MESSAGE, STREAM_MEMORY};
+use super::limits::{self, SMALL_MESSAGE};
 use super::shares::{Claimant, Ledger, Share};
 
 /// A message up to this size is not worth an entry in the ledger.
@@ -19,7 +19,7 @@ const PETTY: usize = 4 << 10;
 #[global_allocator]
 static HEAP: Cap<MiMalloc> = Cap::new(MiMalloc, usize::MAX);
 static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
-static OPEN_STREAMS: AtomicUsize = AtomicUsize::new(0);
+static SET_ASIDE: AtomicUsize = AtomicUsize::new(0);
 static MESSAGES: LazyLock<Ledger> = LazyLock::new(|| Ledger::new(Failure::MEMORY));
 
 pub fn set_limit(mebibytes: usize) {
@@ -34,44 +34,51 @@ pub fn used() -> usize {
     HEAP.allocated()
 }
 
-/// How many streams the memory carries, with room left for calls.
-pub fn stream_limit() -> usize {
-    limits::STREAMS.min(limit() / 8 * 5 / STREAM_MEMORY)
+/// How many streams of this size the memory carries, with a quarter left for calls.
+pub fn stream_limit(each: usize) -> usize {
+    limits::STREAMS.min(limit() / 4 * 3 / each)
 }
 
 /// How full the memory may be for each use, in eighths. The last two are for the program, the allocator's waste
 /// and the sockets' buffers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Use {
     /// The first to go: nothing has been done for it yet, and it may be answered at length.
     LargeRequestOrStream = 2,
+    /// The same from a caller who holds little.
+    Modest = 4,
     Response = 5,
     SmallRequest = 6,
 }
 
 /// By how much `more` bytes would pass the mark.
 fn lacking(more: usize, purpose: Use) -> usize {
-    let streams = OPEN_STREAMS.load(Ordering::Relaxed) * STREAM_MEMORY;
+    let streams = SET_ASIDE.load(Ordering::Relaxed);
     let mark = streams + limit().saturating_sub(streams) / 8 * purpose as usize;
     used().saturating_add(more).saturating_sub(mark)
 }
 
+/// A caller who holds no more than this is not the cause of a shortage, and never gives way.
+fn little() -> usize {
+    limit() / 128
+}
+
 fn make_room(claimant: Option<&Claimant>, more: usize, purpose: Use) -> Result<(), Failure> {
-    match lacking(more, purpose) {
-        0 => Ok(()),
-        lacking => MESSAGES.make_room(
-            claimant.map(Claimant::caller),
-            more,
-            lacking.saturating_sub(MESSAGES.leaving()),
-        ),
+    if lacking(more, purpose) == 0 {
+        return Ok(());
     }
+    let caller = claimant.map(Claimant::caller);
+    let would_hold = more + caller.map_or(0, |it| MESSAGES.held_by(it));
+    let is_modest = purpose == Use::LargeRequestOrStream && would_hold <= little();
+    let lacking = lacking(more, if is_modest { Use::Modest } else { purpose });
+    MESSAGES.make_room(caller, would_hold.max(little()), lacking)
 }
 
 /// How many idle connections a port may keep just now, if not all. So few are not the cause of a shortage.
 pub fn spared_connections() -> Option<usize> {
     match (lacking(0, Use::LargeRequestOrStream), lacking(0, Use::SmallRequest)) {
         (0, _) => None,
-        (_, 0) => Some(limits::SPARED_CONNECTIONS.max(limit() / 8 / STREAM_MEMORY)),
+        (_, 0) => Some(limits::SPARED_CONNECTIONS.max(limit() / 8 / (2 * limits::HEADER_BYTES))),
         _ => Some(limits::SPARED_CONNECTIONS),
     }
 }
@@ -116,21 +123,22 @@ impl Claim {
 
 /// The memory of one open stream.
 pub struct StreamClaim {
+    set_aside: usize,
     _subscriptions: Share,
 }
 
 impl StreamClaim {
     /// `subscriptions` is the size of what it asks to hear of, which is kept in three places.
-    pub fn new(claimant: &Claimant, subscriptions: usize) -> Result<Self, Failure> {
+    pub fn new(claimant: &Claimant, set_aside: usize, subscriptions: usize) -> Result<Self, Failure> {
         let size = 3 * subscriptions.max(1);
         make_room(Some(claimant), size, Use::LargeRequestOrStream)?;
-        OPEN_STREAMS.fetch_add(1, Ordering::Relaxed);
-        Ok(Self { _subscriptions: MESSAGES.add(claimant, size) })
+        SET_ASIDE.fetch_add(set_aside, Ordering::Relaxed);
+        Ok(Self { set_aside, _subscriptions: MESSAGES.add(claimant, size) })
     }
 }
 
 impl Drop for StreamClaim {
     fn drop(&mut self) {
-        OPEN_STREAMS.fetch_sub(1, Ordering::Relaxed);
+        SET_ASIDE.fetch_sub(self.set_aside, Ordering::Relaxed);
     }
 }

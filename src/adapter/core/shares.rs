@@ -120,23 +120,33 @@ impl Ledger {
         self.0.lock().held
     }
 
-    pub fn leaving(&self) -> usize {
-        self.0.lock().leaving
+    pub fn held_by(&self, caller: &Caller) -> usize {
+        self.0.lock().held_by(caller)
     }
 
     /// One of `limit` places.
     pub fn take(&self, claimant: &Claimant, limit: usize) -> Result<Share, Failure> {
         let mut book = self.0.lock();
         if book.held >= limit {
-            book.make_room(Some(claimant.caller()), 1, 1)?;
+            let would_hold = book.held_by(claimant.caller()) + 1;
+            book.take_back(Some(claimant.caller()), would_hold)?;
         }
         book.add(claimant, 1);
         Ok(Share { ledger: self.clone(), claimant: claimant.clone(), amount: 1 })
     }
 
-    /// Has others give up what is lacking, for a caller that wants `more`. It may not be known who that is.
-    pub fn make_room(&self, asker: Option<&Caller>, more: usize, lacking: usize) -> Result<(), Failure> {
-        self.0.lock().make_room(asker, more, lacking)
+    /// Has those who hold more than the asker would give up what is lacking. It may not be known who asks.
+    pub fn make_room(
+        &self,
+        asker: Option<&Caller>,
+        would_hold: usize,
+        lacking: usize,
+    ) -> Result<(), Failure> {
+        let mut book = self.0.lock();
+        while book.leaving < lacking {
+            book.take_back(asker, would_hold)?;
+        }
+        Ok(())
     }
 
     /// Notes an amount for which there is room.
@@ -147,6 +157,10 @@ impl Ledger {
 }
 
 impl Book {
+    fn held_by(&self, caller: &Caller) -> usize {
+        self.accounts.get(caller).map_or(0, |account| account.held)
+    }
+
     fn add(&mut self, claimant: &Claimant, amount: usize) {
         let account = self.accounts.entry(claimant.caller().clone()).or_default();
         account.requests.entry(claimant.0.number).or_insert_with(|| (0, claimant.clone())).0 += amount;
@@ -168,14 +182,10 @@ impl Book {
         removed
     }
 
-    fn make_room(&mut self, asker: Option<&Caller>, more: usize, lacking: usize) -> Result<(), Failure> {
-        let would_hold = more + asker.and_then(|it| self.accounts.get(it)).map_or(0, |it| it.held);
-        let enough = self.leaving + lacking;
-        while self.leaving < enough {
-            let claimant = self.next_to_go(asker, would_hold).ok_or(Failure::Busy(self.resource))?;
-            self.leaving += self.remove(&claimant, usize::MAX);
-            claimant.give_way(self.resource);
-        }
+    fn take_back(&mut self, asker: Option<&Caller>, would_hold: usize) -> Result<(), Failure> {
+        let claimant = self.next_to_go(asker, would_hold).ok_or(Failure::Busy(self.resource))?;
+        self.leaving += self.remove(&claimant, usize::MAX);
+        claimant.give_way(self.resource);
         Ok(())
     }
 
@@ -251,7 +261,7 @@ mod tests {
                     open.remove(ending.index(open.len()));
                 }
                 prop_assert!(open.len() <= limit);
-                prop_assert_eq!((ledger.held(), ledger.leaving()), (open.len(), 0));
+                prop_assert_eq!((ledger.held(), ledger.0.lock().leaving), (open.len(), 0));
             }
             drop(open);
             prop_assert!(ledger.0.lock().accounts.is_empty());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
 use super::connection::{ConnectionSlot, Request};
 use super::endpoint::Endpoint;
@@ -90,10 +90,22 @@ async fn receive(
     if let Some(slot) = slot {
         slot.busy();
     }
-    let Parts { method, headers, .. } = head;
+    let Parts { method, mut headers, .. } = head;
+    if method == Method::GET || headers.get(headers::METHOD).is_some_and(|it| it == method::LISTEN) {
+        detach(&mut headers);
+    }
     let request =
         ClientRequest { endpoint, settings, method, headers, who, sender, record, claimant, _memory };
     by_method(Arc::new(request), body).await
+}
+
+/// Header values point into their connection's read buffer, which a stream would keep for as long as it is open.
+fn detach(headers: &mut HeaderMap) {
+    for value in headers.values_mut() {
+        if let Ok(copy) = HeaderValue::from_bytes(value.as_bytes()) {
+            *value = copy;
+        }
+    }
 }
 
 /// The response to a request that needs no credentials, or none for one to the endpoint itself.

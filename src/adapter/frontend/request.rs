@@ -145,8 +145,9 @@ impl ClientRequest {
     /// Counts a stream that has no end of its own, for as long as the result is held.
     /// `subscriptions` is the size of what it asks to hear of.
     pub fn count_stream(&self, subscriptions: usize) -> Result<(StreamClaim, Share), Failure> {
-        let memory = StreamClaim::new(&self.claimant, subscriptions)?;
-        Ok((memory, self.endpoint.streams.take(&self.claimant, memory::stream_limit())?))
+        let each = self.endpoint.backend.stream_memory();
+        let memory = StreamClaim::new(&self.claimant, each, subscriptions)?;
+        Ok((memory, self.endpoint.streams.take(&self.claimant, memory::stream_limit(each))?))
     }
 
     /// Records an outcome, and gives it the form in which it is sent.

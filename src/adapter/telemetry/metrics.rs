@@ -43,6 +43,7 @@ pub struct Gauges {
     pub calls_in_flight: usize,
     pub calls_in_flight_limit: u32,
     pub open_streams: usize,
+    pub open_streams_limit: usize,
 }
 
 pub struct Metrics {
@@ -186,7 +187,7 @@ impl Metrics {
             ("calls_in_flight", gauges.calls_in_flight, "Calls that are running."),
             ("calls_in_flight_limit", gauges.calls_in_flight_limit as usize, "How many calls may run."),
             ("open_streams", gauges.open_streams, "Listens and legacy streams that are open."),
-            ("open_streams_limit", memory::stream_limit(), "How many streams may be open."),
+            ("open_streams_limit", gauges.open_streams_limit, "How many streams may be open."),
             ("heap_bytes", memory::used(), "Memory that messages and connections hold."),
             ("heap_bytes_limit", memory::limit(), "The container's memory limit."),
         ] {

@@ -18,6 +18,7 @@ pub use channel::{Call, Channel};
 use self::http::HttpSession;
 pub use self::http::{Forwarded, HttpServer};
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
 use crate::launcher::Launcher;
 use crate::protocol::Era;
 
@@ -50,6 +51,11 @@ impl Transport {
     /// Whether a call on one channel can keep the server from answering on another.
     pub fn links_share_a_process(&self) -> bool {
         matches!(self, Self::Http(_))
+    }
+
+    /// The memory that one client's stream may need.
+    pub fn stream_memory(&self) -> usize {
+        limits::STREAM_MEMORY * if matches!(self, Self::Http(_)) { 2 } else { 1 }
     }
 
     /// Whether the server sees HTTP headers.

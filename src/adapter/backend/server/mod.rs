@@ -90,7 +90,7 @@ impl Server {
         }
     }
 
-    fn transport(&self) -> &Transport {
+    pub fn transport(&self) -> &Transport {
         &self.connector.transport
     }
 

@@ -91,6 +91,8 @@ pub async fn serve_connection<F>(
     builder
         .timer(TokioTimer::new())
         .header_read_timeout(limits::CONNECTION_IDLE)
+        // Or a large response would be copied, and be counted as nobody's.
+        .writev(true)
         .max_buf_size(limits::HEADER_BYTES);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     if closed.run_until_cancelled(connection.as_mut()).await.is_none() {

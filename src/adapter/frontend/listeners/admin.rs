@@ -5,8 +5,8 @@ use std::sync::Arc;
 use http::StatusCode;
 
 use crate::adapter::backend::Health;
-use crate::adapter::core::reply;
 use crate::adapter::core::reply::Response;
+use crate::adapter::core::{memory, reply};
 use crate::adapter::frontend::connection::Request;
 use crate::adapter::frontend::endpoint::Endpoint;
 use crate::adapter::telemetry::{Gauges, METRICS, audit_log};
@@ -61,5 +61,6 @@ fn gauges(endpoint: &Endpoint) -> Gauges {
         calls_in_flight: endpoint.calls.held(),
         calls_in_flight_limit: settings.policy().per_replica.in_flight,
         open_streams: endpoint.streams.held(),
+        open_streams_limit: memory::stream_limit(endpoint.backend.stream_memory()),
     }
 }

@@ -219,7 +219,7 @@ spec:
                               type: string
                             scopes:
                               default: scope
-                              description: "The claim with its scopes: a list, or a string of them separated by spaces."
+                              description: "The claim with its scopes: a list, or a string of them separated by spaces. Empty if the issuer's access tokens have none."
                               type: string
                             subject:
                               default: sub
@@ -1338,7 +1338,7 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: write a quantity such as 512Mi, 1Gi or 2G with no B, or 250m of a CPU
-                          rule: (!('memory' in self) || type(self.memory) == int || isQuantity(self.memory.trim())) && (!('cpu' in self) || type(self.cpu) == int || isQuantity(self.cpu.trim()))
+                          rule: "!('memory' in self) || !string(self['memory']).endsWith('B')"
                       requests:
                         additionalProperties:
                           pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
@@ -1347,7 +1347,7 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: write a quantity such as 512Mi, 1Gi or 2G with no B, or 250m of a CPU
-                          rule: (!('memory' in self) || type(self.memory) == int || isQuantity(self.memory.trim())) && (!('cpu' in self) || type(self.cpu) == int || isQuantity(self.cpu.trim()))
+                          rule: "!('memory' in self) || !string(self['memory']).endsWith('B')"
                     type: object
                   affinity:
                     description: The nodes and pods that the pod is placed with or away from.
@@ -3858,7 +3858,7 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: write a quantity such as 512Mi, 1Gi or 2G with no B, or 250m of a CPU
-                      rule: (!('memory' in self) || type(self.memory) == int || isQuantity(self.memory.trim())) && (!('cpu' in self) || type(self.cpu) == int || isQuantity(self.cpu.trim()))
+                      rule: "!('memory' in self) || !string(self['memory']).endsWith('B')"
                   requests:
                     additionalProperties:
                       pattern: ^ *[-+]?[0-9]*\.?[0-9]*([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?[ \n]*$
@@ -3867,7 +3867,7 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: write a quantity such as 512Mi, 1Gi or 2G with no B, or 250m of a CPU
-                      rule: (!('memory' in self) || type(self.memory) == int || isQuantity(self.memory.trim())) && (!('cpu' in self) || type(self.cpu) == int || isQuantity(self.cpu.trim()))
+                      rule: "!('memory' in self) || !string(self['memory']).endsWith('B')"
                 type: object
               rollout:
                 description: What a new revision must pass. One that fails is rolled back, and the spec is left as it is.
@@ -4005,7 +4005,7 @@ spec:
                       rule: self.matches('^([0-9]{1,6}(ms|s|m|h)){1,4}$') && self.matches('[1-9]')
                   maxProcesses:
                     default: 8
-                    description: The most callers' processes on one replica in PerCaller mode. The longest idle one makes room.
+                    description: The most callers' processes on one replica in PerCaller mode. An unused one of the caller who has most makes room.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -5194,6 +5194,29 @@ spec:
                 description: The audience for which a service account's token must be made.
                 nullable: true
                 type: string
+              baselineTools:
+                description: How the good release did with each tool that was called, kept from a rollout's start until one passes.
+                items:
+                  properties:
+                    callers:
+                      default: []
+                      description: Keyed digests of some of the callers for whom it worked.
+                      items:
+                        type: string
+                      type: array
+                    errorPercent:
+                      description: How likely a call was to end in an error or to be given up, in percent.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      description: The tool's name.
+                      type: string
+                  required:
+                  - errorPercent
+                  - name
+                  type: object
+                type: array
               candidate:
                 description: The release that is being rolled out.
                 nullable: true
@@ -5204,29 +5227,6 @@ spec:
                     format: uint32
                     minimum: 0.0
                     type: integer
-                  baselineTools:
-                    description: How the pods before it did with each tool that was called.
-                    items:
-                      properties:
-                        callers:
-                          default: []
-                          description: Keyed digests of some of the callers for whom it worked.
-                          items:
-                            type: string
-                          type: array
-                        errorPercent:
-                          description: How likely a call was to end in an error or to be given up, in percent.
-                          format: uint32
-                          minimum: 0.0
-                          type: integer
-                        name:
-                          description: The tool's name.
-                          type: string
-                      required:
-                      - errorPercent
-                      - name
-                      type: object
-                    type: array
                   phase:
                     description: Trial, Roll or Soak.
                     type: string

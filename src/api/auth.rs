@@ -141,7 +141,7 @@ pub struct Claims {
     pub subject: String,
     /// The claim with its groups: a string or a list.
     pub groups: String,
-    /// The claim with its scopes: a list, or a string of them separated by spaces.
+    /// The claim with its scopes: a list, or a string of them separated by spaces. Empty if the issuer's access tokens have none.
     pub scopes: String,
 }
 

@@ -32,13 +32,11 @@ pub(super) fn constrain(object: &mut Value) {
     }
 }
 
-/// A pattern has no message of its own. A rule has, but inside a list it would cost more than a CRD may.
+/// A pattern has no message of its own, so the commonest mistake gets a rule too. More would cost more than a CRD may.
 pub(super) fn explain(resources: &mut Value) {
-    let each = ["memory", "cpu"].map(|name| {
-        format!("(!('{name}' in self) || type(self.{name}) == int || isQuantity(self.{name}.trim()))")
-    });
+    let no_bytes = "!('memory' in self) || !string(self['memory']).endsWith('B')";
     for list in ["limits", "requests"] {
-        resources["properties"][list]["x-kubernetes-validations"] = json!([rule(each.join(" && "), HELP)]);
+        resources["properties"][list]["x-kubernetes-validations"] = json!([rule(no_bytes, HELP)]);
     }
 }
 

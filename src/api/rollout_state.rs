@@ -25,6 +25,10 @@ pub struct RolloutState {
     /// The last ten revisions, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Revision>,
+
+    /// How the good release did with each tool that was called, kept from a rollout's start until one passes.
+    #[serde(default, rename = "baselineTools", skip_serializing_if = "Vec::is_empty")]
+    pub baseline_tools: Vec<ToolBaseline>,
 }
 
 impl RolloutState {
@@ -72,9 +76,6 @@ pub struct Candidate {
     /// The share of calls that the pods before it failed, in percent.
     #[serde(default)]
     pub baseline_error_percent: u32,
-    /// How the pods before it did with each tool that was called.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub baseline_tools: Vec<ToolBaseline>,
 }
 
 #[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]

@@ -14,7 +14,7 @@ pub struct Stdio {
     #[serde(default)]
     pub mode: StdioMode,
 
-    /// The most callers' processes on one replica in PerCaller mode. The longest idle one makes room.
+    /// The most callers' processes on one replica in PerCaller mode. An unused one of the caller who has most makes room.
     #[serde(default = "default_max_processes")]
     #[x_kube(validation = rule("self >= 1 && self <= 1024", "write a number of processes from 1 to 1024"))]
     pub max_processes: u32,

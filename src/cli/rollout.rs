@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::Verdict;
 use super::cluster::{Cluster, Flags};
 use super::status::Watch;
-use crate::api::RolloutState;
 use crate::api::names::RETRY_ANNOTATION;
+use crate::api::{RevisionOutcome, RolloutState};
 use crate::stdout;
 
 #[derive(clap::Args)]
@@ -74,7 +74,10 @@ fn previous(state: &RolloutState, pinned: Option<u32>) -> Option<u32> {
         return Some(good);
     }
     let earlier = state.history.iter().filter(|it| it.has_passed && it.number < good);
-    earlier.rev().find(|it| !it.taken_back).map(|revision| revision.number)
+    earlier
+        .rev()
+        .find(|it| !it.taken_back && it.outcome != RevisionOutcome::Failed)
+        .map(|revision| revision.number)
 }
 
 #[cfg(test)]

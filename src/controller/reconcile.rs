@@ -12,7 +12,9 @@ use tokio::time::timeout;
 
 use super::context::{Cache, Cluster, Context};
 use super::plan::status::{self, POLL_UNDERWAY, Summary};
-use super::plan::{self, Now, Observed, PolicyObserved, PolicyPlan, Problem, RolloutOutcome, StepError};
+use super::plan::{
+    self, Now, Observed, PolicyObserved, PolicyPlan, Problem, Results, RolloutOutcome, StepError,
+};
 use super::{execute, observe};
 use crate::api::{Reading, RolloutState};
 use crate::contract::{Keys, PeerTls};
@@ -46,9 +48,9 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
     let (server, cluster) = (&reading.server, Cluster { context, server: &reading.server });
 
     // The policy comes first and alone, so that a revoked caller stays revoked whatever else is wrong.
-    let (policy, keys) = policy_round(cluster, cache, &reading).await?;
+    let (policy, unwritten, keys) = policy_round(cluster, cache, &reading).await?;
     let pods = observe::pods(cluster, cache, keys.as_ref().ok().map(|(_, tls)| tls)).await;
-    if let Ok((keys, _)) = &keys {
+    if let (Ok((keys, _)), None) = (&keys, &unwritten) {
         let refresh = plan::refresh_mounts(&pods.serving, &policy.digest, &keys.digest(), now().time);
         execute::best_effort(cluster, cache, &refresh).await;
     }
@@ -67,8 +69,10 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
                     let signer = keys.signer();
                     let observed =
                         Observed::new(server, &context.shared.installation, &signer, &state, &pods);
-                    step(cache, async |cache| workload_round(cluster, cache, &tls, observed, &policy).await)
-                        .await?
+                    step(cache, async |cache| {
+                        workload_round(cluster, cache, &tls, observed, &policy, unwritten).await
+                    })
+                    .await?
                 }
                 Err(problem) => Err(problem),
             };
@@ -112,12 +116,12 @@ async fn step<T>(
     cache.failures.split(done.unwrap_or_else(|error| Err(error.into())), Instant::now())
 }
 
-/// Also gives the server's keys, unless they or the policy could not be written.
+/// Also gives why the policy could not be written, and the server's keys.
 async fn policy_round(
     cluster: Cluster<'_>,
     cache: &mut Cache,
     reading: &Reading,
-) -> Result<(PolicyPlan, Result<(Keys, PeerTls), Problem>)> {
+) -> Result<(PolicyPlan, Option<Problem>, Result<(Keys, PeerTls), Problem>)> {
     let keys =
         step(cache, async |cache| execute::keys(cluster, cache, observe::keys(cluster).await?).await).await?;
     let observed = step(cache, async |cache| Ok(observe::policy(cluster, cache).await?)).await?;
@@ -126,16 +130,16 @@ async fn policy_round(
         plan::policy(reading, observed.as_ref().unwrap_or(&PolicyObserved::default()), signer.as_ref());
     let written = match (observed, &keys) {
         (Err(problem), _) => Err(problem),
-        // A policy that is made with no keys admits nobody, which is not for an outage to decide.
+        // A policy that is made with no keys admits no API key, which is not for an outage to decide.
         (_, Err(problem)) if problem.reason == plan::REQUEST_FAILED => Err(problem.clone()),
         _ => step(cache, async |cache| execute::policy(cluster, cache, &plan).await).await?,
     };
-    let (keys, refusal) = match written.and(keys) {
+    let (keys, refusal) = match keys {
         Ok(keys) => keys,
-        Err(problem) => return Ok((plan, Err(problem))),
+        Err(problem) => return Ok((plan, written.err(), Err(problem))),
     };
     let tls = keys.tls()?;
-    Ok((PolicyPlan { problem: plan.problem.or(refusal), ..plan }, Ok((keys, tls))))
+    Ok((PolicyPlan { problem: plan.problem.or(refusal), ..plan }, written.err(), Ok((keys, tls))))
 }
 
 async fn recover(cluster: Cluster<'_>) -> Result<RolloutState, StepError> {
@@ -149,15 +153,16 @@ async fn workload_round(
     tls: &PeerTls,
     mut observed: Observed<'_>,
     policy: &PolicyPlan,
+    unwritten: Option<Problem>,
 ) -> Result<RolloutOutcome, StepError> {
     observe::workload(cluster, cache, tls, &mut observed).await?;
     let plan = plan::workload(&observed)?;
-    let results = execute::workload(cluster, cache, &plan).await?;
+    let results = execute::workload(cluster, cache, &plan, Results::after_policy(unwritten)).await?;
 
     // Nothing is awaited between asking for a slot and taking it. A policy that waits for an adapter goes first.
     let (slots, uid) = (&cluster.context.shared.upgrades, cluster.server.uid().unwrap_or_default());
     let has_slot = slots.has_room_for(&uid) || !policy.withheld.is_empty();
-    let outcome = plan::next(&observed, &plan, &results, has_slot, now())?;
+    let outcome = plan::next(&observed, &plan, &results, has_slot, now());
     slots.set(&uid, outcome.is_upgrading);
     Ok(RolloutOutcome { problem: policy.problem.clone().or(outcome.problem), ..outcome })
 }

@@ -22,10 +22,9 @@ use std::process::Command;
 use anyhow::{Context, Result};
 pub use client::{Launcher, Process};
 pub use local::LocalLauncher;
-use private::Folders;
 pub use private::Private;
+use private::{Folder, Folders};
 use rustix::process::{Pid, WaitOptions, wait};
-use tempfile::TempDir;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -68,7 +67,7 @@ fn start_reaper(
     connection: UnixStream,
     folders: Option<&Folders>,
     command: &[OsString],
-) -> std::io::Result<(Pid, Option<TempDir>)> {
+) -> std::io::Result<(Pid, Option<Folder>)> {
     let connection = connection.into_std()?;
     connection.set_nonblocking(false)?;
     let mut reaper = Command::new(std::env::current_exe()?);
@@ -78,7 +77,7 @@ fn start_reaper(
     reaper.spawn().map(|child| (Pid::from_child(&child), folder))
 }
 
-fn reap(reapers: &mut HashMap<Pid, Option<TempDir>>) {
+fn reap(reapers: &mut HashMap<Pid, Option<Folder>>) {
     while let Ok(Some((child, status))) = wait(WaitOptions::NOHANG) {
         // A reaper cleans up after itself unless it is killed, which leaves its processes to us.
         if let Some(_folder) = reapers.remove(&child)

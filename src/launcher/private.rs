@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::Args;
-use tempfile::TempDir;
 
 use crate::contract::PRIVATE_VARIABLE;
 
@@ -23,7 +22,7 @@ pub struct Private {
 
 /// The folder that holds those of all processes.
 pub(super) struct Folders {
-    root: PathBuf,
+    root: Folder,
     variables: Vec<String>,
 }
 
@@ -35,35 +34,45 @@ impl Private {
         let root = self.private_in.map_or_else(|| socket.with_file_name("private"), |it| it.join("private"));
         // A restarted container finds its predecessor's.
         remove(&root);
-        std::fs::create_dir(&root)?;
+        std::fs::create_dir_all(&root)?;
         // It cannot be listed, so no process comes across the name of another's.
         std::fs::set_permissions(&root, Permissions::from_mode(0o300))?;
-        Ok(Some(Folders { root: root.canonicalize()?, variables: self.variables }))
+        Ok(Some(Folders { root: Folder(root.canonicalize()?), variables: self.variables }))
     }
 }
 
 impl Folders {
     /// Makes one process's folders, and names them to its reaper. Dropping the result removes them.
-    pub(super) fn make_for(&self, reaper: &mut Command) -> io::Result<TempDir> {
-        let own = tempfile::Builder::new().prefix("").rand_bytes(12).tempdir_in(&self.root)?;
+    pub(super) fn make_for(&self, reaper: &mut Command) -> io::Result<Folder> {
+        let own = Folder(tempfile::Builder::new().prefix("").rand_bytes(12).tempdir_in(&self.root.0)?.keep());
         for variable in &self.variables {
-            let folder = own.path().join(variable.to_lowercase());
+            let folder = own.0.join(variable.to_lowercase());
             std::fs::create_dir(&folder)?;
             reaper.env(variable, folder);
         }
-        reaper.arg("--apart").arg(own.path());
+        reaper.arg("--apart").arg(&own.0);
         Ok(own)
     }
 }
 
-impl Drop for Folders {
+/// It is removed when this is dropped.
+pub(super) struct Folder(PathBuf);
+
+impl Drop for Folder {
     fn drop(&mut self) {
-        remove(&self.root);
+        remove(&self.0);
     }
 }
 
+/// Some programs make their caches read-only, as Go does.
 fn remove(root: &Path) {
-    _ = std::fs::set_permissions(root, Permissions::from_mode(0o700));
+    let mut folders = vec![root.to_owned()];
+    while let Some(folder) = folders.pop() {
+        _ = std::fs::set_permissions(&folder, Permissions::from_mode(0o700));
+        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        folders
+            .extend(entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));
+    }
     _ = std::fs::remove_dir_all(root);
 }
 

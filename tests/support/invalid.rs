@@ -28,7 +28,11 @@ pub fn manifests() -> Vec<(String, &'static str)> {
         (STDIO, "limits: {requestSize: 8MB}", "such as 512Ki, 8Mi"),
         (STDIO, "limits: {responseSize: 2Gi}", "to 1Gi"),
         (STDIO, "resources: {limits: {memory: 1GB}}", "such as 512Mi, 1Gi or 2G with no B"),
-        (STDIO, "pod: {adapterResources: {requests: {cpu: 1 core}}}", "250m of a CPU"),
+        (
+            STDIO,
+            "pod: {adapterResources: {requests: {cpu: 1 core}}}",
+            "spec.pod.adapterResources.requests.cpu",
+        ),
         (STDIO, "volumes: [{name: a, emptyDir: {sizeLimit: 1GB}}]", "spec.volumes[0].emptyDir.sizeLimit"),
         (STDIO, "pod: {initContainers: [{name: a, resources: {limits: {memory: 512MB}}}]}", "limits.memory"),
         (STDIO, "allowedOrigins: ['https://a.example/']", "no path or final slash"),

@@ -114,6 +114,11 @@ impl Backend {
         }
     }
 
+    /// Whether a new process or session of this caller's would not be refused.
+    pub fn has_room_for(&self, caller: &Caller) -> bool {
+        self.server.has_room_for(caller)
+    }
+
     pub fn has_tool(&self, name: &str) -> bool {
         self.server.has_tool(name)
     }

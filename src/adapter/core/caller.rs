@@ -48,6 +48,9 @@ pub struct Identity {
     /// The scopes as its token has them, without those that they imply.
     #[serde(skip)]
     pub token_scopes: BTreeSet<String>,
+    /// They may count as scopes, but cannot be asked for.
+    #[serde(skip)]
+    pub roles: BTreeSet<String>,
     /// The Unix time from which its token is refused.
     #[serde(skip)]
     pub expires: Option<u64>,

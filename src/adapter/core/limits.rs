@@ -25,6 +25,8 @@ pub const DEPTH: usize = 128;
 pub const STREAMS: usize = CONNECTIONS / 4 * 3;
 /// What is set aside for each, with its connection, and again for its own connection to an HTTP server.
 pub const STREAM_MEMORY: usize = 32 << 10;
+/// The same for one that is forwarded to a sibling, over TLS.
+pub const HOP_MEMORY: usize = 2 * STREAM_MEMORY;
 /// Resources that one stream may subscribe to.
 pub const SUBSCRIPTIONS: usize = 1024;
 /// Bytes of notifications that may wait for a slow client before its call or stream is ended.
@@ -32,7 +34,7 @@ pub const BACKLOG: usize = 8 << 20;
 /// Bytes of one name that access rules are matched against, and of all in one request.
 pub const MATCHED_NAME: usize = 16 << 10;
 pub const MATCHED_NAMES: usize = 256 << 10;
-/// Messages that may wait for a process to read its input. Further senders wait their turn.
+/// Messages that may wait for a process to read its input. Only one may be large. Further senders wait their turn.
 pub const STDIN_QUEUE: usize = 64;
 /// How long a stream may be quiet before a comment is sent.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(10);

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use super::failure::Failure;
 use super::limits;
 use super::memory::Claim;
-use super::shares::Claimant;
+use super::shares::{Claimant, Sending};
 use crate::protocol::headers::{EVENT_STREAM, JSON, accepts};
 use crate::protocol::json::Object;
 use crate::protocol::message::{Id, Invocation, encode_response};
@@ -86,10 +86,10 @@ impl FinalResponse {
     }
 
     pub fn into_response(self) -> Response {
-        self.holding(Claim::default())
+        self.holding(None)
     }
 
-    fn holding(self, claim: Claim) -> Response {
+    fn holding(self, claim: Unsent) -> Response {
         let mut response = whole(self.status, JSON, claimed(self.text.into(), claim));
         response
             .headers_mut()
@@ -98,18 +98,21 @@ impl FinalResponse {
     }
 }
 
+/// What a part of a response holds, unless it is petty.
+type Unsent = Option<(Claim, Sending)>;
+
 /// The same bytes, which hold their claim until the last of them is written.
-fn claimed(bytes: Bytes, claim: Claim) -> Bytes {
+fn claimed(bytes: Bytes, claim: Unsent) -> Bytes {
     struct Claimed {
         bytes: Bytes,
-        _claim: Claim,
+        _claim: Unsent,
     }
     impl AsRef<[u8]> for Claimed {
         fn as_ref(&self) -> &[u8] {
             &self.bytes
         }
     }
-    if claim.is_petty() { bytes } else { Bytes::from_owner(Claimed { bytes, _claim: claim }) }
+    if claim.is_none() { bytes } else { Bytes::from_owner(Claimed { bytes, _claim: claim }) }
 }
 
 enum Part {
@@ -118,7 +121,7 @@ enum Part {
     Event(Bytes),
     /// A whole event that has an id.
     WithId(Bytes),
-    Last(Box<(FinalResponse, Claim)>),
+    Last(Box<(FinalResponse, Unsent)>),
 }
 
 /// Where a request's messages go.
@@ -163,12 +166,9 @@ impl Outbox {
         self.streams && self.parts.send(event(self.claim(size))).await.is_ok()
     }
 
-    fn claim(&self, size: usize) -> Claim {
+    fn claim(&self, size: usize) -> Unsent {
         let claim = Claim::of(&self.claimant, size);
-        if !claim.is_petty() {
-            self.claimant.begin_sending();
-        }
-        claim
+        (!claim.is_petty()).then(|| (claim, self.claimant.sending()))
     }
 
     /// Gives the stream an id, which the client sends back when it opens the stream again.

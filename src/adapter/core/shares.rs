@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
@@ -36,8 +36,10 @@ pub fn who_gives_way<T: Ord>(would_hold: usize, holdings: impl Iterator<Item = H
 }
 
 /// A client's connection.
-pub trait HangUp: Send + Sync {
+pub trait Connection: Send + Sync {
     fn hang_up(&self);
+    /// While it is transferring, it does not count as idle.
+    fn set_transferring(&self, is_transferring: bool);
 }
 
 /// One HTTP request, as a holder of shares.
@@ -49,16 +51,16 @@ struct Request {
     caller: Caller,
     /// What ran short.
     gave_way: SetOnce<&'static str>,
-    connection: Option<Arc<dyn HangUp>>,
-    /// Whether a response that it holds waits for the client, and so cannot be followed by an error.
-    is_sending: AtomicBool,
+    connection: Option<Arc<dyn Connection>>,
+    /// How many parts of its response wait for the client, and so cannot be followed by an error.
+    unsent: AtomicUsize,
 }
 
 impl Claimant {
-    pub fn new(caller: Caller, connection: Option<Arc<dyn HangUp>>) -> Self {
+    pub fn new(caller: Caller, connection: Option<Arc<dyn Connection>>) -> Self {
         static NUMBERS: AtomicU64 = AtomicU64::new(0);
-        let (number, is_sending) = (NUMBERS.fetch_add(1, Ordering::Relaxed), AtomicBool::new(false));
-        Self(Arc::new(Request { number, caller, gave_way: SetOnce::new(), connection, is_sending }))
+        let (number, unsent) = (NUMBERS.fetch_add(1, Ordering::Relaxed), AtomicUsize::new(0));
+        Self(Arc::new(Request { number, caller, gave_way: SetOnce::new(), connection, unsent }))
     }
 
     pub fn caller(&self) -> &Caller {
@@ -70,16 +72,35 @@ impl Claimant {
         Failure::GaveWay(self.0.gave_way.wait().await)
     }
 
-    pub fn begin_sending(&self) {
-        self.0.is_sending.store(true, Ordering::Relaxed);
+    /// For a large part of the response, until the result is dropped.
+    pub fn sending(&self) -> Sending {
+        self.0.unsent.fetch_add(1, Ordering::Relaxed);
+        self.set_transferring(true);
+        Sending(self.clone())
+    }
+
+    pub fn set_transferring(&self, is_transferring: bool) {
+        if let Some(connection) = &self.0.connection {
+            connection.set_transferring(is_transferring);
+        }
     }
 
     fn give_way(&self, resource: &'static str) {
         _ = self.0.gave_way.set(resource);
         if let Some(connection) =
-            self.0.connection.as_ref().filter(|_| self.0.is_sending.load(Ordering::Relaxed))
+            self.0.connection.as_ref().filter(|_| self.0.unsent.load(Ordering::Relaxed) > 0)
         {
             connection.hang_up();
+        }
+    }
+}
+
+pub struct Sending(Claimant);
+
+impl Drop for Sending {
+    fn drop(&mut self) {
+        if self.0.0.unsent.fetch_sub(1, Ordering::Relaxed) == 1 {
+            self.0.set_transferring(false);
         }
     }
 }

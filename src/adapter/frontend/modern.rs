@@ -96,9 +96,14 @@ pub async fn notify(request: &ClientRequest, notification: Invocation) -> Result
 }
 
 /// Passes on the response of the replica that `call` was forwarded to.
-pub fn relay(request: &ClientRequest, id: &Id, call: &Invocation, response: Response) -> Response {
+pub fn relay(
+    request: &ClientRequest,
+    id: &Id,
+    call: &Invocation,
+    response: Response,
+) -> Result<Response, Failure> {
     if call.method != method::LISTEN {
-        return response;
+        return Ok(response);
     }
     let last = FinalResponse::new(Some(id), Ok(end_of_listen(id)), Era::Modern);
     replicas::until_leaving(request, response, Some(last))

@@ -181,7 +181,7 @@ async fn modern_request(
     let permit = request.admit(Era::Modern, &mut call)?;
     let tokens = RequestTokens::take(&request.context(), &mut call)?;
     Ok(match replicas::forward_modern(&request, &call, &tokens, body).await? {
-        Some(response) => modern::relay(&request, &id, &call, response),
+        Some(response) => modern::relay(&request, &id, &call, response)?,
         None => modern::serve(request, permit, id, call, tokens).response().await,
     })
 }
@@ -246,7 +246,7 @@ async fn in_session(
     };
     if let Some(response) = replicas::forward(&request, replica, body).await? {
         let is_endless = matches!(action, SessionAction::Stream);
-        return Ok(if is_endless { replicas::until_leaving(&request, response, None) } else { response });
+        return if is_endless { replicas::until_leaving(&request, response, None) } else { Ok(response) };
     }
     request.endpoint.backend.check_session(&session)?;
     let request = SessionRequest { client: request, session, has_id };

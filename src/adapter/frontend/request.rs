@@ -145,7 +145,15 @@ impl ClientRequest {
     /// Counts a stream that has no end of its own, for as long as the result is held.
     /// `subscriptions` is the size of what it asks to hear of.
     pub fn count_stream(&self, subscriptions: usize) -> Result<(StreamClaim, Share), Failure> {
-        let each = self.endpoint.backend.stream_memory();
+        self.count(self.endpoint.backend.stream_memory(), subscriptions)
+    }
+
+    /// The same for a stream that a sibling serves.
+    pub fn count_hop(&self) -> Result<(StreamClaim, Share), Failure> {
+        self.count(limits::HOP_MEMORY, 0)
+    }
+
+    fn count(&self, each: usize, subscriptions: usize) -> Result<(StreamClaim, Share), Failure> {
         let memory = StreamClaim::new(&self.claimant, each, subscriptions)?;
         Ok((memory, self.endpoint.streams.take(&self.claimant, memory::stream_limit(each))?))
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
 use tokio::net::unix::pipe;
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, OwnedMutexGuard, mpsc};
 use tokio::time::timeout;
 
 use super::calls::CallTable;
@@ -26,16 +26,24 @@ const EXIT_OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// The way into a process's standard input.
 #[derive(Clone)]
-pub struct Stdin(mpsc::Sender<Vec<u8>>);
+pub struct Stdin {
+    queue: mpsc::Sender<Queued>,
+    /// What is queued outlives its request and so is nobody's, and only one large message may be.
+    large: Arc<Mutex<()>>,
+}
+
+type Queued = (Vec<u8>, Option<OwnedMutexGuard<()>>);
 
 impl Stdin {
     /// Says whether there was room.
     pub fn try_send(&self, message: Vec<u8>) -> bool {
-        self.0.try_send(message).is_ok()
+        self.queue.try_send((message, None)).is_ok()
     }
 
     pub async fn send(&self, message: Vec<u8>) -> Result<(), Fault> {
-        self.0.send(message).await.map_err(|_| Fault::Stopped)
+        let is_large = message.len() > limits::SMALL_MESSAGE;
+        let turn = if is_large { Some(Box::pin(self.large.clone().lock_owned()).await) } else { None };
+        self.queue.send((message, turn)).await.map_err(|_| Fault::Stopped)
     }
 }
 
@@ -44,7 +52,8 @@ pub async fn spawn(launcher: &Launcher, calls: Arc<CallTable>) -> Result<Stdin, 
         launcher.start().await.inspect_err(|_| METRICS.server_failures.inc())?;
     METRICS.process_starts.inc();
     let (sender, queue) = mpsc::channel(limits::STDIN_QUEUE);
-    let reader = Reader { calls, stdin: Stdin(sender.clone()) };
+    let input = Stdin { queue: sender, large: Arc::default() };
+    let reader = Reader { calls, stdin: input.clone() };
     tokio::spawn(async move {
         tokio::select! {
             fault = reader.until_end(&mut process, stdout) => reader.calls.close(fault),
@@ -54,13 +63,13 @@ pub async fn spawn(launcher: &Launcher, calls: Arc<CallTable>) -> Result<Stdin, 
         METRICS.count_exit(&reader.calls.fault().unwrap_or(Fault::Stopped));
         process.stop().await;
     });
-    Ok(Stdin(sender))
+    Ok(input)
 }
 
 /// Goes on after a write fails, because it is the reader that learns why.
-async fn write(stdin: pipe::Sender, mut queue: mpsc::Receiver<Vec<u8>>) {
+async fn write(stdin: pipe::Sender, mut queue: mpsc::Receiver<Queued>) {
     let mut stdin = BufWriter::new(stdin);
-    while let Some(mut message) = queue.recv().await {
+    while let Some((mut message, _turn)) = queue.recv().await {
         message.push(b'\n');
         if stdin.write_all(&message).await.is_ok() && queue.is_empty() {
             _ = stdin.flush().await;

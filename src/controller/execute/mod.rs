@@ -55,16 +55,20 @@ pub async fn best_effort(cluster: Cluster<'_>, cache: &mut Cache, writes: &[Writ
     }
 }
 
-pub async fn workload(cluster: Cluster<'_>, cache: &mut Cache, plan: &WorkloadPlan) -> Result<Results> {
-    let mut results = Results::default();
+pub async fn workload(
+    cluster: Cluster<'_>,
+    cache: &mut Cache,
+    plan: &WorkloadPlan,
+    mut results: Results,
+) -> Result<Results> {
     cache.applied.retain(|key, _| plan.keep.contains(key));
     cache.revisions = plan.revisions.clone();
     for write in &plan.writes {
-        let written = perform(cluster, cache, write).await;
-        if let Err(problem) = cache.failures.split(written, Instant::now())?
-            && results.refusals.push_mut(plan.refusal(cluster.server, write, problem)).ends_the_writes()
-        {
-            break;
+        if results.allow(plan, write) {
+            let written = perform(cluster, cache, write).await;
+            if let Err(problem) = cache.failures.split(written, Instant::now())? {
+                results.refuse(plan, write, problem);
+            }
         }
     }
     let deployments = cache.applied.iter().filter(|((kind, _), _)| *kind == Kind::Deployment);

@@ -29,7 +29,7 @@ pub struct CredentialSources {
 pub fn credentials(
     server: &MCPServer,
     sources: &CredentialSources,
-    signer: &Signer,
+    signer: Option<&Signer>,
     last: &Policy,
 ) -> (Credentials, Option<Problem>) {
     let (mut credentials, mut problem) = (Credentials::default(), None);
@@ -61,6 +61,7 @@ pub fn credentials(
                 keys.extend(last.auth.api_keys.iter().filter(|key| key.provider == *provider).cloned());
             }
             Some(Ok(entries)) => {
+                let Some(signer) = signer else { continue };
                 for (name, key) in entries {
                     match digest_of(key, signer, keys) {
                         Ok(digest) => {

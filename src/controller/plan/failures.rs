@@ -10,11 +10,13 @@ const FIRST_DELAY: Duration = Duration::from_secs(1);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
 
 /// One server's run of reconciles in which something failed.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Failures {
     since: Option<Instant>,
     /// Whether the running reconcile has met one.
     is_current: bool,
+    /// What status was told, and when. An error whose text differs each time would wake a reconcile each time.
+    named: Option<(Problem, Instant)>,
 }
 
 impl Failures {
@@ -30,7 +32,8 @@ impl Failures {
             Err(StepError::Transient(error)) if self.note(now) < PATIENCE => Err(error),
             Err(StepError::Transient(error)) => {
                 let message = format!("A request to the API server keeps failing: {error:#}");
-                Ok(Err(Problem::new(REQUEST_FAILED, message)))
+                self.named.take_if(|(_, since)| now - *since > LONGEST_DELAY);
+                Ok(Err(self.named.get_or_insert((Problem::new(REQUEST_FAILED, message), now)).0.clone()))
             }
         }
     }
@@ -43,11 +46,13 @@ impl Failures {
 
     /// A reconcile that met no failure ends the run.
     pub fn end_reconcile(&mut self) {
-        *self = Self { since: self.since.filter(|_| self.is_current), is_current: false };
+        if !std::mem::take(&mut self.is_current) {
+            *self = Self::default();
+        }
     }
 
     /// Waiting as long as the run has lasted doubles each delay. `jitter`, from 0 to 1, takes off up to half.
-    pub fn backoff(self, now: Instant, jitter: f64) -> Duration {
+    pub fn backoff(&self, now: Instant, jitter: f64) -> Duration {
         let lasted = self.since.map_or(Duration::ZERO, |since| now - since);
         lasted.clamp(FIRST_DELAY, LONGEST_DELAY).mul_f64(1.0 - jitter / 2.0)
     }

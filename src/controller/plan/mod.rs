@@ -16,6 +16,7 @@ mod policy;
 pub mod problem;
 mod recovery;
 mod references;
+mod refusal;
 mod revision_store;
 mod rollout;
 pub mod status;
@@ -34,9 +35,10 @@ pub use policy::{PolicyObserved, PolicyPlan, policy};
 pub use problem::{Problem, REQUEST_FAILED, StepError};
 pub use recovery::{Remains, StoredRevision, recover};
 pub use references::References;
+pub use refusal::Results;
 pub use revision_store::RevisionStore;
 pub use rollout::{PhaseClock, TOOL_DRIFT};
-pub use workload::{Results, WorkloadPlan, workload};
+pub use workload::{WorkloadPlan, workload};
 pub use write::Write;
 
 #[cfg(test)]

@@ -13,10 +13,11 @@ use super::children::Scheme;
 use super::observed::Observed;
 use super::pods::Replica;
 use super::problem::Problem;
+use super::refusal::{Refusal, Results};
 use super::rollout::judge::{self, Evidence};
 use super::rollout::tool_contract::{self, Tools};
 use super::rollout::{self, Assessment, CandidatePods, PhaseClock, Targets, ToolsSeen, tool_health};
-use super::workload::{Refusal, Results, WorkloadPlan};
+use super::workload::WorkloadPlan;
 use super::{children, diagnose, warnings};
 use crate::api::{MCPServer, Phase, Release, RolloutState};
 use crate::contract::{CallStats, CheckResults, Report, Toolset};
@@ -74,7 +75,7 @@ impl RolloutOutcome {
             && let Some(late) =
                 judge::overdue(&server.spec.rollout, candidate.phase, clock.watched(), Some(&problem))
         {
-            state.give_up(late, &rollout::gates(server));
+            state.give_up(late);
         }
         Self { clock, ..Self::stopped(state, problem) }
     }
@@ -87,14 +88,14 @@ pub fn next(
     results: &Results,
     has_slot: bool,
     now: Now,
-) -> Result<RolloutOutcome, Problem> {
+) -> RolloutOutcome {
     let (round, before) = (Round { observed, plan, results }, &plan.state);
-    let refusal = results.refusals.iter().rfind(|refusal| !matches!(refusal, Refusal::OfCopy(_)));
-    let blocked = if let Some(Refusal::OfPods(problem)) = refusal { Some(problem) } else { None };
+    let refusal = results.gravest().filter(|(kind, _)| *kind != Refusal::OfCopy);
+    let blocked =
+        refusal.filter(|(kind, _)| matches!(kind, Refusal::OfPrerequisite | Refusal::OfPods)).map(|it| it.1);
     let (assessment, mut trouble, clock) =
         match (refusal, CandidatePods::of(observed.server, before, observed.pods)) {
-            (Some(Refusal::OfRound(problem)), _) => return Err(problem.clone()),
-            (Some(Refusal::OfCandidate(problem)), _) => {
+            (Some((Refusal::OfCandidate, problem)), _) => {
                 (Assessment { verdict: Some(Err(problem.clone())), ..Assessment::default() }, None, None)
             }
             (_, None) => (Assessment::default(), None, None),
@@ -115,17 +116,17 @@ pub fn next(
 
     // An upgrade that is underway keeps going, but one that cannot move must not keep the fleet waiting.
     let may_go_on = if before.candidate.is_some() { blocked.is_none() } else { has_slot };
-    let targets =
-        Targets { may_upgrade: before.wants_upgrade(&plan.targets) && may_go_on, ..plan.targets.clone() };
+    let targets = Targets {
+        may_upgrade: before.wants_upgrade(&plan.targets) && may_go_on,
+        is_held_up: results.refusals.iter().any(|(kind, _)| *kind == Refusal::OfPrerequisite),
+        ..plan.targets.clone()
+    };
     let mut state = before.clone();
     round.record_missing_tools(&mut state);
     state.step(&targets, assessment, &now.stored());
 
-    let mut problem = match refusal {
-        Some(Refusal::OfPods(problem)) => Some(problem.clone()),
-        Some(Refusal::Aside(problem)) => plan.unmet.clone().or(Some(problem.clone())),
-        _ => plan.unmet.clone(),
-    };
+    let aside = refusal.filter(|(kind, _)| *kind == Refusal::Aside).map(|it| it.1);
+    let mut problem = blocked.or(plan.unmet.as_ref()).or(aside).cloned();
     match (&state.good, &state.candidate) {
         // With nothing to go back to, whatever is wrong is for a person to mend.
         (None, _) => problem = problem.or(targets.spec.obstacle.clone()).or(trouble.take()).or(failure),
@@ -135,7 +136,7 @@ pub fn next(
         }
         (Some(_), Some(_)) => {}
     }
-    Ok(RolloutOutcome {
+    RolloutOutcome {
         queued: state.candidate.is_none() && state.wants_upgrade(&targets),
         is_upgrading: targets.may_upgrade,
         scheme: blocked.is_none().then_some(plan.schemes.current),
@@ -145,7 +146,7 @@ pub fn next(
         problem,
         trouble,
         clock,
-    })
+    }
 }
 
 struct Round<'r> {
@@ -168,7 +169,7 @@ impl Round<'_> {
         let good = stats(&observed.pods.of(state.good.as_ref()));
         let baseline_error_percent = judge::baseline(good.recent);
         let baseline_tools =
-            tool_health::baseline(&candidate.baseline_tools, &good.usage, candidate.phase == Phase::Trial);
+            tool_health::baseline(&state.baseline_tools, &good.usage, candidate.phase == Phase::Trial);
         // A first revision has no rival to be measured against, and must be able to recover.
         let stats = if state.good.is_some() { stats(&pods.own) } else { CallStats::default() };
         let is_judged = spec.rollout.max_error_percent < 100;
@@ -203,7 +204,7 @@ impl Round<'_> {
             examined,
         };
         let verdict = judge::verdict(&spec.rollout, candidate.phase, evidence);
-        (Assessment { verdict, tools, baseline_error_percent, baseline_tools }, awaited)
+        (Assessment { verdict, tools, baseline_error_percent, baseline_tools: Some(baseline_tools) }, awaited)
     }
 
     /// The outcome of the checks and the tool contract, and the pod's tools.
@@ -278,10 +279,9 @@ impl Round<'_> {
                 self.observed.listed.as_deref(),
             ));
         }
-        for refusal in &self.results.refusals {
-            if let Refusal::OfCopy(Problem { message, .. }) = refusal {
-                warnings.push(format!("The rollout's state has no copy outside status. {message}"));
-            }
+        for (_, Problem { message, .. }) in self.results.refusals.iter().filter(|it| it.0 == Refusal::OfCopy)
+        {
+            warnings.push(format!("The rollout's state has no copy outside status. {message}"));
         }
         warnings
     }

@@ -31,14 +31,13 @@ pub struct PolicyPlan {
     pub warnings: Vec<String>,
 }
 
-/// With no `signer`, the server has no keys, and no credential is admitted.
+/// With no `signer`, the server has no keys, and no API key can be checked.
 pub fn policy(reading: &Reading, observed: &PolicyObserved, signer: Option<&Signer>) -> PolicyPlan {
     let server = &reading.server;
     let stored: Value =
         observed.stored.as_ref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let (last, later) = Policy::read(&stored).unwrap_or_else(|_| (admits_nobody(), Vec::new()));
-    let (credentials, lack) =
-        signer.map(|signer| credentials(server, &observed.sources, signer, &last)).unwrap_or_default();
+    let (credentials, lack) = credentials(server, &observed.sources, signer, &last);
 
     let mut wanted = Policy::of(server, credentials);
     grant_nothing_new(&mut wanted, &last, &reading.unknown_fields);

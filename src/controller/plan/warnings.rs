@@ -64,9 +64,11 @@ fn sizes_in<'r>(path: &str, resources: &'r ResourceRequirements) -> Vec<(String,
 }
 
 fn too_small(field: &str, Quantity(size): &Quantity) -> Option<String> {
-    let (number, unit) = size.strip_suffix('m').map_or((size.as_str(), 1.0), |number| (number, 1000.0));
+    let units = [("m", 0.001), ("k", 1000.0), ("Ki", 1024.0), ("", 1.0)];
+    let (number, unit) =
+        units.into_iter().find_map(|(suffix, unit)| Some((size.strip_suffix(suffix)?, unit)))?;
     let bytes =
-        Some(number.parse::<f64>().ok()? / unit).filter(|bytes| *bytes > 0.0 && *bytes < LEAST_SIZE)?;
+        Some(number.parse::<f64>().ok()? * unit).filter(|bytes| *bytes > 0.0 && *bytes < LEAST_SIZE)?;
     Some(format!("spec.{field}: {size} means {bytes} bytes: for mebibytes, write {number}Mi"))
 }
 
@@ -112,6 +114,10 @@ pub fn of_rules(policy: &Policy) -> Vec<String> {
 /// The rest of a sentence about the rule.
 fn unmet(rule: &AccessRule, auth: &Authentication) -> Option<String> {
     let nobody = |cause: &str| Some(format!("matches no caller: {cause}"));
+    let lengths = [&rule.subjects, &rule.groups].map(|list| list.as_ref().map(Vec::len));
+    if lengths.contains(&Some(0)) || rule.service_accounts.as_ref().is_some_and(Vec::is_empty) {
+        return nobody("one of its lists is empty, so fill that in or leave it out");
+    }
     if let Some(patterns) = &rule.service_accounts {
         if rule.provider.is_some() || !rule.scopes.is_empty() {
             return nobody("a service account has no provider and no scopes, so give it a rule of its own");
@@ -225,6 +231,7 @@ mod tests {
             ("{provider: peple}", r#""peple" has none, so use one of {"keys", "people"}"#),
             ("{provider: keys, subjects: [ada], scopes: [read]}", ""),
             ("{provider: keys, subjects: [ada, bob]}", r#""bob", who has no key"#),
+            ("{provider: people, groups: []}", "one of its lists is empty"),
             ("{provider: keys, groups: [staff]}", "an API key is in no group"),
             ("{provider: keys, scopes: [write]}", r#"nobody has the scope "write""#),
             ("{serviceAccounts: [batch/job, '*/job']}", ""),

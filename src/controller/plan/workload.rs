@@ -1,19 +1,19 @@
 //! The writes that make the children match the rollout's state as it is recorded.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use kube::ResourceExt;
 use serde_json::Value;
 
 use super::children::{self, Child, Kind, Schemes};
 use super::observed::Observed;
-use super::problem::{Problem, REJECTED};
+use super::problem::Problem;
 use super::references::References;
 use super::revision_store::RevisionStore;
 use super::rollout::{self, CandidatePods, Target, Targets};
 use super::write::Write;
 use crate::api::names::{self, StoredKind};
-use crate::api::{MCPServer, MCPServerSpec, Phase, Release, RolloutState};
+use crate::api::{MCPServerSpec, Phase, Release, RolloutState};
 use crate::contract::Toolset;
 
 pub struct WorkloadPlan {
@@ -29,65 +29,9 @@ pub struct WorkloadPlan {
     pub(super) unmet: Option<Problem>,
     pub(super) schemes: Schemes,
     /// The Deployment that carries the candidate, and whether that is the trial's.
-    carrier: Option<(String, bool)>,
-}
-
-/// What came of a plan's writes.
-#[derive(Default)]
-pub struct Results {
-    /// In the order in which they were met.
-    pub refusals: Vec<Refusal>,
-    /// The status of each Deployment, by name.
-    pub deployments: HashMap<String, Value>,
-}
-
-/// A write that was refused, by what that means for the rollout.
-pub enum Refusal {
-    /// Nothing can be recorded or tidied, so the state stays as it is.
-    OfRound(Problem),
-    /// The API server will not take the candidate's pods.
-    OfCandidate(Problem),
-    /// The pods cannot be touched.
-    OfPods(Problem),
-    /// Something beside the candidate's pods, such as a route. The rollout goes on.
-    Aside(Problem),
-    /// The copy of the state, without which a server works too.
-    OfCopy(Problem),
-}
-
-impl Refusal {
-    pub fn ends_the_writes(&self) -> bool {
-        !matches!(self, Self::Aside(_) | Self::OfCopy(_))
-    }
-}
-
-impl WorkloadPlan {
-    pub fn refusal(&self, server: &MCPServer, write: &Write, problem: Problem) -> Refusal {
-        let child = match write {
-            Write::Apply(child) => child,
-            Write::HandOverReplicas { .. } => return Refusal::OfPods(problem),
-            _ => return Refusal::Aside(problem),
-        };
-        let is_tools = names::stored_kind(server, &child.name) == Some(StoredKind::Tools);
-        match (child.kind, &self.carrier) {
-            (Kind::ConfigMap, _) => Refusal::OfCopy(problem),
-            (Kind::ControllerRevision, _) if is_tools => Refusal::Aside(problem),
-            (Kind::ControllerRevision, _) => Refusal::OfRound(problem),
-            (Kind::Deployment, Some((carrier, _)))
-                if *carrier == child.name && problem.reason == REJECTED =>
-            {
-                Refusal::OfCandidate(problem)
-            }
-            // The release on trial may be the cure for what is refused in the good one.
-            (Kind::Deployment, Some((trial, true)))
-                if *trial != child.name && problem.is_from_the_api_server() =>
-            {
-                Refusal::Aside(problem)
-            }
-            (kind, _) if kind.is_beside_the_pods() => Refusal::Aside(problem),
-            _ => Refusal::OfPods(problem),
-        }
-    }
+    pub(super) carrier: Option<(String, bool)>,
+    /// The ControllerRevisions of the release whose pods are new.
+    pub(super) record: Vec<String>,
 }
 
 pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
@@ -124,16 +68,28 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
     // The copy and the revisions come first, so that nothing runs of which there is no record.
     let mut writes = vec![Write::Apply(state_copy(observed, &state))];
     let missing = named.into_iter().filter(|(name, _)| !observed.has_child(Kind::ControllerRevision, name));
+    // Old revisions go before new ones come, which a quota may need.
+    let (pruned, deleted): (Vec<_>, Vec<_>) = deletions(observed, &keep)
+        .partition(|it| matches!(it, Write::Delete { kind: Kind::ControllerRevision, .. }));
+    writes.extend(pruned);
     writes.extend(missing.filter_map(|(name, (kind, digest, number))| {
         Some(Write::Apply(children::stored(server, name, number, revisions.text(kind, &digest)?)))
     }));
     writes.extend(adoptions(observed, &keep));
     writes.extend(handover);
     // Before the rest, so that an autoscaler is gone before `replicas` is set again.
-    writes.extend(deletions(observed, &keep));
+    writes.extend(deleted);
     writes.extend(wanted.into_iter().map(Write::Apply));
+    let new = candidate.as_ref().map_or(deployed, |it| &it.candidate.release);
+    let workload =
+        state.revision(new.revision).map(|it| names::stored(server, StoredKind::Workload, &it.workload));
+    let record = Vec::from_iter(workload.into_iter().chain([names::stored(
+        server,
+        StoredKind::Template,
+        &new.template,
+    )]));
     let carrier = candidate.map(|it| (it.deployment, it.has_trial_pod));
-    Ok(WorkloadPlan { writes, keep, revisions, state, targets, unmet, schemes, carrier })
+    Ok(WorkloadPlan { writes, keep, revisions, state, targets, unmet, schemes, carrier, record })
 }
 
 /// A revision as it would run today. The good one, if its workload is lost, can only go on as it is.
@@ -238,6 +194,15 @@ fn kept_anyway(observed: &Observed, state: &RolloutState, targets: &Targets) -> 
     ]);
     // The old pods' tokens end with their account.
     keep.extend(state.candidate.as_ref().map(|_| (Kind::ServiceAccount, names::account(server))));
+    // A route goes only once the one of the other kind is there.
+    if let Some(expose) = &server.spec.expose {
+        let [new, old] = if expose.ingress.is_some() {
+            [Kind::Ingress, Kind::HTTPRoute]
+        } else {
+            [Kind::HTTPRoute, Kind::Ingress]
+        };
+        keep.extend((!observed.has_child(new, &server.name_any())).then(|| (old, server.name_any())));
+    }
     // A pod that failed its trial stays, so that its log can be read, unless a serving one may need its place.
     let is_crowded =
         observed.is_pod_refused || observed.pods.serving.iter().any(|it| it.unschedulable().is_some());

@@ -103,7 +103,7 @@ struct Failed(anyhow::Error);
 fn retry(server: Arc<DynamicObject>, error: &Failed, context: Arc<Context>) -> Action {
     tracing::warn!(namespace = server.namespace(), server = server.name_any(), %error, "reconcile failed: trying again");
     METRICS.reconcile_errors.inc();
-    let failures = server.uid().and_then(|uid| Some(context.caches.lock().get(&uid)?.failures));
+    let failures = server.uid().and_then(|uid| Some(context.caches.lock().get(&uid)?.failures.clone()));
     Action::requeue(failures.unwrap_or_default().backoff(Instant::now(), fastrand::f64()))
 }
 

@@ -341,3 +341,15 @@ async fn a_callers_state_in_a_legacy_http_server_is_found_from_any_replica() {
         assert_eq!(before, json!(round.checked_sub(1)));
     }
 }
+
+#[tokio::test]
+async fn a_batch_is_audited_although_an_answer_in_it_belongs_to_a_sibling() {
+    let fleet = Fleet::start("--eras modern", SHARED).await;
+    let (asked, other) = (fleet.replica(0), fleet.replica(1));
+    let session = Session::open_as(&Balancer::one(&asked.url), "2025-03-26").await;
+    let mut call = asked.send(session.tool("ask", json!({"tag": "a"}))).await;
+    let batch =
+        json!([session.answer(&call.next().await.unwrap()).body, session.tool("echo", json!({})).body]);
+    other.send(session.within(Request::post(batch))).await.result().await;
+    other.log.line(|line| line["audit"] == true && line["tool"] == "echo").await;
+}

@@ -38,6 +38,10 @@ impl Server {
         self.pool.has_link_of(caller) || self.borrowed(caller).is_some()
     }
 
+    pub fn has_room_for(&self, caller: &Caller) -> bool {
+        self.pool.has_room_for(caller)
+    }
+
     /// The link for a modern client's request.
     pub async fn for_modern(
         &self,

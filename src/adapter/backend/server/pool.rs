@@ -170,6 +170,12 @@ impl Pool {
         self.slots.lock().iter().any(|(key, slot)| is_callers(key) && !slot.is_spent())
     }
 
+    pub fn has_room_for(&self, caller: &Caller) -> bool {
+        let slots = self.slots.lock();
+        slots.values().filter(|slot| !slot.is_spent()).count() < self.capacity
+            || to_close(&slots, caller).is_some()
+    }
+
     pub fn close(&self, key: &Key) {
         if let Some(slot) = self.slots.lock().remove(key) {
             slot.close();

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::adapter::core::memory;
-use crate::adapter::core::shares::HangUp;
+use crate::adapter::core::shares::Connection;
 
 static TURN: AtomicU64 = AtomicU64::new(0);
 
-/// The connections of one port that have no whole request being served, longest waiting first.
+/// The connections of one port that serve no whole request and transfer nothing large, longest waiting first.
 #[derive(Clone, Default)]
 pub struct IdleConnections(Arc<Mutex<BTreeMap<u64, CancellationToken>>>);
 
@@ -22,10 +22,10 @@ impl IdleConnections {
     pub fn join(&self) -> ConnectionSlot {
         let slot = ConnectionSlot(Arc::new(Place {
             all: self.clone(),
-            turn: Mutex::default(),
+            state: Mutex::default(),
             evicted: CancellationToken::new(),
         }));
-        slot.idle();
+        slot.0.update(|_| ());
         slot
     }
 
@@ -49,44 +49,53 @@ pub struct ConnectionSlot(Arc<Place>);
 
 struct Place {
     all: IdleConnections,
-    turn: Mutex<Option<u64>>,
+    state: Mutex<State>,
     evicted: CancellationToken,
 }
 
+#[derive(Default)]
+struct State {
+    is_serving: bool,
+    is_transferring: bool,
+    /// While it is neither.
+    turn: Option<u64>,
+}
+
 impl Place {
-    fn leave(&self) {
-        if let Some(turn) = self.turn.lock().take() {
-            self.all.0.lock().remove(&turn);
+    /// A connection that is idle afterwards is the newest of those.
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        let (mut state, mut all) = (self.state.lock(), self.all.0.lock());
+        change(&mut state);
+        state.turn.take().and_then(|turn| all.remove(&turn));
+        if !state.is_serving && !state.is_transferring {
+            all.insert(*state.turn.insert(TURN.fetch_add(1, Ordering::Relaxed)), self.evicted.clone());
         }
     }
 }
 
-impl HangUp for Place {
+impl Connection for Place {
     fn hang_up(&self) {
         self.evicted.cancel();
+    }
+
+    fn set_transferring(&self, is_transferring: bool) {
+        self.update(|state| state.is_transferring = is_transferring);
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        self.leave();
+        self.update(|state| state.is_serving = true);
     }
 }
 
 impl ConnectionSlot {
     pub fn busy(&self) {
-        self.0.leave();
+        self.0.update(|state| state.is_serving = true);
     }
 
-    pub fn connection(&self) -> Arc<dyn HangUp> {
+    pub fn connection(&self) -> Arc<dyn Connection> {
         self.0.clone()
-    }
-
-    fn idle(&self) {
-        self.0.leave();
-        let turn = TURN.fetch_add(1, Ordering::Relaxed);
-        self.0.all.0.lock().insert(turn, self.0.evicted.clone());
-        *self.0.turn.lock() = Some(turn);
     }
 
     /// Makes the connection idle again when the result is dropped.
@@ -111,6 +120,6 @@ pub struct IdleAfter(ConnectionSlot);
 
 impl Drop for IdleAfter {
     fn drop(&mut self) {
-        self.0.idle();
+        self.0.0.update(|state| state.is_serving = false);
     }
 }

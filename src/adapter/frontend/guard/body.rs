@@ -45,6 +45,10 @@ pub async fn read(
             if wanted > text.capacity() {
                 let room = wanted.max(GROWTH * text.len()).min(declared.unwrap_or(limit).max(wanted));
                 claim.request(claimant, room)?;
+                // From here it is the ledger that decides whether this upload must end.
+                if !claim.is_petty() {
+                    claimant.set_transferring(true);
+                }
                 text.reserve_exact(room - text.len());
             }
             text.extend_from_slice(&part);
@@ -56,6 +60,9 @@ pub async fn read(
         read = timeout(limits::RECEIVE_TIMEOUT, read) => read.unwrap_or(Err(Failure::BodyIncomplete)),
         _ = claimant.gave_way() => Err(Failure::Busy(Failure::MEMORY)),
     };
+    if !read.as_ref().is_ok_and(|(_, claim)| claim.is_petty()) {
+        claimant.set_transferring(false);
+    }
     let (text, claim) = read.inspect_err(|_| discard(body))?;
     if deeper_than(limits::DEPTH, &text) {
         let message = format!("The request nests arrays and objects more than {} deep", limits::DEPTH);

@@ -30,7 +30,13 @@ pub fn first(policy: &Policy) -> BTreeSet<&str> {
     let for_people = policy.access.iter().flatten();
     let for_people =
         for_people.filter(|it| it.service_accounts.is_none() && it.provider.as_ref().is_none_or(is_provider));
-    for_people.flat_map(|rule| &rule.scopes).map(|scope| scope.0.as_str()).collect()
+    let mut named =
+        BTreeSet::from_iter(for_people.flat_map(|rule| &rule.scopes).map(|scope| scope.0.as_str()));
+    // Beside full names, a short one is a role, and asking for it would fail the sign-in.
+    if let Some(prefix) = full_name(policy, "").filter(|it| named.iter().any(|scope| scope.starts_with(it))) {
+        named.retain(|scope| scope.starts_with(&prefix));
+    }
+    named
 }
 
 /// For a step-up: the `needed` ones, and those of the token that matter here, since older clients ask for no others.
@@ -39,7 +45,10 @@ pub fn next(policy: &Policy, who: &Identity, needed: &[&Scope]) -> BTreeSet<Stri
         is_named(policy, scope) || full_name(policy, scope).is_some_and(|full| is_named(policy, &full))
     };
     let lacking = needed.iter().map(|scope| &scope.0).filter(|scope| !who.scopes.contains(*scope));
-    lacking.chain(who.token_scopes.iter().filter(matters)).map(|scope| to_ask_for(policy, scope)).collect()
+    lacking
+        .chain(who.token_scopes.difference(&who.roles).filter(matters))
+        .map(|scope| to_ask_for(policy, scope))
+        .collect()
 }
 
 /// The full name, if the policy has that, or advertises only such names.
@@ -82,7 +91,12 @@ mod tests {
 
     fn step_up(policy: &Policy, token: &str, needed: &str) -> String {
         let token_scopes = token.split(' ').map(String::from).collect();
-        let who = Identity { scopes: held(policy, &token_scopes), token_scopes, ..Identity::default() };
+        let who = Identity {
+            scopes: held(policy, &token_scopes),
+            token_scopes,
+            roles: ["Role".into()].into(),
+            ..Identity::default()
+        };
         Vec::from_iter(next(policy, &who, &[&Scope(needed.into())])).join(" ")
     }
 
@@ -100,6 +114,7 @@ mod tests {
         let access = "[{scopes: [a]}, {provider: corp, scopes: [b]}, {provider: keys, scopes: [c]}]";
         assert_eq!(Vec::from_iter(first(&policy("", access))), ["a", "b"]);
         assert_eq!(Vec::from_iter(first(&policy("advertisedScopes: [a]", access))), ["a"]);
+        assert_eq!(Vec::from_iter(first(&policy("", "[{scopes: ['https://m/a', Role]}]"))), ["https://m/a"]);
     }
 
     #[test]
@@ -108,6 +123,7 @@ mod tests {
             ("[{scopes: [a]}, {scopes: [b]}]", "[{scopes: ['https://m/a']}, {scopes: ['https://m/b']}]");
         let entra = "advertisedScopes: ['https://m/a']";
         assert_eq!(step_up(&policy("", short), "a admin mail", "b"), "a admin b");
+        assert_eq!(step_up(&policy("", "[{scopes: [Role]}, {scopes: [b]}]"), "Role", "b"), "b");
         assert_eq!(step_up(&policy(entra, short), "a", "b"), "https://m/a https://m/b");
         assert_eq!(step_up(&policy("", full), "a", "https://m/b"), "https://m/a https://m/b");
     }

@@ -45,6 +45,8 @@ pub async fn batch(request: SessionRequest, items: Vec<Bytes>) -> Result<Respons
         let gathered = Mutex::default();
         let serve = |message| serve(&request, &outbox, &gathered, message);
         let responses = Vec::from_iter(join_all(messages.into_iter().map(serve)).await.into_iter().flatten());
+        // A sibling that was sent an answer from this batch has recorded only that.
+        request.client.record.take_back();
         if !responses.is_empty() {
             let array = FinalResponse::batch(&responses);
             drop((responses, gathered));

@@ -107,15 +107,24 @@ fn until_silent(body: Incoming) -> UnsyncBoxBody<Bytes, hyper::Error> {
     StreamBody::new(frames).boxed_unsync()
 }
 
-/// A forwarded stream that has no end of its own must not keep this replica from stopping.
-pub fn until_leaving(request: &ClientRequest, response: Response, last: Option<FinalResponse>) -> Response {
+/// A forwarded stream that has no end of its own has a place here too, and must not keep this replica from stopping.
+pub fn until_leaving(
+    request: &ClientRequest,
+    response: Response,
+    last: Option<FinalResponse>,
+) -> Result<Response, Failure> {
     if !has_content_type(response.headers(), EVENT_STREAM) {
-        return response;
+        return Ok(response);
     }
-    let leaving = request.endpoint.drain.closed.clone();
-    response.map(|body| {
-        let frames = BodyStream::new(body).take_until(leaving.clone().cancelled_owned());
+    let counted = request.count_hop()?;
+    let (leaving, claimant) = (request.endpoint.drain.closed.clone(), request.claimant.clone());
+    let ended = leaving.clone().run_until_cancelled_owned(async move {
+        let _counted = counted;
+        claimant.gave_way().await
+    });
+    Ok(response.map(|body| {
+        let frames = BodyStream::new(body).take_until(ended);
         let last = stream::iter(last).filter(move |_| std::future::ready(leaving.is_cancelled()));
         StreamBody::new(frames.chain(last.map(|last| Ok(Frame::data(sse::event(last.text)))))).boxed_unsync()
-    })
+    }))
 }

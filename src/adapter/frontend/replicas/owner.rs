@@ -31,13 +31,13 @@ impl Ownership {
     /// `caller` is in URL-safe Base64.
     pub fn of(endpoint: &Endpoint, caller: &str) -> Self {
         let caller = BASE64_URL_SAFE_NO_PAD.decode(caller).ok().and_then(|name| String::from_utf8(name).ok());
+        let Some(caller) = caller.map(|name| Caller(name.into())) else { return Self::Unable };
         if endpoint.drain.closed.is_cancelled() {
             Self::Unable
-        } else if caller
-            .is_some_and(|caller| endpoint.backend.affinity(&Caller(caller.into())) == Affinity::Here)
-        {
+        } else if endpoint.backend.affinity(&caller) == Affinity::Here {
             Self::Holds
         } else if endpoint.backend.health() == Health::Ready
+            && endpoint.backend.has_room_for(&caller)
             && !endpoint.drain.begun.is_cancelled()
             && audit_log::fault().is_none()
         {

@@ -8,6 +8,8 @@ use crate::api::{Phase, Rollout};
 use crate::contract::{CallCounts, CallStats};
 use crate::controller::plan::problem::Problem;
 
+pub const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
+
 /// How long a pod may be in trouble before that is a verdict. A first start often fails once.
 const TROUBLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The kubelet pulls again after 10 s and after 20 s more.
@@ -76,7 +78,7 @@ pub fn overdue(
         let cause = cause.map_or("If it only needs longer, raise spec.rollout.deadline", |it| &it.message);
         let deadline = String::from(rollout.deadline);
         Problem::new(
-            "DeadlineExceeded",
+            DEADLINE_EXCEEDED,
             format!("Its pods were not ready and reporting within {deadline}. {cause}"),
         )
     })

@@ -5,6 +5,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+use super::judge::DEADLINE_EXCEEDED;
 use crate::api::{
     Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState, ToolBaseline,
 };
@@ -13,6 +14,8 @@ use crate::controller::plan::problem::Problem;
 pub const HISTORY: usize = 10;
 /// The newest revisions that passed, which no run of failures pushes out of the history.
 const SPARED: usize = 5;
+/// In place of the gates, for a release that ran out of time through no fault of its own.
+const HELD_UP: &str = "held-up";
 
 /// A release that should run, and what keeps it from being tried at all.
 #[derive(Clone, Debug)]
@@ -33,6 +36,8 @@ pub struct Targets {
     pub gates: String,
     /// With no replicas there is nothing to try a release on.
     pub paused: bool,
+    /// Whether something that new pods need cannot be written. What that cost its deadline is tried again afterwards.
+    pub is_held_up: bool,
     /// Whether a release that differs only by the operator's own doing may start now.
     pub may_upgrade: bool,
 }
@@ -46,20 +51,12 @@ pub struct Assessment {
     pub verdict: Option<Result<(), Problem>>,
     pub tools: Option<ToolsSeen>,
     pub baseline_error_percent: u32,
-    pub baseline_tools: Vec<ToolBaseline>,
+    pub baseline_tools: Option<Vec<ToolBaseline>>,
 }
 
 impl Candidate {
     pub fn new(release: Release, phase: Phase, since: Time) -> Self {
-        Self {
-            release,
-            phase,
-            since,
-            tools: None,
-            tool_changes: None,
-            baseline_error_percent: 0,
-            baseline_tools: Vec::new(),
-        }
+        Self { release, phase, since, tools: None, tool_changes: None, baseline_error_percent: 0 }
     }
 }
 
@@ -133,13 +130,21 @@ impl RolloutState {
 
     pub fn step(&mut self, targets: &Targets, assessment: Assessment, now: &Time) {
         self.rejected.retain(|it| {
-            it.gates == targets.gates && targets.in_order().any(|target| target.release == it.release)
+            (it.gates == targets.gates || (it.gates == HELD_UP && targets.is_held_up))
+                && targets.in_order().any(|target| target.release == it.release)
         });
         let tried = self.candidate.as_ref().map(|candidate| candidate.release.revision);
         if let Some(candidate) = self.candidate.take()
             && self.target(targets).is_some_and(|target| target.release == candidate.release)
         {
-            self.advance(candidate, assessment, &targets.gates, now);
+            let is_late =
+                matches!(&assessment.verdict, Some(Err(problem)) if problem.reason == DEADLINE_EXCEEDED);
+            self.advance(
+                candidate,
+                assessment,
+                if is_late && targets.is_held_up { HELD_UP } else { &targets.gates },
+                now,
+            );
         }
         while let Some(target) = self.target(targets).filter(|_| self.candidate.is_none()) {
             match target.obstacle.clone().filter(|_| self.good.is_some()) {
@@ -155,18 +160,20 @@ impl RolloutState {
             if revision.outcome == RevisionOutcome::Pending && !waiting.contains(&Some(revision.number)) {
                 revision.outcome = RevisionOutcome::Abandoned;
             }
-            if revision.has_passed && revision.number > wanted {
-                revision.taken_back = true;
-            } else if revision.number == wanted && good == Some(wanted) {
-                revision.taken_back = false;
+            // The good one is left as soon as an earlier one is wanted, and those between once that serves.
+            if revision.has_passed
+                && revision.number >= wanted
+                && [Some(wanted), Some(revision.number)].contains(&good)
+            {
+                revision.taken_back = revision.number > wanted;
             }
         }
     }
 
     /// Rejects the candidate in a reconcile that could not judge it. A first revision stays.
-    pub fn give_up(&mut self, problem: Problem, gates: &str) {
+    pub fn give_up(&mut self, problem: Problem) {
         if let Some(candidate) = self.candidate.take_if(|_| self.good.is_some()) {
-            self.reject(candidate.release, candidate.phase, problem, gates);
+            self.reject(candidate.release, candidate.phase, problem, HELD_UP);
         }
     }
 
@@ -185,7 +192,7 @@ impl RolloutState {
         let number = candidate.release.revision;
         candidate.baseline_error_percent =
             candidate.baseline_error_percent.max(assessment.baseline_error_percent);
-        candidate.baseline_tools = assessment.baseline_tools;
+        self.baseline_tools = assessment.baseline_tools.unwrap_or(std::mem::take(&mut self.baseline_tools));
         if let Some((digest, changes)) = assessment.tools {
             // The good revision's entry is what others are held to, so it changes only with a pass.
             if let Some(revision) = self.entry_on_trial(number) {
@@ -211,7 +218,7 @@ impl RolloutState {
                     revision.tool_changes = candidate.tool_changes.clone().or(revision.tool_changes.take());
                     revision.tools = candidate.tools.clone().or(revision.tools.take());
                 }
-                self.good = Some(candidate.release);
+                (self.good, self.baseline_tools) = (Some(candidate.release), Vec::new());
             }
         }
     }

@@ -74,6 +74,7 @@ impl World {
             written: pinned.is_none().then_some(wanted),
             gates: self.retries.to_string(),
             paused: self.paused,
+            is_held_up: false,
             may_upgrade: !self.throttled,
         };
         if let Some(candidate) = before.candidate.as_ref().filter(|_| verdict == Some(true)) {

@@ -34,7 +34,18 @@ pub fn targets(
         );
     };
     let paused = server.spec.replicas == 0;
-    Ok((Targets { spec, fallback, written, gates: gates(server), paused, may_upgrade: false }, problem))
+    Ok((
+        Targets {
+            spec,
+            fallback,
+            written,
+            gates: gates(server),
+            paused,
+            is_held_up: false,
+            may_upgrade: false,
+        },
+        problem,
+    ))
 }
 
 /// The release that today's operator makes of a workload, and its pod template.

@@ -15,9 +15,11 @@ const MOST_CALLERS: usize = 8;
 /// Others than the caller who fails most must have this many failures, and a rate this many points higher.
 const WIDESPREAD: u32 = 5;
 const RISE: u32 = 50;
-/// A run with no success must be this long, and less likely than this under the baseline.
+/// A run with no success must be this long, or twice that from one caller, and less likely than this under the baseline.
 const LEAST_RUN: u32 = 3;
 const CHANCE: f64 = 0.02;
+/// Errors come at once and successes may take long, so failures must outnumber the running calls by this factor.
+const OUTNUMBERING: u32 = 4;
 
 /// What the candidate's calls show.
 #[derive(Clone, Default)]
@@ -89,12 +91,15 @@ pub fn compare(baseline: &[ToolBaseline], candidate: &[Usage]) -> ToolHealth {
         let all: Tally = callers.values().copied().sum();
         let worst = callers.iter().max_by_key(|(_, it)| it.failed).map(|(caller, _)| caller);
         let others: Tally = callers.iter().filter(|(it, _)| Some(*it) != worst).map(|(_, it)| *it).sum();
-        if others.failed >= WIDESPREAD && others.failed * 100 >= others.calls * (before.error_percent + RISE)
+        if others.failed >= WIDESPREAD
+            && others.failed * 100 >= (others.calls + others.running) * (before.error_percent + RISE)
         {
             health.broken = Some(problem(before, all.failed, all.calls));
         }
         if all.failed == all.calls && !before.callers.is_empty() {
-            health.failing = health.failing.or(dead(before, callers, |it| it.failed));
+            health.failing =
+                health.failing.or(dead(before, callers, |it| it.failed)
+                    .filter(|_| all.failed >= OUTNUMBERING * all.running));
             health.hung = health.hung.or(dead(before, callers, |it| it.failed + it.running));
             health.awaited = health.awaited.or((all.running > 0).then(|| before.name.clone()));
         }
@@ -110,7 +115,8 @@ fn dead(
 ) -> Option<Problem> {
     let run: u32 = callers.values().map(failures).sum();
     let failing = BTreeSet::from_iter(callers.iter().filter(|(_, it)| failures(it) > 0).map(|(it, _)| *it));
-    let is_credible = failing.len() > 1 || before.callers.iter().any(|it| failing.contains(it.as_str()));
+    let is_credible = failing.len() > 1
+        || (run >= 2 * LEAST_RUN && before.callers.iter().any(|it| failing.contains(it.as_str())));
     let chance = (f64::from(before.error_percent) / 100.0).powf(run.into());
     (is_credible && run >= LEAST_RUN && chance < CHANCE).then(|| problem(before, run, run))
 }
@@ -147,9 +153,9 @@ mod tests {
     fn a_tool_is_held_to_how_it_did_and_one_callers_mistakes_condemn_nothing() {
         for (case, before, after, expected) in [
             ("as before", "a:++++++++", "a:++++++++", ""),
-            ("raises", "a:++++++++", "a:xxx", "failing hung"),
-            ("too few to tell", "a:++++++++", "a:xx", ""),
-            ("too little to go by", "a:+", "a:xxx", ""),
+            ("raises", "a:++++++++", "a:xxxxxx", "failing hung"),
+            ("too few to tell", "a:++++++++", "a:xxxxx", ""),
+            ("too little to go by", "a:+", "a:xx b:x", ""),
             ("raises for many", "a:++++++++", "a:xxxxx b:xxx c:xx+", "broken"),
             ("raises for strangers", "a:++++++++", "b:xx c:x", "failing hung"),
             ("one stranger's mistakes", "a:++++++++", "b:xxxxxxxxxxxxxxxx", ""),
@@ -159,7 +165,8 @@ mod tests {
             ("never called before", "", "a:xxxxxxxx b:xxxxxxxx", ""),
             ("slow", "a:++++++++", "a:?", "awaited"),
             ("slow but working", "a:++++++++", "a:+???", ""),
-            ("hangs", "a:++++++++", "a:x??", "awaited hung"),
+            ("hangs", "a:++++++++", "a:x?????", "awaited hung"),
+            ("quick errors before slow successes", "a:++++++++", "a:xxxxx???? b:xxxxx??????", "awaited hung"),
         ] {
             let ToolHealth { broken, failing, awaited, hung } =
                 compare(&baseline(&[], &usage(before), true), &usage(after));

@@ -182,17 +182,14 @@ impl World {
         let (pods, mut objects, mut done) = (self.pods(), self.objects.clone(), Vec::new());
         let observed = self.observe(&state, &pods);
         let mut made = Vec::new();
-        let outcome = workload(&observed).and_then(|plan| {
-            if let Some((None, problem)) = &self.failing {
-                return Err(problem.clone());
-            }
-            let mut results = Results::default();
+        let outcome = workload(&observed).map(|plan| {
+            let policy = self.failing.clone().filter(|(write, _)| write.is_none());
+            let mut results = Results::after_policy(policy.map(|(_, problem)| problem));
             for write in &plan.writes {
-                if let Some(problem) = self.failure(write) {
-                    if results.refusals.push_mut(plan.refusal(&self.server, write, problem)).ends_the_writes()
-                    {
-                        break;
-                    }
+                if !results.allow(&plan, write) {
+                    continue;
+                } else if let Some(problem) = self.failure(write) {
+                    results.refuse(&plan, write, problem);
                 } else if let Some(label) = self.perform(write, &mut objects) {
                     done.push(label);
                     made.push(write.clone());

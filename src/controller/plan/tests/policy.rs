@@ -76,4 +76,15 @@ fn credentials_that_cannot_be_read_stay_as_the_policy_in_force_has_them() {
     const SPEC: &str = "auth: {apiKeys: [{secretName: keys}], serviceAccounts: [a/b]}";
     assert_eq!(planned(SPEC, &first(SPEC), None), (Some("CredentialsUnreadable".into()), first(SPEC)));
     assert_eq!(callers(&planned(SPEC, &Value::Null, None).1), [""; 0]);
+
+    // As when the operator may read no Secret, not even the one with the server's keys.
+    let reading = Reading::of(&serde_json::from_value(json!(server(SPEC))).unwrap()).unwrap();
+    let sources =
+        CredentialSources { secrets: [("keys".into(), Err("no".into()))].into(), ..Default::default() };
+    let observed =
+        PolicyObserved { sources, stored: Some(first(SPEC).to_string().into()), features: Vec::new() };
+    assert_eq!(
+        callers(&serde_json::from_str(&policy(&reading, &observed, None).text).unwrap()),
+        ["ada", "bob"]
+    );
 }

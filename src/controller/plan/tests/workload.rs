@@ -4,6 +4,7 @@ use super::*;
 
 const AUTOSCALED: &str = "autoscaling: {minReplicas: 2, maxReplicas: 3, metrics: [{type: Pods}]}";
 const EXPOSED: &str = "expose: {host: h, ingress: {}}";
+const ROUTED: &str = "expose: {host: h, parentRefs: [{name: g}]}";
 
 /// The specs that have had their verdicts, the new spec, what else happens, and for each reconcile that follows its
 /// writes and its outcome.
@@ -96,7 +97,11 @@ fn a_refused_write_stops_only_what_depends_on_it() {
             ("+rollout +trial:2", "good 1, Trial 2, Rejected"),
             ("", "good 1, Roll 2, Rejected"),
         ]),
-        (&[""], "replicas: 2", |world| world.refused.push((Kind::Service, "inventory")), &[("", "good 1, Rejected")]),
+        (&[""], "replicas: 2", |world| world.refused.push((Kind::Service, "inventory")), &[
+            ("+Deployment:1 +PodDisruptionBudget", "good 1, Rejected"),
+        ]),
+        (&[EXPOSED], ROUTED, |world| world.refused.push((Kind::HTTPRoute, "inventory")), &[("", "good 1, Rejected")]),
+        (&[EXPOSED], ROUTED, nothing, &[("+HTTPRoute", "good 1"), ("-Ingress", "good 1")]),
         (&[""], "replicas: 2, expose: {host: h, ingress: {}}", |world| world.refused.push((Kind::PodDisruptionBudget, "inventory")), &[
             ("+Deployment:1 +Ingress", "good 1, Rejected"),
         ]),
@@ -143,6 +148,41 @@ fn nothing_is_left_behind_or_in_the_way() {
         (&[""], "", orphan, &[("adopt:Template:1 adopt:Tools:1 adopt:Workload:1", "good 1")]),
         (&["", "args: [broken]"], "args: [broken]", |world| world.is_pod_refused = true, &[("-trial:2", "good 1, rejected 2 CheckFailed")]),
     ]);
+}
+
+#[test]
+fn a_release_that_is_held_up_is_taken_back_and_goes_on_when_that_ends() {
+    let mut world = World::after(&[""]);
+    world.edit("args: [2], rollout: {soak: 1h}");
+    world.settle();
+    world.edit("args: [3]");
+    world.refused.push((Kind::NetworkPolicy, "inventory"));
+    world.settle();
+    let serving = children::release_of(&world.template().unwrap()).unwrap().revision;
+    assert_eq!((serving, &*world.summary()), (1, "good 1, rejected 3 DeadlineExceeded, Rejected"));
+    world.refused.clear();
+    world.settle();
+    assert_eq!(world.summary(), "good 3");
+}
+
+#[test]
+fn a_reconcile_that_cannot_be_made_does_not_stop_the_deadline() {
+    let mut world = World::after(&[""]);
+    world.edit("args: [2]");
+    world.reconcile();
+    let (mut outcome, start) = (world.outcome, world.now);
+    for minute in 0..=6 {
+        assert!(outcome.state.candidate.is_some());
+        let now = Now { instant: start.instant + Duration::from_mins(minute), ..start };
+        outcome = RolloutOutcome::held_up(
+            &world.server,
+            outcome.state,
+            outcome.clock.as_ref(),
+            Problem::new("Any", ""),
+            now,
+        );
+    }
+    assert_eq!(outcome.state.rejected[0].reason, "DeadlineExceeded");
 }
 
 #[test]

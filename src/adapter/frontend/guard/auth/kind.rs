@@ -3,15 +3,15 @@
 use serde_json::Value;
 
 /// Refuses a token that shows itself to be of another kind. `declared` is its header's `typ`, which most issuers
-/// set to `JWT` on everything. The error completes "The token ...".
-pub fn check(declared: Option<&str>, claims: &Value) -> Result<(), &'static str> {
+/// set to `JWT` on everything. An issuer that `gives_scopes` gives them to no ID token. The error completes "The token ...".
+pub fn check(declared: Option<&str>, claims: &Value, gives_scopes: bool) -> Result<(), &'static str> {
     let has = |names: &[&str]| names.iter().any(|name| claims.get(name).is_some());
     let lowercase = |text: Option<&str>| text.unwrap_or_default().to_ascii_lowercase();
     let declared = lowercase(declared);
     // Keycloak's claim, and Cognito's.
     let claimed = lowercase(claims["typ"].as_str().or(claims["token_use"].as_str()));
     let is_access = declared.ends_with("at+jwt") || matches!(&*claimed, "bearer" | "access");
-    let looks_like_id = has(&["nonce", "at_hash", "c_hash"]) && !has(&["scope", "scp"]);
+    let looks_like_id = gives_scopes && has(&["nonce", "at_hash", "c_hash"]) && !has(&["scope", "scp"]);
 
     if claimed == "id" || declared.contains("id_token") || (looks_like_id && !is_access) {
         Err("is an ID token: send the access token")
@@ -52,10 +52,11 @@ mod tests {
             ("at+jwt", "{scope: read, cnf: {jkt: k}}", false),
         ] {
             assert_eq!(
-                check(Some(declared), &serde_yaml::from_str(claims).unwrap()).is_ok(),
+                check(Some(declared), &serde_yaml::from_str(claims).unwrap(), true).is_ok(),
                 passes,
                 "{declared} {claims}"
             );
         }
+        assert_eq!(check(None, &serde_json::json!({"at_hash": "h"}), false), Ok(()));
     }
 }

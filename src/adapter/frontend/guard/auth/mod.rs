@@ -23,6 +23,8 @@ use crate::contract::{Accounts, KeyPurpose, Policy, Signer};
 use crate::pattern::matches_pattern;
 use crate::protocol::headers::agreed;
 
+/// The claim with what Entra ID has assigned to a caller.
+const ROLES: &str = "roles";
 const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
 
 /// What one policy needs in order to tell who is calling.
@@ -86,8 +88,12 @@ impl Authenticator {
             if verdict.is_err() {
                 let keys = issuers.keys(provider, key_id.as_deref()).await?;
                 verdict = keys.verify(token, &issuer, &provider.audiences).and_then(|claims| {
-                    kind::check(jwt::declared_type(token).as_deref(), &claims)
-                        .and_then(|()| member(provider, &claims))
+                    kind::check(
+                        jwt::declared_type(token).as_deref(),
+                        &claims,
+                        !provider.claims.scopes.is_empty(),
+                    )
+                    .and_then(|()| member(provider, &claims))
                 });
             }
         }
@@ -149,6 +155,7 @@ fn member(provider: &Provider, claims: &Value) -> Result<Identity, &'static str>
             .flat_map(str::split_whitespace)
             .map(String::from)
             .collect(),
+        roles: values(claims, ROLES).map(String::from).collect(),
         expires: jwt::expiry(claims),
         ..Identity::default()
     })

@@ -156,13 +156,14 @@ async fn connections_whose_headers_never_end_are_closed_when_memory_is_short() {
     for connection in crowd.iter_mut().rev() {
         _ = connection.write_all(unfinished.as_bytes()).await;
     }
-    let oldest = timeout(DEADLINE, crowd[0].read(&mut [0])).await.expect("it is still open");
-    assert_eq!(oldest.unwrap_or_default(), 0);
     eventually(async || {
+        _ = echo().send_on(&crate::support::connections(), &adapter.url).await;
         let heap = adapter.counter("mcp_adapter_heap_bytes").await;
         require(heap < 16 << 20, heap)
     })
     .await;
+    let oldest = timeout(DEADLINE, crowd[0].read(&mut [0])).await.expect("it is still open");
+    assert_eq!(oldest.unwrap_or_default(), 0);
     adapter.send(echo()).await.value().await;
 }
 

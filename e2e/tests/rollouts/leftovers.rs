@@ -26,7 +26,7 @@ async fn a_failed_trial_pod_gives_up_its_place_in_a_quota() {
 async fn revisions_that_were_orphaned_go_with_the_next_server_of_that_name() {
     let namespace = Namespace::new("orphans").await;
     Transport::Stdio.serving(&namespace, "").await;
-    namespace.kubectl("delete mcpsrv server --cascade orphan").await;
+    namespace.kubectl("delete mcpsrv server --cascade=orphan").await;
     Transport::Stdio.serving(&namespace, "").await;
     namespace.kubectl("delete mcpsrv server").await;
     eventually(async || {

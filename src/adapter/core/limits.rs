@@ -6,6 +6,8 @@ use std::time::Duration;
 pub const CONNECTIONS: usize = 16_384;
 /// The newest idle connections of a port, which stay open when memory is short. So few are not the cause.
 pub const SPARED_CONNECTIONS: usize = 64;
+/// A connection that has been idle for less may be about to bring a request, and is closed only as a last resort.
+pub const NEW_CONNECTION: Duration = Duration::from_secs(1);
 /// A request's line and headers. Large enough for a token with many groups.
 pub const HEADER_BYTES: usize = 64 << 10;
 /// How long a connection may stay idle. Longer than common load balancers keep theirs.

@@ -5,6 +5,7 @@
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use cap::Cap;
 use mimalloc::MiMalloc;
@@ -74,12 +75,15 @@ fn make_room(claimant: Option<&Claimant>, more: usize, purpose: Use) -> Result<(
     MESSAGES.make_room(caller, would_hold.max(little()), lacking)
 }
 
-/// How many idle connections a port may keep just now, if not all. So few are not the cause of a shortage.
-pub fn spared_connections() -> Option<usize> {
-    match (lacking(0, Use::LargeRequestOrStream), lacking(0, Use::SmallRequest)) {
-        (0, _) => None,
-        (_, 0) => Some(limits::SPARED_CONNECTIONS.max(limit() / 8 / (2 * limits::HEADER_BYTES))),
-        _ => Some(limits::SPARED_CONNECTIONS),
+/// If a port may not keep all of its idle connections just now: how many, and for how long any.
+pub fn spared_connections() -> Option<(usize, Duration)> {
+    if lacking(0, Use::LargeRequestOrStream) == 0 {
+        None
+    } else if lacking(0, Use::SmallRequest) == 0 {
+        let most = limit() / 8 / (2 * limits::HEADER_BYTES);
+        Some((limits::SPARED_CONNECTIONS.max(most), limits::NEW_CONNECTION))
+    } else {
+        Some((limits::SPARED_CONNECTIONS, Duration::ZERO))
     }
 }
 

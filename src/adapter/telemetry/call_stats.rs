@@ -1,6 +1,6 @@
 //! How a server is doing with real calls, by which a rollout is judged.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use compact_str::CompactString;
@@ -29,6 +29,8 @@ struct Counts {
     tallies: Vec<Tally>,
     /// Where the tally of each caller and tool is.
     places: HashMap<(Caller, CompactString), usize>,
+    /// Tools that have worked although the server does not list them.
+    hidden: HashSet<CompactString>,
 }
 
 struct Tally {
@@ -46,6 +48,8 @@ pub struct Counted<'c> {
     /// None if every place is in use, and once the call has ended.
     tally: Option<usize>,
     began: Instant,
+    /// The tool's name, if the server does not list it.
+    unlisted: Option<CompactString>,
 }
 
 impl CallCounter {
@@ -64,13 +68,14 @@ impl CallCounter {
         counts.turn_windows(began);
         let tool = tool.filter(|name| name.len() <= limits::REPORTED_NAME).unwrap_or_default();
         let key = (caller.clone(), CompactString::from(tool));
-        let tally = counts.places.get(&key).copied().or_else(|| {
-            counts.place((key.0, if exists(tool) { key.1 } else { CompactString::default() }), began)
-        });
+        let known = counts.places.get(&key).copied();
+        let unlisted = (known.is_none() && !tool.is_empty() && !exists(tool)).then(|| key.1.clone());
+        let name = if unlisted.is_some() { CompactString::default() } else { key.1 };
+        let tally = known.or_else(|| counts.place((key.0, name), began));
         if let Some(tally) = tally.map(|place| &mut counts.tallies[place]) {
             (tally.last_used, tally.running) = (began, tally.running + 1);
         }
-        Some(Counted { counter: self, tally, began })
+        Some(Counted { counter: self, tally, began, unlisted })
     }
 
     /// `alias` gives what stands for a caller in the report.
@@ -140,6 +145,9 @@ impl Counts {
 impl Counted<'_> {
     /// `is_mistaken` says whether the call was wrong on the face of it. The server's error then says nothing of the server.
     pub fn end(mut self, outcome: &Outcome, is_mistaken: impl Fn() -> bool) {
+        let mut counts = self.counter.0.lock();
+        let is_mistaken =
+            || !self.unlisted.as_ref().is_some_and(|it| counts.hidden.contains(it)) && is_mistaken();
         let (is_fault, has_failed) = match outcome {
             Ok(result) if result.read("isError") == Some(true) => (false, (!is_mistaken()).then_some(true)),
             Ok(_) => (false, Some(false)),
@@ -150,7 +158,10 @@ impl Counted<'_> {
         };
         let calls = (!outcome.as_ref().is_err_and(Failure::is_refusal)).into();
         let call = CallCounts { calls, faults: is_fault.into() };
-        self.counter.0.lock().end(self.tally.take(), call, has_failed);
+        if has_failed == Some(false) && counts.hidden.len() < limits::COUNTED_USES {
+            counts.hidden.extend(self.unlisted.take());
+        }
+        counts.end(self.tally.take(), call, has_failed);
     }
 }
 

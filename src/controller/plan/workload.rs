@@ -30,7 +30,7 @@ pub struct WorkloadPlan {
     pub(super) schemes: Schemes,
     /// The Deployment that carries the candidate, and whether that is the trial's.
     pub(super) carrier: Option<(String, bool)>,
-    /// The ControllerRevisions of the release whose pods are new.
+    /// The ControllerRevisions of the release that is, or is next to be, tried.
     pub(super) record: Vec<String>,
 }
 
@@ -80,7 +80,7 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
     // Before the rest, so that an autoscaler is gone before `replicas` is set again.
     writes.extend(deleted);
     writes.extend(wanted.into_iter().map(Write::Apply));
-    let new = candidate.as_ref().map_or(deployed, |it| &it.candidate.release);
+    let new = candidate.as_ref().map_or(&targets.spec.release, |it| &it.candidate.release);
     let workload =
         state.revision(new.revision).map(|it| names::stored(server, StoredKind::Workload, &it.workload));
     let record = Vec::from_iter(workload.into_iter().chain([names::stored(

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -16,7 +17,7 @@ static TURN: AtomicU64 = AtomicU64::new(0);
 
 /// The connections of one port that serve no whole request and transfer nothing large, longest waiting first.
 #[derive(Clone, Default)]
-pub struct IdleConnections(Arc<Mutex<BTreeMap<u64, CancellationToken>>>);
+pub struct IdleConnections(Arc<Mutex<BTreeMap<u64, (Instant, CancellationToken)>>>);
 
 impl IdleConnections {
     pub fn join(&self) -> ConnectionSlot {
@@ -31,13 +32,17 @@ impl IdleConnections {
 
     /// Says whether there was a connection to close.
     pub fn evict_one(&self) -> bool {
-        let Some((_, connection)) = self.0.lock().pop_first() else { return false };
+        let Some((_, (_, connection))) = self.0.lock().pop_first() else { return false };
         connection.cancel();
         true
     }
 
-    fn thin_out(&self, spared: usize) {
-        while self.0.lock().len() > spared {
+    fn thin_out(&self, (spared, grace): (usize, Duration)) {
+        let has_one_to_go = || {
+            let all = self.0.lock();
+            all.len() > spared && all.values().next().is_some_and(|(since, _)| since.elapsed() >= grace)
+        };
+        while has_one_to_go() {
             self.evict_one();
         }
     }
@@ -68,7 +73,10 @@ impl Place {
         change(&mut state);
         state.turn.take().and_then(|turn| all.remove(&turn));
         if !state.is_serving && !state.is_transferring {
-            all.insert(*state.turn.insert(TURN.fetch_add(1, Ordering::Relaxed)), self.evicted.clone());
+            all.insert(
+                *state.turn.insert(TURN.fetch_add(1, Ordering::Relaxed)),
+                (Instant::now(), self.evicted.clone()),
+            );
         }
     }
 }
@@ -103,14 +111,13 @@ impl ConnectionSlot {
         IdleAfter(self.clone())
     }
 
-    /// Memory is checked whenever a connection has read more, since headers that never end need no credentials.
+    /// Memory is checked whenever a connection has more to read, since headers that never end need no credentials.
     pub async fn until_evicted(&self, mut connection: impl Future<Output = ()> + Unpin) {
         let watched = poll_fn(|context| {
-            let progress = connection.poll_unpin(context);
             if let Some(spared) = memory::spared_connections() {
                 self.0.all.thin_out(spared);
             }
-            progress
+            connection.poll_unpin(context)
         });
         self.0.evicted.run_until_cancelled(watched).await;
     }

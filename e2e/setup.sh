@@ -68,7 +68,7 @@ install_runtimes() {
 }
 
 linters() {
-  micromamba create -y -q -p "$1" -c conda-forge python=3.12 shellcheck ruff mypy
+  micromamba create -y -q -p "$1" -c conda-forge python=3.12 shellcheck ruff mypy cargo-deny actionlint
   npm install --prefix "$1" --silent --no-audit --no-fund oxlint@1
 }
 
@@ -76,12 +76,12 @@ linters() {
 debian_servers() (
   mkdir -p "$1" && cd "$1" || return
   apt-get update -qq
-  apt-get download -qq -o APT::Sandbox::User=root nginx prometheus docker-registry
+  apt-get download -qq -o APT::Sandbox::User=root nginx prometheus docker-registry tinyproxy-bin
   for package in *.deb; do dpkg -x "$package" .; done
 )
 
 # Debian's Prometheus is built without Kubernetes discovery, so only its promtool is used.
-conda_servers() { micromamba create -y -q -p "$1" -c conda-forge kubernetes-helm=3 prometheus=2; }
+conda_servers() { micromamba create -y -q -p "$1" -c conda-forge kubernetes-helm=3 prometheus=2 traefik=3 cosign=3; }
 
 # What the tests' private index offers.
 published_packages() {

@@ -31,8 +31,45 @@ registries:
   allowed: ["*"]
   # Those of them that have no TLS.
   plainHttp: []
-  # PEM certificates to trust, beside the public ones.
+  # PEM certificates to trust for them alone.
   ca: ""
+  # Where to ask in their place, as the nodes do, such as {docker.io: mirror.example.com/hub}.
+  mirrors: {}
+  # A Secret of the type dockerconfigjson, in the operator's namespace, to try after a server's own.
+  pullSecret: ""
+
+# The way out of the cluster, for the operator, adapters and installers. A server has its own `env`.
+proxy:
+  # Such as http://proxy.example.com:3128. Empty: none.
+  url: ""
+  # The hosts, domains and ranges that are reached without it.
+  noProxy: [localhost, 127.0.0.1, .svc, .cluster.local]
+# PEM certificates that those three trust, beside the public ones.
+ca: ""
+
+# Which code may run. A revision that has other code is refused before any pod starts.
+approval:
+  # PEM public keys, of which one must have signed each image with cosign. Empty: any image.
+  imageKeys: ""
+  # Such as ["npm:@example/*", "pypi:mcp-server-time", "pypi:mcp<2"]. Default: any, or none with imageKeys.
+  packages: null
+
+# The NetworkPolicy of each server.
+networkPolicy:
+  # If false, only servers that set spec.network get one.
+  enabled: true
+  # The ports through which a mesh sends all traffic: 4143 for Linkerd, 15008 for Istio's ambient mode.
+  meshPorts: []
+  # The peers that may reach a server with no network.ingressFrom. Default: anyone.
+  ingressFrom: null
+  # Rules that are added to any network.egressTo, such as for the trace collector or the proxy.
+  extraEgress: []
+  # Also makes one for the operator, for a namespace that denies by default.
+  operator: false
+
+servers:
+  # For a server that states none.
+  resources: {}
 
 # For servers with spec.package. `index` is a URL in place of the public one. `secret` names a Secret in
 # each server's namespace, with a .npmrc, or a pip.conf or .netrc, which only the installer sees.
@@ -46,6 +83,8 @@ logLevel: info
 adapter:
   # A change replaces every server's pods, as an upgrade does.
   logLevel: info
+  # Merged over requests of 10m and 16Mi, and a limit of 512Mi.
+  resources: {}
 
 tracing:
   # Where adapters send spans by OTLP over HTTP, such as http://collector.observability:4318. Empty: off.
@@ -102,3 +141,6 @@ priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

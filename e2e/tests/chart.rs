@@ -24,7 +24,7 @@ fn find<'o>(objects: &'o [Value], kind: &str) -> Option<&'o Value> {
 
 #[tokio::test]
 async fn every_value_has_its_effect() {
-    let placement = json!({"imagePullSecrets": [{"name": "pull"}], "nodeSelector": {"a": "b"}, "tolerations": [{"key": "c"}], "affinity": {"podAffinity": {}}, "priorityClassName": "d"});
+    let placement = json!({"imagePullSecrets": [{"name": "pull"}], "nodeSelector": {"a": "b", "kubernetes.io/os": "linux"}, "tolerations": [{"key": "c"}], "affinity": {"podAffinity": {}}, "priorityClassName": "d"});
     let mut values = placement.clone();
     values["image"] =
         json!({"repository": "example.com/operator", "tag": 20_260_728, "pullPolicy": "Always"});
@@ -58,6 +58,59 @@ async fn every_value_has_its_effect() {
         [&container["image"], &container["imagePullPolicy"], &container["resources"]["limits"]["memory"]],
         ["example.com/operator:20260728", "Always", "1Gi"]
     );
+}
+
+#[tokio::test]
+async fn values_that_are_reused_from_the_first_release_give_the_defaults() {
+    let later = [
+        "proxy",
+        "ca",
+        "approval",
+        "networkPolicy",
+        "servers",
+        "extraEnv",
+        "extraVolumes",
+        "extraVolumeMounts",
+    ];
+    let usual = json!({"image": {"repository": "r"}});
+    let mut reused = usual.clone();
+    for name in later.into_iter().chain(["podAnnotations", "nodeSelector"]) {
+        reused[name] = Value::Null;
+    }
+    (reused["registries"], reused["adapter"]) =
+        (json!({"mirrors": null, "pullSecret": null}), json!({"resources": null}));
+    assert_eq!(template(reused).await.unwrap(), template(usual).await.unwrap());
+}
+
+#[tokio::test]
+async fn the_values_for_a_platform_reach_the_operator() {
+    let policy = json!({"enabled": false, "meshPorts": [4143], "ingressFrom": [], "extraEgress": [{"to": []}], "operator": true});
+    let values = json!({
+        "image": {"repository": "r"}, "networkPolicy": policy, "servers": {"resources": {"limits": {"cpu": 1}}},
+        "extraEnv": [{"name": "A"}], "extraVolumes": [{"name": "b"}], "extraVolumeMounts": [{"name": "b"}],
+    });
+    let objects = template(values).await.unwrap();
+    let pod = &find(&objects, "Deployment").unwrap()["spec"]["template"]["spec"];
+    let container = &pod["containers"][0];
+    let flags =
+        Vec::from_iter(container["args"].as_array().unwrap()[9..].iter().map(|it| it.as_str().unwrap()));
+    let expected = [
+        "--no-network-policy",
+        "--mesh-ports=4143",
+        r#"--extra-egress=[{"to":[]}]"#,
+        r#"--server-resources={"limits":{"cpu":1}}"#,
+        "--ingress-from=[]",
+    ];
+    assert_eq!(flags, expected);
+    let server = crate::invalid::manifest("a", "image: i");
+    run(Command::new(env!("CARGO_BIN_EXE_mcp-operator")).args(["render", "-"]).args(flags), &server)
+        .await
+        .unwrap();
+    assert_eq!(
+        [&container["env"][1]["name"], &pod["volumes"][0]["name"], &container["volumeMounts"][0]["name"]],
+        ["A", "b", "b"]
+    );
+    assert_eq!(find(&objects, "NetworkPolicy").unwrap()["spec"]["ingress"][0]["ports"][1]["port"], 4143);
 }
 
 #[tokio::test]

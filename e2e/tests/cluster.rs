@@ -273,6 +273,22 @@ impl Pod {
         Process(std::fs::read_to_string(task + "/init.pid").unwrap().parse().unwrap())
     }
 
+    /// As behind a policy that drops them.
+    pub async fn lose_packets_to(&self, other: &Self) {
+        let (own, ip) = (self.process("adapter").0.to_string(), other.0["status"]["podIP"].as_str().unwrap());
+        run(
+            Command::new("nsenter").args(["--net", "--target", &own, "ip", "route", "add", "blackhole", ip]),
+            "",
+        )
+        .await
+        .unwrap();
+    }
+
+    /// Where a path of one of its containers is, as seen from outside.
+    pub fn path(&self, container: &str, path: &str) -> PathBuf {
+        format!("/proc/{}/root{path}", self.process(container).0).into()
+    }
+
     pub fn restarts(&self) -> u64 {
         self.0["status"]["containerStatuses"]
             .as_array()

@@ -18,6 +18,7 @@ mod load;
 mod matrix;
 mod metrics_api;
 mod monitoring;
+mod platforms;
 mod plugin;
 mod policy;
 mod proxy;
@@ -31,3 +32,5 @@ mod stored;
 mod stress;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod traefik;
+mod webhook;

@@ -14,7 +14,7 @@ use crate::support::{eventually, require};
 const ROUTE: &str = "expose: {host: mcp.example.com, path: /inventory/mcp, parentRefs: [{name: public, namespace: infra, sectionName: https}]}";
 
 /// Writes a new `tls.crt` and `tls.key` for `host`.
-fn certify(folder: &Path, host: &str) {
+pub fn certify(folder: &Path, host: &str) {
     let identity = rcgen::generate_simple_self_signed([host.to_owned()]).unwrap();
     std::fs::write(folder.join("tls.crt"), identity.cert.pem()).unwrap();
     std::fs::write(folder.join("tls.key"), identity.signing_key.serialize_pem()).unwrap();
@@ -89,7 +89,14 @@ async fn a_route_waits_for_the_gateway_api_fits_its_schema_and_gives_way_to_an_i
         "metadata": {"name": "httproutes.gateway.networking.k8s.io", "annotations": {"api-approved.kubernetes.io": "unapproved, for a test"}},
         "spec": {"group": "gateway.networking.k8s.io", "scope": "Namespaced", "names": {"kind": "HTTPRoute", "plural": "httproutes"}, "versions": [version]}});
     namespace.apply(&crd.to_string()).await;
-    server.until("Serving").await;
+    assert_eq!(server.until("AwaitingRoute").await.0["publicUrl"], "https://mcp.example.com/inventory/mcp");
+    let answer = async |status: &str, reason: &str| {
+        let condition = json!({"type": "Accepted", "status": status, "reason": reason});
+        let parent =
+            json!({"parentRef": {"name": "public", "namespace": "infra"}, "conditions": [condition]});
+        let patch = json!({"status": {"parents": [parent]}});
+        namespace.kubectl(&format!("patch httproute server --type merge -p {patch}")).await;
+    };
     let route = async || namespace.read("apis/gateway.networking.k8s.io/v1", "httproutes/server").await;
     run(
         Command::new(tool("node/usr/local/bin/node")).arg(tool("node/sdk/check_route.mjs")),
@@ -98,8 +105,13 @@ async fn a_route_waits_for_the_gateway_api_fits_its_schema_and_gives_way_to_an_i
     .await
     .unwrap();
 
-    server.patch(json!({"expose": {"parentRefs": null, "ingress": {"tlsSecretName": "public"}}})).await;
+    answer("False", "UnsupportedValue").await;
+    assert!(server.until("RouteRefused").await.message().contains("spec.expose.timeouts: false"));
+    answer("True", "Accepted").await;
     server.until("Serving").await;
+
+    server.patch(json!({"expose": {"parentRefs": null, "ingress": {"className": "absent", "tlsSecretName": "public"}}})).await;
+    assert!(server.until("AwaitingRoute").await.message().contains("No controller has taken the Ingress"));
     eventually(async || require(route().await.is_null(), "the HTTPRoute remains")).await;
     assert_eq!(
         namespace.get("ingress server").await["spec"]["tls"],

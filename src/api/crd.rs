@@ -61,6 +61,19 @@ pub(super) fn schema() -> Value {
     crd.pointer_mut(SCHEMA).map(Value::take).expect("the CRD has a schema")
 }
 
+/// The paths of this release's fields that an installed CRD lacks.
+pub fn fields_missing_from(installed: &Value) -> Vec<String> {
+    fn missing(own: &Value, other: &Value, prefix: &str) -> Vec<String> {
+        let [own, other] = [own, other].map(|schema| &schema.get("items").unwrap_or(schema)["properties"]);
+        let each = own.as_object().into_iter().flatten().map(|(name, field)| match &other[name] {
+            Value::Null => vec![format!("{prefix}{name}")],
+            theirs => missing(field, theirs, &format!("{prefix}{name}.")),
+        });
+        each.flatten().collect()
+    }
+    missing(&schema(), installed.pointer(SCHEMA).unwrap_or(&Value::Null), "")
+}
+
 fn visit(schema: &mut Value, action: &mut impl FnMut(&mut Value)) {
     action(schema);
     if let Some(items) = schema.get_mut("items") {

@@ -5,6 +5,7 @@ use kube::ResourceExt;
 
 use super::spec::MCPServer;
 pub use super::spec::RETRY_ANNOTATION;
+use super::{Release, RolloutState};
 
 /// Names the server that an object belongs to.
 pub const SERVER_LABEL: &str = "mcp-operator.dev/server";
@@ -56,6 +57,26 @@ pub fn stored(server: &MCPServer, kind: StoredKind, digest: &str) -> String {
 pub fn stored_kind(server: &MCPServer, name: &str) -> Option<StoredKind> {
     let all = [StoredKind::Workload, StoredKind::Template, StoredKind::Tools];
     all.into_iter().find(|kind| name.starts_with(&stored(server, *kind, "")))
+}
+
+/// The ConfigMap with the versions that a revision's package installs.
+pub fn lock(server: &MCPServer, revision: u32, requirement: &str) -> String {
+    // The requirement keeps a lock that an earlier server of this name left from being taken for this one's.
+    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, requirement.as_bytes());
+    format!(
+        "{}-mcp-lock-{revision}-{:.8}",
+        server.name_any(),
+        data_encoding::HEXLOWER.encode(digest.as_ref())
+    )
+}
+
+/// That of a release, if it has a package.
+pub fn lock_of(server: &MCPServer, state: &RolloutState, release: &Release) -> Option<String> {
+    Some(lock(server, release.revision, state.revision(release.revision)?.package.as_ref()?))
+}
+
+pub fn is_lock(server: &MCPServer, name: &str) -> bool {
+    name.starts_with(&format!("{}-mcp-lock-", server.name_any()))
 }
 
 pub fn account(server: &MCPServer) -> String {

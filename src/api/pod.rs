@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{
 use kube::KubeSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{is_default, rule};
+use super::{Span, is_default, rule};
 
 #[derive(Clone, Debug, Default, PartialEq, KubeSchema, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -58,7 +58,11 @@ pub struct PodOptions {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority_class_name: Option<String>,
 
-    /// How long a stopping pod has to finish its calls. Defaults to 30.
+    /// How long a stopping pod still takes new requests, until its load balancer has dropped it. Defaults to 5s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain_delay: Option<Span>,
+
+    /// How long a stopping pod has to finish its calls. Defaults to 20 more than twice drainDelay.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = rule("self >= 0 && self <= 86400", "write a number of seconds from 0 to 86400"))]
     pub termination_grace_period_seconds: Option<u32>,

@@ -19,6 +19,19 @@ pub(super) fn is_valid(text: &str) -> bool {
     QUANTITY.is_match(text)
 }
 
+/// The amount, in bytes or in CPUs.
+pub fn amount(text: &str) -> Option<f64> {
+    const UNITS: &str = "num kMGTPE";
+    let text = text.trim();
+    let (rest, base) = text.strip_suffix('i').map_or((text, 1000.0), |rest| (rest, 1024.0_f64));
+    let scaled = || {
+        let (number, unit) = rest.split_at_checked(rest.len().checked_sub(1)?)?;
+        let power = i32::try_from(UNITS.find(unit.replace('K', "k").as_str())?).ok()? - 3;
+        Some(number.parse::<f64>().ok()? * base.powi(power))
+    };
+    text.parse().ok().or_else(scaled)
+}
+
 /// Gives the pattern to those fields of an object that are quantities, or maps of them.
 pub(super) fn constrain(object: &mut Value) {
     let fields = object.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
@@ -50,5 +63,9 @@ mod tests {
         for text in ["1GB", "512MB", "1 Gi", "1gi", "1K", "1,5Gi", "half"] {
             assert!(!super::is_valid(text), "{text}");
         }
+        assert_eq!(
+            ["1Ki", "0.5Mi", "2G", "500m", "1e3"].map(super::amount),
+            [1024.0, 524_288.0, 2e9, 0.5, 1e3].map(Some)
+        );
     }
 }

@@ -45,6 +45,10 @@ pub struct Expose {
     #[schemars(length(max = 32))]
     pub parent_refs: Vec<ParentRef>,
 
+    /// Whether the HTTPRoute turns the Gateway's request timeout off. Set it to false for one that refuses that, as GKE's does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeouts: Option<bool>,
+
     /// Makes an Ingress in place of an HTTPRoute.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ingress: Option<Ingress>,
@@ -52,6 +56,12 @@ pub struct Expose {
     /// Annotations of the HTTPRoute or the Ingress.
     #[serde(default, skip_serializing_if = "is_default")]
     pub annotations: BTreeMap<String, String>,
+}
+
+impl Expose {
+    pub fn url(&self) -> String {
+        format!("https://{}{}", self.host, self.path)
+    }
 }
 
 fn default_path() -> String {
@@ -88,7 +98,7 @@ pub struct Ingress {
 #[derive(Clone, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Network {
-    /// Who may reach the MCP port, as in a NetworkPolicy. Absent: anyone. Empty: nobody.
+    /// Who may reach the MCP port, as in a NetworkPolicy. Absent: the chart's default, or else anyone. Empty: nobody.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ingress_from: Option<Vec<NetworkPolicyPeer>>,
     /// What the pods may reach beyond DNS and each other, as NetworkPolicy rules. Absent: anything. Empty: nothing.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::access::AccessRule;
 use super::auth::Auth;
+use super::metadata::InheritedMetadata;
 use super::pod::PodOptions;
 use super::policy::{Audit, LegacyClients, Limits, OriginPattern};
 use super::reach::{Expose, Network, Tls};
@@ -176,6 +177,10 @@ pub struct MCPServerSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub network: Network,
 
+    /// Labels and annotations for the objects that the operator makes. Those of pods are in spec.pod.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inherited_metadata: InheritedMetadata,
+
     /// Whether clients of the revisions before 2026-07-28 are served. Applies without a restart.
     #[serde(default, skip_serializing_if = "is_default")]
     pub legacy_clients: LegacyClients,
@@ -203,7 +208,7 @@ pub struct MCPServerSpec {
 pub const RETRY_ANNOTATION: &str = "mcp-operator.dev/retry";
 
 /// The fields that always follow the spec, even when the rest of it cannot be read.
-pub(super) const POLICY_FIELDS: [&str; 11] = [
+pub(super) const POLICY_FIELDS: [&str; 12] = [
     "allowedOrigins",
     "auth",
     "access",
@@ -215,6 +220,7 @@ pub(super) const POLICY_FIELDS: [&str; 11] = [
     "tls",
     "expose",
     "network",
+    "inheritedMetadata",
 ];
 const RELEASE_FIELDS: [&str; 3] = ["replicas", "autoscaling", "rollout"];
 

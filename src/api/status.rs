@@ -16,6 +16,10 @@ pub mod conditions {
     pub const STALLED: &str = "Stalled";
     pub const ROLLED_BACK: &str = "RolledBack";
     pub const CONDITIONS: [&str; 5] = [READY, AVAILABLE, RECONCILING, STALLED, ROLLED_BACK];
+
+    /// Part of the message of `Ready` while a ready pod is silent.
+    pub const UNREPORTED: &str =
+        "An adapter has not reported yet: if this lasts, let the operator reach the pods on port 7782";
 }
 
 /// What the operator last saw.
@@ -42,6 +46,10 @@ pub struct MCPServerStatus {
     /// The endpoint, as seen from inside the cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+
+    /// The endpoint that spec.expose makes public.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public_url: Option<String>,
 
     /// The audience for which a service account's token must be made.
     #[serde(skip_serializing_if = "Option::is_none")]

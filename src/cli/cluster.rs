@@ -15,6 +15,9 @@ use serde_json::Value;
 use crate::api::names::{self, SERVER_LABEL};
 use crate::api::{MCPServer, Reading};
 
+/// Flux takes back every field whose manager begins with `kubectl`, and would undo a rollback.
+const MANAGER: &str = "mcp-operator-plugin";
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "As for kubectl")]
 pub struct Flags {
@@ -99,7 +102,7 @@ impl Cluster {
     }
 
     pub async fn patch(&self, name: &str, patch: Value) -> Result<()> {
-        let manager = PatchParams { field_manager: Some("kubectl-mcp".into()), ..Default::default() };
+        let manager = PatchParams { field_manager: Some(MANAGER.into()), ..Default::default() };
         let patched = self.servers().patch(name, &manager, &Patch::Merge(patch)).await;
         patched.map(drop).map_err(plain).context("cannot change the server")
     }

@@ -6,6 +6,7 @@ mod cluster;
 mod complete;
 mod connect;
 mod diff;
+mod doctor;
 mod history;
 mod import;
 mod output;
@@ -57,6 +58,8 @@ enum Verb {
     Connect(connect::Options),
     /// Print manifests for a client's configuration or a server.json. Needs no cluster
     Import(import::Options),
+    /// Check the installation, and say what to change. With -n, only the operator in that namespace
+    Doctor(doctor::Options),
     /// Print the script that completes kubectl-mcp in a shell
     #[command(after_help = complete::HELP)]
     Completion { shell: clap_complete::Shell },
@@ -90,6 +93,7 @@ async fn run(Plugin { verb, kube }: Plugin) -> Result<Verdict> {
         Verb::Retry(options) => rollout::retry(&kube, options).await,
         Verb::Connect(options) => connect::run(&kube, options).await,
         Verb::Import(options) => import::run(kube.namespace.as_deref(), options),
+        Verb::Doctor(options) => doctor::run(&kube, options).await,
         Verb::Completion { shell } => complete::script(shell),
     }
 }

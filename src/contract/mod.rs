@@ -32,7 +32,11 @@ pub const READY_PATH: &str = "/readyz";
 pub const METRICS_PATH: &str = "/metrics";
 /// Answers once the adapter has finished its calls after SIGTERM.
 pub const DRAINED_PATH: &str = "/drained";
+/// Its query may list the addresses of siblings to try, with commas.
 pub const REPORT_PATH: &str = "/report";
+pub const SIBLINGS_TRIED: usize = 4;
+/// Answers with the text of the package's lock, as a JSON string.
+pub const LOCK_PATH: &str = "/lock";
 /// Takes a rollout's checks, and answers with [`CheckResults`].
 pub const EXAMINE_PATH: &str = "/examine";
 /// How long all the checks of one examination may take.
@@ -47,6 +51,15 @@ pub const WORKLOAD_VARIABLE: &str = "MCP_WORKLOAD";
 pub const MEMORY_VARIABLE: &str = "MCP_ADAPTER_MEMORY";
 /// The launcher's variable that holds [`Workload::private_folders`].
 pub const PRIVATE_VARIABLE: &str = "MCP_LAUNCHER_PRIVATE";
+/// The variable, of the operator, an adapter and an installer, with certificates to trust beside the public ones.
+pub const CA_VARIABLE: &str = "MCP_OPERATOR_CA";
+/// The variable that names the file in which an installer leaves the versions that it installed, for the adapter.
+pub const LOCK_VARIABLE: &str = "MCP_PACKAGE_LOCK";
+/// The installer's variable that names an earlier pod's lock, which it follows if that file exists.
+pub const STORED_LOCK_VARIABLE: &str = "MCP_PACKAGE_STORED_LOCK";
+pub const LOCK_FILE: &str = "lock";
+/// A lock must fit a ConfigMap.
+pub const MAX_LOCK: usize = 1_000_000;
 /// The home that a server is given, unless its spec names one.
 pub const HOME: &str = "/mcp-operator/home";
 /// The file that holds a [`Policy`], in the folder that also has the [`Keys`].

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{AccessRule, Limits, MCPServer, PerReplica, Provider, is_default};
+use crate::api::{AccessRule, Expose, Limits, MCPServer, PerReplica, Provider, is_default};
 use crate::skew;
 
 /// The fields that every adapter knows. The first adapters refuse all requests under any other.
@@ -111,8 +111,7 @@ impl Authentication {
             .as_ref()
             .map(|all| all.iter().map(|it| it.0.clone()).collect())
             .or(own_namespace);
-        let exposed =
-            server.spec.expose.as_ref().map(|expose| format!("https://{}{}", expose.host, expose.path));
+        let exposed = server.spec.expose.as_ref().map(Expose::url);
         Self {
             accounts: allowed.zip(credentials.cluster).map(|(allowed, (issuer, jwks))| Accounts {
                 allowed,

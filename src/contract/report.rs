@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Toolset;
-use crate::api::{ServerSummary, ToolSummary};
+use crate::api::{ServerSummary, ToolSummary, is_default};
 use crate::skew;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -23,10 +23,19 @@ pub struct Report {
     pub audit_fault: Option<String>,
     pub server: Option<ServerSummary>,
     pub tools: Option<ToolSummary>,
+    /// The digest of the versions that its pod's installer installed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub package_lock: Option<String>,
     /// How many lines on stdout were not MCP.
     pub stray_lines: u64,
     /// The pod's listening sockets, other than the adapter's.
     pub listeners: Vec<Listener>,
+    /// How many of the siblings that it was asked to try took no connection.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unreachable_siblings: usize,
+    /// Whether it was asked to try some, and has never found their name in DNS.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lacks_dns: bool,
     #[serde(rename = "vitals")]
     pub stats: CallStats,
     /// The fields of a policy that the adapter knows, beyond the first ones.

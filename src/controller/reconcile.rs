@@ -156,7 +156,11 @@ async fn workload_round(
     unwritten: Option<Problem>,
 ) -> Result<RolloutOutcome, StepError> {
     observe::workload(cluster, cache, tls, &mut observed).await?;
-    let plan = plan::workload(&observed)?;
+    let plan = plan::workload(&observed);
+    if plan.is_err() {
+        execute::best_effort(cluster, cache, &plan::before_any_revision(cluster.server)).await;
+    }
+    let plan = plan?;
     let results = execute::workload(cluster, cache, &plan, Results::after_policy(unwritten)).await?;
 
     // Nothing is awaited between asking for a slot and taking it. A policy that waits for an adapter goes first.

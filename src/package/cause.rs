@@ -5,9 +5,7 @@
 pub enum Cause {
     #[error("the node's disk is full")]
     Disk,
-    #[error(
-        "the index's certificate is not trusted, so add its authority to the Secret in the chart's packages"
-    )]
+    #[error("the index's certificate is not trusted, so add its authority to the chart's ca")]
     Certificate,
     #[error("the index refuses access, so check that this namespace has the Secret in the chart's packages")]
     Denied,
@@ -15,7 +13,7 @@ pub enum Cause {
         "its own build or install script failed, so set spec.image to a runtime with the tools that it needs"
     )]
     Script,
-    #[error("the index cannot be reached, so check spec.network.egressTo and the chart's packages")]
+    #[error("the index cannot be reached, so check spec.network.egressTo and the chart's packages and proxy")]
     Unreachable,
     #[error(
         "it is for another version of the runtime or another platform, so set spec.image to one that fits"

@@ -13,7 +13,10 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::contract::{CA_VARIABLE, LOCK_VARIABLE, MAX_LOCK, STORED_LOCK_VARIABLE};
+
 const RECEIPT: &str = "installed.json";
+const PUBLIC_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Index {
@@ -38,6 +41,25 @@ pub struct Install {
     /// A file for the cause of a failure
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// A file for the versions that were installed
+    #[arg(long, value_name = "FILE", env = LOCK_VARIABLE)]
+    lock: Option<PathBuf>,
+    /// Such a file of an earlier installation, whose versions are installed if it exists
+    #[arg(long, value_name = "FILE", env = STORED_LOCK_VARIABLE)]
+    stored_lock: Option<PathBuf>,
+    /// Certificates to trust for the index, beside the public ones
+    #[arg(long, value_name = "PEM", env = CA_VARIABLE, hide_env_values = true)]
+    ca: Option<String>,
+}
+
+/// What an installer is asked for.
+struct Order<'o> {
+    folder: &'o Path,
+    requirement: &'o str,
+    with: &'o [String],
+    lock: Option<&'o str>,
+    /// A file with all the certificates to trust.
+    ca: Option<&'o Path>,
 }
 
 /// What an installer left.
@@ -48,6 +70,8 @@ struct Installed {
     programs: Vec<String>,
     /// What `npx` or `uvx` would run.
     namesake: String,
+    /// Every version, and no address or credential of the index.
+    lock: String,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -58,10 +82,27 @@ struct Receipt {
 
 pub fn install(options: &Install) -> Result<()> {
     let install = || {
+        let stored =
+            options.stored_lock.as_ref().filter(|it| it.exists()).map(std::fs::read_to_string).transpose()?;
+        let ca = options.ca.as_deref().map(trusted).transpose()?;
+        let Install { folder, requirement, with, .. } = options;
+        let order = Order { folder, requirement, with, lock: stored.as_deref(), ca: ca.as_deref() };
         let installed = match options.index {
-            Index::Npm => npm::install(&options.folder, &options.requirement, &options.with)?,
-            Index::Pypi => pypi::install(&options.folder, &options.requirement, &options.with)?,
+            Index::Npm => npm::install(&order)?,
+            Index::Pypi => pypi::install(&order)?,
         };
+        let lock = stored.as_ref().unwrap_or(&installed.lock);
+        if has_credential(lock) {
+            tracing::warn!(
+                "a dependency's URL holds a credential, so its versions are not kept for other pods"
+            );
+        } else if let Some(file) = &options.lock {
+            ensure!(
+                lock.len() <= MAX_LOCK,
+                "the list of its dependencies is over {MAX_LOCK} bytes, so build an image"
+            );
+            std::fs::write(file, lock)?;
+        }
         let program = (!options.own_command).then(|| installed.program()).transpose()?;
         let receipt = serde_json::to_vec(&Receipt { bin: installed.bin, program })?;
         Ok(std::fs::write(options.folder.join(RECEIPT), receipt)?)
@@ -71,6 +112,19 @@ pub fn install(options: &Install) -> Result<()> {
             _ = std::fs::write(file, format!("{error:#}"));
         }
     })
+}
+
+/// Whether any URL in it has a user other than Git's usual one.
+fn has_credential(lock: &str) -> bool {
+    let authorities = lock.split("://").skip(1).filter_map(|rest| rest.split(['/', '"']).next());
+    authorities.filter_map(|it| it.rsplit_once('@')).any(|(user, _)| user != "git")
+}
+
+/// pip takes one file in place of its own, so the runtime's roots go in too, if it has any.
+fn trusted(pem: &str) -> Result<tempfile::TempPath> {
+    let file = tempfile::NamedTempFile::new()?.into_temp_path();
+    std::fs::write(&file, std::fs::read_to_string(PUBLIC_ROOTS).unwrap_or_default() + "\n" + pem)?;
+    Ok(file)
 }
 
 /// Becomes the package's program with these arguments or, if the server has its own, this command.
@@ -118,10 +172,22 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_credential_in_a_dependencys_url_is_found() {
+        let found = [
+            "git+https://a:b@h/r",
+            "https://token@h/r",
+            "git+ssh://git@h/r",
+            "https://h/@scope/p",
+            r#"https://h","@a"#,
+        ];
+        assert_eq!(found.map(has_credential), [true, true, false, false, false]);
+    }
+
+    #[test]
     fn the_program_is_the_only_one_or_the_namesake() {
         let program = |programs: &[&str]| {
             let programs = programs.iter().map(|it| (*it).to_owned()).collect();
-            Installed { bin: PathBuf::new(), programs, namesake: "a".into() }
+            Installed { bin: PathBuf::new(), programs, namesake: "a".into(), lock: String::new() }
                 .program()
                 .unwrap_or_else(|it| it.to_string())
         };

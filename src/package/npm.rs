@@ -1,16 +1,21 @@
 //! Installing with npm.
 
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Installed, run_installer};
+use super::{Installed, Order, run_installer};
 
-pub(super) fn install(folder: &Path, requirement: &str, with: &[String]) -> Result<Installed> {
+const LOCK: &str = "package-lock.json";
+
+pub(super) fn install(&Order { folder, requirement, with, lock, ca }: &Order) -> Result<Installed> {
     let mut npm = Command::new("npm");
-    npm.args(["install", "--no-audit", "--no-fund", "--no-update-notifier"]);
+    npm.arg(if lock.is_some() { "ci" } else { "install" }).arg("--prefix").arg(folder);
+    npm.args(["--no-audit", "--no-fund", "--no-update-notifier"])
+        .envs(ca.map(|file| ("NODE_EXTRA_CA_CERTS", file)));
+    // The lock is made whatever an .npmrc says, and holds for any index.
+    npm.args(["--package-lock", "--save", "--omit-lockfile-registry-resolved"]);
     // By default an index that is down costs more than a minute before it is reported.
     npm.args(["--fetch-retry-mintimeout=1000", "--fetch-retry-maxtimeout=5000"]);
     // npm 12 would skip install scripts in silence, and refuse dependencies that are not from the index.
@@ -20,7 +25,15 @@ pub(super) fn install(folder: &Path, requirement: &str, with: &[String]) -> Resu
         ("NPM_CONFIG_ALLOW_GIT", "all"),
         ("NPM_CONFIG_ALLOW_REMOTE", "all"),
     ]);
-    run_installer(npm.arg("--prefix").arg(folder).args(["--", requirement]).args(with))?;
+    if let Some(lock) = lock {
+        let wanted = serde_json::from_str::<Value>(lock)?["packages"][""]["dependencies"].take();
+        std::fs::write(folder.join("package.json"), json!({"dependencies": wanted}).to_string())?;
+        std::fs::write(folder.join(LOCK), lock)?;
+    } else {
+        npm.args(["--", requirement]).args(with);
+    }
+    run_installer(&mut npm)?;
+    let lock = serde_json::from_slice::<Value>(&std::fs::read(folder.join(LOCK))?)?.to_string();
 
     let (modules, name) =
         (folder.join("node_modules"), requirement.rsplit_once('@').map_or(requirement, |it| it.0));
@@ -35,5 +48,5 @@ pub(super) fn install(folder: &Path, requirement: &str, with: &[String]) -> Resu
         }
         _ => Vec::new(),
     };
-    Ok(Installed { bin: modules.join(".bin"), programs, namesake: unscoped(name) })
+    Ok(Installed { bin: modules.join(".bin"), programs, namesake: unscoped(name), lock })
 }

@@ -24,8 +24,12 @@ async fn a_stopping_adapter_ends_listens_and_finishes_calls() {
 #[tokio::test]
 async fn requests_that_arrive_just_after_sigterm_are_served_and_sent_elsewhere() {
     let adapter = Setup::new("").flag("--grace=20m").flag("--drain-delay=5m").ready().await;
+    let health =
+        async || Request::bare(http::Method::GET).send(adapter.url.trim_end_matches("mcp")).await.status;
+    assert_eq!(health().await, 200);
     adapter.program.signal(Signal::TERM);
     adapter.until_readiness("stopping").await;
+    assert_eq!(health().await, 503);
     let reply = adapter.send(Request::tool("echo", json!({}))).await;
     assert_eq!((reply.status, reply.header("connection")), (200, Some("close")));
 }

@@ -76,6 +76,8 @@ pub fn manifests() -> Vec<(String, &'static str)> {
         (STDIO, "access: [{scopes: [a], groups: [b]}]", "belong to one provider"),
         (STDIO, "access: [{scopes: ['a b']}]", "one scope in each entry"),
         (STDIO, "limits: {perReplica: {callerBurst: 5}}", "needs callerRequestsPerSecond"),
+        (STDIO, "inheritedMetadata: {labels: {'a b': c}}", "such as team or example.com/team"),
+        (STDIO, "inheritedMetadata: {labels: {team: 'sales & marketing'}}", "write letters and digits"),
         (STDIO, "expose: {host: a.test}", "either parentRefs"),
         (STDIO, "expose: {host: a.test, ingress: {}}", "tlsTerminatedElsewhere: true"),
         (HTTP, "{port: 7781}", "the adapter's"),

@@ -46,7 +46,7 @@ pub fn self_signed(host: &str) -> (tokio_rustls::TlsAcceptor, String) {
 
 pub struct Issuer {
     pub url: String,
-    ca: String,
+    pub ca: String,
     key: Mutex<(usize, EncodingKey)>,
     pub is_down: AtomicBool,
     pub requests: AtomicUsize,

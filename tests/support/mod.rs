@@ -199,6 +199,13 @@ impl Reply {
         }
     }
 
+    /// Waits for so many comments on a stream that is otherwise quiet.
+    pub async fn comments(&mut self, count: usize) {
+        while memchr::memmem::find_iter(&self.unread, b"\n\n").count() < count {
+            assert!(self.read_more().await, "the stream has ended");
+        }
+    }
+
     pub async fn all(mut self) -> Vec<Value> {
         let mut messages = Vec::new();
         while let Some(message) = self.next().await {

@@ -894,6 +894,10 @@ spec:
                     x-kubernetes-validations:
                     - message: write a path with no final slash, such as /inventory/mcp
                       rule: self.matches('^(/[-A-Za-z0-9_~][-A-Za-z0-9._~]*)+$')
+                  timeouts:
+                    description: Whether the HTTPRoute turns the Gateway's request timeout off. Set it to false for one that refuses that, as GKE's does.
+                    nullable: true
+                    type: boolean
                 required:
                 - host
                 type: object
@@ -1000,6 +1004,35 @@ spec:
                 - null
                 nullable: true
                 type: string
+              inheritedMetadata:
+                description: Labels and annotations for the objects that the operator makes. Those of pods are in spec.pod.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      description: An annotation's value.
+                      maxLength: 2000
+                      type: string
+                    description: Annotations of each child.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: write each key as a name of up to 63 characters with an optional prefix, such as team or example.com/team
+                      rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                  labels:
+                    additionalProperties:
+                      description: A label's value.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write letters and digits, with only dashes, dots and underscores between them
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                    description: Labels of each child. The operator's own cannot be replaced.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: write each key as a name of up to 63 characters with an optional prefix, such as team or example.com/team
+                      rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
               legacyClients:
                 description: Whether clients of the revisions before 2026-07-28 are served. Applies without a restart.
                 properties:
@@ -1191,7 +1224,7 @@ spec:
                     nullable: true
                     type: array
                   ingressFrom:
-                    description: "Who may reach the MCP port, as in a NetworkPolicy. Absent: anyone. Empty: nobody."
+                    description: "Who may reach the MCP port, as in a NetworkPolicy. Absent: the chart's default, or else anyone. Empty: nobody."
                     items:
                       description: NetworkPolicyPeer describes a peer to allow traffic to/from.
                       properties:
@@ -1954,6 +1987,14 @@ spec:
                             type: string
                         type: object
                     type: object
+                  drainDelay:
+                    description: How long a stopping pod still takes new requests, until its load balancer has dropped it. Defaults to 5s.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration above zero with its unit, such as 500ms, 30s, 5m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}(ms|s|m|h)){1,4}$') && self.matches('[1-9]')
                   extraContainers:
                     description: Containers that run beside the server. They get the server's default security context.
                     items:
@@ -3725,7 +3766,7 @@ spec:
                     nullable: true
                     type: string
                   terminationGracePeriodSeconds:
-                    description: How long a stopping pod has to finish its calls. Defaults to 30.
+                    description: How long a stopping pod has to finish its calls. Defaults to 20 more than twice drainDelay.
                     format: uint32
                     minimum: 0.0
                     nullable: true
@@ -5387,6 +5428,10 @@ spec:
                 type: object
               observedRetry:
                 description: The value of the annotation mcp-operator.dev/retry that this status describes.
+                nullable: true
+                type: string
+              publicUrl:
+                description: The endpoint that spec.expose makes public.
                 nullable: true
                 type: string
               readyReplicas:

@@ -53,6 +53,10 @@ rules:
     resources: [events]
     verbs: [create]
   {{- if not $namespace }}
+  # An Ingress of a class that does not exist is never served.
+  - apiGroups: [networking.k8s.io]
+    resources: [ingressclasses]
+    verbs: [list]
   # Adapters verify service account tokens against these keys. By default every account may read them.
   - nonResourceURLs: [/.well-known/openid-configuration, /openid/v1/jwks]
     verbs: [get]

@@ -6,7 +6,7 @@ use super::registry::{PASSWORD, Registry, USER};
 use super::{Release, ctr};
 use crate::cluster::{NODE, Namespace, OPEN};
 
-async fn pull_secret(namespace: &Namespace, name: &str, host: &str) {
+pub async fn pull_secret(namespace: &Namespace, name: &str, host: &str) {
     let login = format!("--docker-server {host} --docker-username {USER} --docker-password {PASSWORD}");
     namespace.kubectl(&format!("create secret docker-registry {name} {login}")).await;
 }
@@ -47,7 +47,7 @@ async fn an_image_alone_runs_and_a_moved_tag_does_not_change_what_a_rollback_run
 #[tokio::test]
 async fn a_registry_that_the_operator_cannot_ask_is_no_obstacle_with_a_command() {
     let registry = Registry::start(5010).await;
-    registry.push("1", json!({"Entrypoint": ["/fixture"], "Cmd": ["--no-such-flag"]})).await;
+    let digest = registry.push("1", json!({"Entrypoint": ["/fixture"], "Cmd": ["--no-such-flag"]})).await;
     let (plain, secure, closed) = (&registry.plain, &registry.secure, &format!("{NODE}:5019"));
     ctr(&format!(
         "images push --plain-http --user {USER}:{PASSWORD} {plain}/operator:1 localhost/mcp-operator:dev"
@@ -86,6 +86,35 @@ async fn a_registry_that_the_operator_cannot_ask_is_no_obstacle_with_a_command()
     let barred = namespace.existing("barred");
     barred.patch(json!({"command": ["/fixture"]})).await;
     for server in [bare, barred] {
-        assert_eq!(server.until("Serving").await.0["server"]["eras"][0], "modern");
+        let status = server.until("Serving").await;
+        assert_eq!(
+            (&status.0["server"]["eras"][0], status.history()),
+            (&json!("modern"), vec!["1 Passed".into()])
+        );
+        assert!(status.0["history"][0]["image"].as_str().unwrap().ends_with(&digest), "{}", status.0);
     }
+}
+
+#[tokio::test]
+async fn a_mirror_the_operators_own_login_and_one_that_the_platform_adds_make_an_image_readable() {
+    let registry = Registry::start(5020).await;
+    let digest = registry.push("1", json!({"Entrypoint": ["/fixture"]})).await;
+    let (plain, secure, release) =
+        (&registry.plain, &registry.secure, Release::prepare("mirror", "cluster/bin/helm").await);
+    pull_secret(&release.home, "logins", plain).await;
+    let registries = json!({"mirrors": {"images.test": plain}, "plainHttp": [plain], "pullSecret": "logins", "ca": registry.ca});
+    release.deploy("install", json!({"replicas": 1, "registries": registries})).await;
+    let namespace = &release.watched;
+
+    let mirrored = namespace.server("mirrored", "image: 'images.test/fixture:1', replicas: 0").await;
+    assert_eq!(
+        mirrored.until("ScaledToZero").await.0["history"][0]["image"],
+        format!("images.test/fixture:1@{digest}")
+    );
+
+    let server = namespace.server("shop", &format!("image: '{secure}/fixture:1'")).await;
+    server.until("ImageUnreadable").await;
+    pull_secret(namespace, "platform", secure).await;
+    namespace.kubectl(r#"patch serviceaccount shop-mcp -p {"imagePullSecrets":[{"name":"platform"}]}"#).await;
+    server.until("Serving").await;
 }

@@ -1,24 +1,37 @@
 //! A private npm and PyPI index, with the published packages that `e2e/setup.sh` downloaded.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
 
+use super::drifting;
 use crate::cluster::{NODE, tool};
 use crate::support::web;
 
 pub const TOKEN: &str = "index-t0ken";
 
-/// Returns its URL. npm's API is under `/npm`, and pip's under `/simple`.
-pub async fn start() -> String {
+pub struct Index {
+    /// npm's API is under `/npm`, and pip's under `/simple`.
+    pub url: String,
+    /// How many versions the dependency of [`drifting`] has.
+    pub releases: Arc<AtomicUsize>,
+}
+
+pub async fn start(tls: Option<TlsAcceptor>) -> Index {
     let listener = TcpListener::bind((NODE, 0)).await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
+    let url =
+        format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr().unwrap());
     let lock: Value =
         serde_json::from_slice(&std::fs::read(tool("packages/package-lock.json")).unwrap()).unwrap();
     let logins =
         [format!("Bearer {TOKEN}"), format!("Basic {}", BASE64_STANDARD.encode(format!("user:{TOKEN}")))];
-    let base = url.clone();
-    web::serve(listener, None, move |request| {
+    let index = Index { url, releases: Arc::new(1.into()) };
+    let (base, releases) = (index.url.clone(), index.releases.clone());
+    web::serve(listener, tls, move |request| {
         if !logins
             .iter()
             .any(|login| request.headers().get("authorization").is_some_and(|given| given == login))
@@ -26,16 +39,24 @@ pub async fn start() -> String {
             return (401, "{}".into());
         }
         let path = request.uri().path().replace("%2f", "/");
-        let found = match path[1..].split_once('/') {
+        let releases = releases.load(Ordering::Relaxed);
+        let found = match path[1..].trim_end_matches('/').split_once('/') {
+            Some(("npm", name)) if drifting::NAMES.contains(&name) => {
+                Some(drifting::npm_versions(name, releases, &base))
+            }
+            Some(("simple", name)) if drifting::NAMES.contains(&name) => {
+                Some(drifting::wheels(name, releases))
+            }
+            Some(("made", file)) => drifting::archive(file),
             Some(("npm", name)) => versions(&lock, name, &base),
             Some(("tarballs", folder)) => tarball(folder.trim_end_matches(".tgz")),
-            Some(("simple", name)) => wheels(name.trim_end_matches('/')),
+            Some(("simple", name)) => wheels(name),
             Some(("wheels", file)) => std::fs::read(tool("packages/wheels").join(file)).ok(),
             _ => None,
         };
         found.map_or((404, "{}".into()), |body| (200, body.into()))
     });
-    url
+    index
 }
 
 /// npm's lock file says as much of each version as an index does.

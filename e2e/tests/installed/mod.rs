@@ -2,11 +2,15 @@
 //! stop and remove it. The cluster's shared operator must be gone, or it would take their servers.
 
 mod alerts;
+mod approval;
+mod doctor;
+mod drifting;
 mod images;
 mod index;
 mod leader;
 mod lifecycle;
 mod outage;
+mod outbound;
 mod packages;
 mod registry;
 mod traces;

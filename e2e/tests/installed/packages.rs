@@ -1,26 +1,35 @@
 //! Servers that are only a package, from a laptop's configuration and from the examples.
 
-use serde_json::json;
+use std::sync::atomic::Ordering;
+
+use serde_json::{Value, json};
 
 use super::Release;
 use super::index::{self, TOKEN};
-use crate::cluster::{NODE, OPEN};
+use crate::cluster::{NODE, OPEN, Server};
+use crate::rollouts::version;
+use crate::support::{Request, eventually, require};
 
 /// A release whose packages come from a private index, and the manifest of the Secret for that.
 async fn with_index(name: &str) -> (Release, String) {
-    let url = index::start().await;
+    let (packages, secret) = from_index(&index::start(None).await.url);
+    (Release::install(name, json!({"replicas": 1, "packages": packages})).await, secret)
+}
+
+/// The chart's `packages`, and that manifest.
+pub fn from_index(url: &str) -> (Value, String) {
     let packages = json!({
         "installMemory": "768Mi",
         "npm": {"image": "localhost/node-servers:1", "index": format!("{url}/npm"), "secret": "index"},
         "pypi": {"image": "localhost/python-servers:1", "index": format!("{url}/simple"), "secret": "index"},
     });
     let files = json!({
-        ".npmrc": format!("{}/:_authToken={TOKEN}", url.trim_start_matches("http:")),
+        ".npmrc": format!("{}/:_authToken={TOKEN}", url.split_once(':').unwrap().1),
         ".netrc": format!("machine {NODE} login user password {TOKEN}"),
     });
     let secret =
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "index"}, "stringData": files});
-    (Release::install(name, json!({"replicas": 1, "packages": packages})).await, secret.to_string())
+    (packages, secret.to_string())
 }
 
 #[tokio::test]
@@ -48,6 +57,61 @@ async fn a_laptops_three_servers_are_imported_and_answer() {
     assert_eq!(installer.unwrap()["resources"]["limits"]["memory"], "768Mi");
     assert!(!installer.unwrap().to_string().contains("credentials"));
     assert!(!pod["spec"]["containers"].to_string().contains("mcp-operator-index"));
+}
+
+async fn until_all_depend_on(server: &Server<'_>, reason: &str, wanted: &str) {
+    server.until(reason).await;
+    for pod in server.pods().await {
+        assert_eq!(
+            Request::tool("any", json!({})).send(&pod.url()).await.value().await,
+            wanted,
+            "{}",
+            server.name
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_revision_installs_the_same_versions_every_time_also_under_a_quota() {
+    let index = index::start(None).await;
+    let (packages, secret) = from_index(&index.url);
+    let resources = json!({"resources": {"limits": {"cpu": 1}}});
+    let release =
+        Release::install("locked", json!({"replicas": 1, "packages": packages, "adapter": resources})).await;
+    let namespace = &release.watched;
+    namespace.apply(&secret).await;
+    namespace.kubectl("create quota cpu --hard limits.cpu=100,limits.memory=100Gi").await;
+    eventually(async || {
+        require(namespace.get("quota cpu").await["status"]["used"].is_object(), "not in force")
+    })
+    .await;
+    let common = format!(
+        "{OPEN} resources: {{requests: {{cpu: 10m, memory: 32Mi}}, limits: {{cpu: 2, memory: 128Mi}}}}, rollout: {{soak: 1s}}"
+    );
+    let npm = namespace.server("npm", &format!("{common}, package: {{npm: drifting@1.0.0}}")).await;
+    let pypi = namespace
+        .server(
+            "pypi",
+            &format!("{common}, package: {{pypi: drifting==1.0.0}}, command: [python, -m, drifting]"),
+        )
+        .await;
+    for server in [&npm, &pypi] {
+        until_all_depend_on(server, "Serving", "1.0.0").await;
+    }
+
+    index.releases.store(2, Ordering::Relaxed);
+    let changes = async |server: &Server<'_>| {
+        server.patch(json!({"replicas": 2})).await;
+        until_all_depend_on(server, "Serving", "1.0.0").await;
+        server.patch(json!({"replicas": 1, "env": version("2")["env"]})).await;
+        until_all_depend_on(server, "Serving", "1.1.0").await;
+        server.patch(json!({"rollout": {"pinRevision": 1}})).await;
+        until_all_depend_on(server, "Pinned", "1.0.0").await;
+        assert_eq!(server.status().await.0["warnings"], Value::Null);
+    };
+    tokio::join!(changes(&npm), changes(&pypi));
+    let stored = namespace.kubectl("get configmaps -o yaml").await;
+    assert!(stored.contains("dependency==1.1.0") && !stored.contains(TOKEN) && !stored.contains(&index.url));
 }
 
 #[tokio::test]

@@ -66,6 +66,13 @@ async fn a_watch_succeeds_only_with_the_change_in_effect_and_what_was_taken_back
     server.patch(version("2")).await;
     server.until("Serving").await;
     namespace.mcp(0, "rollback shop").await.says("pinned to revision 1");
+    // Flux would take back a field of such a manager.
+    let managers = namespace.kubectl("get mcpsrv shop --show-managed-fields -o json").await;
+    let managers =
+        serde_json::from_str::<serde_json::Value>(&managers).unwrap()["metadata"]["managedFields"].take();
+    let pinner =
+        managers.as_array().unwrap().iter().find(|it| it.to_string().contains("pinRevision")).unwrap();
+    assert!(!pinner["manager"].as_str().unwrap().starts_with("kubectl"));
     namespace.mcp(0, "status shop --watch").await;
     server.patch(version("3")).await;
     namespace.mcp(1, "status shop --watch").await.says("holds back revision 3").says("--unpin");

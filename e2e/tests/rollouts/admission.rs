@@ -7,7 +7,7 @@ use crate::cluster::{Namespace, STDIO};
 use crate::support::{Request, eventually, require};
 
 /// Refuses updates of this namespace's `resource` unless `expression` holds, and waits until `probe` is refused.
-async fn demand(namespace: &Namespace, resource: &str, expression: &str, probe: &str) {
+pub async fn demand(namespace: &Namespace, resource: &str, expression: &str, probe: &str) {
     let (api, metadata) = ("admissionregistration.k8s.io/v1", json!({"name": namespace.0}));
     let rule =
         json!({"apiGroups": ["*"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": [resource]});

@@ -1,6 +1,6 @@
 //! Updates, good and bad, under steady calls.
 
-mod admission;
+pub mod admission;
 mod failures;
 mod interruptions;
 mod leftovers;

@@ -176,6 +176,24 @@ async fn an_adapter_is_killed() {
     under_fault("killed-adapter", STDIO, async |_, pod| kill(pod.process("adapter")).await).await;
 }
 
+/// As cgroup v2 does when any one process runs out of memory.
+#[tokio::test]
+async fn a_servers_whole_container_is_killed() {
+    let fields = format!("{STDIO} stdio: {{mode: PerCaller}},");
+    let namespace = Namespace::new("killed-container").await;
+    let server = namespace.server("victim", &format!("{fields} {OPEN}")).await;
+    server.serving().await;
+    let mut call = Request::tool("wait", json!({"for": "/never"})).send(&server.url).await;
+    call.next().await.unwrap();
+    let pod = server.pods().await.remove(0);
+    kill(pod.process("server")).await;
+    assert!(call.error().await.2.contains("outcome is unknown"));
+    eventually(async || {
+        require(Request::tool("echo", json!({})).send(&pod.url()).await.status == 200, "still down")
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn a_pod_is_killed() {
     under_fault("killed-pod", STDIO, async |namespace, pod| {
@@ -210,6 +228,31 @@ async fn a_server_runs_out_of_memory() {
     .await;
 }
 
+async fn restart_the_api_server() {
+    kill(Process(std::fs::read_to_string("/run/kube-apiserver.pid").unwrap().trim().parse().unwrap())).await;
+}
+
+#[tokio::test]
+async fn alone_a_new_key_for_service_account_tokens_reaches_the_adapters_unasked() {
+    let namespace = Namespace::new("new-key").await;
+    let server = namespace.server("server", STDIO).await;
+    let audience = server.serving().await.0["audience"].take();
+    let pki = std::path::Path::new(&std::env::var("KUBECONFIG").unwrap()).with_file_name("pki");
+    let (key, known) = (
+        rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap(),
+        std::fs::read_to_string(pki.join("sa.pub")).unwrap(),
+    );
+    std::fs::write(pki.join("sa.pub"), known + &key.public_key_pem()).unwrap();
+    std::fs::write(pki.join("sa.key"), key.serialize_pem()).unwrap();
+    restart_the_api_server().await;
+
+    let mint = format!("create token default --audience {}", audience.as_str().unwrap());
+    let echo = Request::tool("echo", json!({}))
+        .bearer(&eventually(async || namespace.try_kubectl(&mint, "").await).await);
+    eventually(async || require(echo.clone().send(&server.url).await.status == 200, "the key is unknown"))
+        .await;
+}
+
 /// It disturbs every other test, so it runs by itself.
 #[tokio::test]
 async fn alone_the_operator_and_the_api_server_are_killed() {
@@ -223,10 +266,7 @@ async fn alone_the_operator_and_the_api_server_are_killed() {
                 .unwrap()
                 .iter()
                 .for_each(|pod| Pod(pod.clone()).process("operator").signal(Signal::KILL));
-            kill(Process(
-                std::fs::read_to_string("/run/kube-apiserver.pid").unwrap().trim().parse().unwrap(),
-            ))
-            .await;
+            restart_the_api_server().await;
             let change = json!({"spec": {"allowedOrigins": [format!("https://{turn}.test")]}}).to_string();
             eventually(async || {
                 namespace

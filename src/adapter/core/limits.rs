@@ -10,8 +10,8 @@ pub const SPARED_CONNECTIONS: usize = 64;
 pub const NEW_CONNECTION: Duration = Duration::from_secs(1);
 /// A request's line and headers. Large enough for a token with many groups.
 pub const HEADER_BYTES: usize = 64 << 10;
-/// How long a connection may stay idle. Longer than common load balancers keep theirs.
-pub const CONNECTION_IDLE: Duration = Duration::from_secs(120);
+/// How long a connection may stay idle. Longer than load balancers keep theirs: Google's do for 600 s.
+pub const CONNECTION_IDLE: Duration = Duration::from_secs(620);
 /// After this a connection is closed with its next response, so that new replicas get traffic.
 pub const CONNECTION_AGE: Duration = Duration::from_secs(30);
 /// How long a TLS handshake or a request's body may take to arrive.
@@ -112,6 +112,8 @@ pub const EVENT_ID: usize = 4096;
 /// How long a list of peers is used, and how long a new peer is trusted to exist before DNS says so.
 pub const PEERS_FRESH: Duration = Duration::from_secs(1);
 pub const NEWCOMER: Duration = Duration::from_secs(60);
+/// How long a sibling has to take a connection when the operator asks whether it can be reached. One lost packet fits in.
+pub const SIBLING_CONNECT: Duration = Duration::from_millis(1500);
 /// The text of a rollout's checks, which is at most what an `MCPServer` can hold.
 pub const CHECKS: usize = 2 << 20;
 
@@ -122,6 +124,8 @@ pub const ISSUER_DOCUMENT: usize = 1 << 20;
 /// How long a verified token is taken on trust, and how many bytes of such tokens are kept.
 pub const VERIFIED_SECONDS: u64 = 5;
 pub const VERIFIED_BYTES: usize = 1 << 20;
+/// How many bytes of session ids are kept opened.
+pub const OPENED_BYTES: usize = 128 << 10;
 /// Bytes of a name, and of an argument's value, in an audit line.
 pub const AUDIT_TEXT: usize = 256;
 pub const AUDIT_ARGUMENT: usize = 1024;

@@ -6,11 +6,11 @@ use super::guard::Issuers;
 use super::peers::Peers;
 use super::sessions::Sessions;
 use super::settings::LiveSettings;
-use crate::adapter::backend::Backend;
+use crate::adapter::backend::{Backend, Health};
 use crate::adapter::core::drain::Drain;
 use crate::adapter::core::lists::Lists;
 use crate::adapter::core::shares::Ledger;
-use crate::adapter::telemetry::CallCounter;
+use crate::adapter::telemetry::{CallCounter, audit_log};
 use crate::protocol::names::List;
 
 pub struct Endpoint {
@@ -46,6 +46,23 @@ impl Endpoint {
             streams: Ledger::new("open streams"),
             calls: Ledger::new("calls in flight (spec.limits.perReplica.inFlight)"),
             counter: CallCounter::default(),
+        }
+    }
+
+    /// Why this replica should get no calls.
+    pub(super) fn unready(&self) -> Option<String> {
+        if self.drain.begun.is_cancelled() {
+            Some("the adapter is stopping".into())
+        } else if self.settings.now().policy_digest.is_none() {
+            Some("the policy is unreadable".into())
+        } else if let Some(cause) = audit_log::fault() {
+            Some(format!("the audit log cannot be written: {cause}"))
+        } else {
+            match self.backend.health() {
+                Health::Ready => None,
+                Health::Starting => Some("the server is starting".into()),
+                Health::Down(fault) => Some(format!("the server {fault}")),
+            }
         }
     }
 

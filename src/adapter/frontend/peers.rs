@@ -1,10 +1,12 @@
 //! The other replicas: who they are, and asking them.
 
 use std::collections::{BTreeSet, HashMap};
-use std::net::SocketAddr;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
 
 use futures::future::join_all;
 use serde::de::DeserializeOwned;
+use tokio::net::TcpStream;
 use tokio::time::error::Elapsed;
 use tokio::time::{Instant, timeout};
 
@@ -17,13 +19,21 @@ pub struct Peers {
     pub own: Replica,
     names: Vec<String>,
     settings: LiveSettings,
+    started: Instant,
     resolved: tokio::sync::Mutex<(Option<Instant>, BTreeSet<SocketAddr>)>,
     newcomers: parking_lot::Mutex<HashMap<SocketAddr, Instant>>,
 }
 
 impl Peers {
     pub fn new(own: Replica, names: Vec<String>, settings: LiveSettings) -> Self {
-        Self { own, names, settings, resolved: Default::default(), newcomers: Default::default() }
+        Self {
+            own,
+            names,
+            settings,
+            started: Instant::now(),
+            resolved: Default::default(),
+            newcomers: Default::default(),
+        }
     }
 
     /// Counts in a replica that has just started, which a DNS cache may hide for a while.
@@ -55,6 +65,28 @@ impl Peers {
         let lookups = join_all(self.names.iter().map(tokio::net::lookup_host));
         let answers = timeout(limits::PEERS_FRESH, lookups).await.unwrap_or_default();
         answers.into_iter().filter_map(Result::ok).flatten().collect()
+    }
+
+    /// How many of these addresses take no connection. A sibling that cannot be reached would count as gone.
+    pub async fn unreachable(&self, addresses: &[IpAddr]) -> usize {
+        let Some(own) = self.own else { return 0 };
+        let connect = |ip: &IpAddr| timeout(limits::SIBLING_CONNECT, TcpStream::connect((*ip, own.port())));
+        // One that refuses can be reached, and has just stopped.
+        let is_cut_off = |tried: &Result<io::Result<_>, Elapsed>| match tried {
+            Ok(answer) => {
+                answer.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::ConnectionRefused)
+            }
+            Err(_) => true,
+        };
+        join_all(addresses.iter().map(connect)).await.into_iter().filter(is_cut_off).count()
+    }
+
+    /// Whether DNS has never named even this replica, for longer than a cache could explain.
+    pub async fn lack_dns(&self) -> bool {
+        self.started.elapsed() > limits::NEWCOMER && {
+            self.others().await;
+            self.resolved.lock().await.1.is_empty()
+        }
     }
 
     /// A peer's answer, or none if it is gone. One that is there but says nothing is a failure.

@@ -30,6 +30,9 @@ use crate::protocol::{Era, headers, json};
 
 /// Nothing is served that cannot be audited. Then the origin is checked. Whatever follows, the response is recorded and gets its CORS headers.
 pub async fn handle(endpoint: Arc<Endpoint>, request: Request, sender: Sender) -> Response {
+    if request.uri().path() == "/" && request.method() == Method::GET {
+        return health_check(&endpoint);
+    }
     if !audit_log::is_keeping_up()
         && let Err(failure) = Box::pin(audit_log::catch_up()).await
     {
@@ -52,6 +55,12 @@ pub async fn handle(endpoint: Arc<Endpoint>, request: Request, sender: Sender) -
     record.status(response.status());
     cors::allow(origin.ok().flatten(), response.headers_mut());
     response
+}
+
+/// For a cloud's load balancer, which asks every few seconds and so is not audited.
+fn health_check(endpoint: &Endpoint) -> Response {
+    let status = if endpoint.unready().is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    reply::whole(status, "text/plain", format!("The MCP endpoint is {MCP_PATH}\n"))
 }
 
 /// Finds out who is calling, and only then reads the body.
@@ -236,7 +245,7 @@ async fn in_session(
 ) -> Result<Response, Failure> {
     let (session, has_id) = match legacy::session_of(&request)? {
         Some(session) => (session, true),
-        None => (Box::pin(legacy::without_id(&request)).await?, false),
+        None => (Box::pin(legacy::without_id(&request)).await?.into(), false),
     };
     let replica = match &action {
         SessionAction::Message(Message::Request(_, call)) if !session.pinned => {

@@ -42,7 +42,8 @@ pub struct Applied {
     /// The digest of what was sent.
     pub wanted: String,
     pub version: Option<String>,
-    /// Null while it describes an older spec.
+    pub generation: Option<i64>,
+    /// Null while it says that it describes an older spec.
     pub status: Value,
     /// Of a Deployment: whether we set `replicas`, and what it came to.
     pub set_replicas: bool,

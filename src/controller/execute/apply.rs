@@ -40,10 +40,13 @@ pub async fn apply(cluster: Cluster<'_>, cache: &mut Cache, child: &Child) -> Re
         written => written?,
     };
     let generation = live.metadata.generation;
-    let status =
-        live.data.get_mut("status").filter(|status| status["observedGeneration"].as_i64() == generation);
+    let status = live
+        .data
+        .get_mut("status")
+        .filter(|status| status["observedGeneration"].as_i64().is_none_or(|seen| Some(seen) == generation));
     let applied = Applied {
         wanted,
+        generation,
         status: status.map(Value::take).unwrap_or_default(),
         version: live.resource_version(),
         set_replicas: !child.object["spec"]["replicas"].is_null(),

@@ -17,7 +17,7 @@ pub use status::status;
 
 use super::context::{Cache, Cluster};
 use super::plan::children::{self, Kind};
-use super::plan::{PolicyPlan, Problem, Results, StepError, WorkloadPlan, Write};
+use super::plan::{PolicyPlan, Problem, Results, RouteStatus, StepError, WorkloadPlan, Write};
 use crate::contract::Keys;
 
 /// Holds `replicas` from when we let go of it until the autoscaler first writes it. A field that
@@ -50,7 +50,7 @@ pub async fn policy(cluster: Cluster<'_>, cache: &mut Cache, plan: &PolicyPlan) 
 pub async fn best_effort(cluster: Cluster<'_>, cache: &mut Cache, writes: &[Write]) {
     for write in writes {
         if let Err(error) = perform(cluster, cache, write).await {
-            tracing::debug!(?error, "cannot annotate a pod");
+            tracing::debug!(?error, "a write that can wait has failed");
         }
     }
 }
@@ -73,6 +73,11 @@ pub async fn workload(
     }
     let deployments = cache.applied.iter().filter(|((kind, _), _)| *kind == Kind::Deployment);
     results.deployments = deployments.map(|((_, name), last)| (name.clone(), last.status.clone())).collect();
+    let is_ingress = cluster.server.spec.expose.as_ref().is_some_and(|it| it.ingress.is_some());
+    let kind = if is_ingress { Kind::Ingress } else { Kind::HTTPRoute };
+    if let Some(last) = cache.applied.get(&(kind, cluster.server.name_any())) {
+        results.route = RouteStatus { generation: last.generation, status: last.status.clone() };
+    }
     Ok(results)
 }
 

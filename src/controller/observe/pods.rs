@@ -10,7 +10,7 @@ use kube::api::LogParams;
 use tokio::time::timeout;
 
 use crate::api::names::{ROLE_LABEL, TRIAL};
-use crate::contract::{PeerTls, REPORT_PATH, Report};
+use crate::contract::{LOCK_PATH, MAX_LOCK, PeerTls, REPORT_PATH, Report, SIBLINGS_TRIED};
 use crate::controller::context::{Cache, Cluster};
 use crate::controller::plan::children::SERVER;
 use crate::controller::plan::{Pods, Replica};
@@ -35,18 +35,29 @@ pub(super) fn known(cluster: Cluster<'_>, cache: &Cache) -> Vec<Replica> {
 
 /// One slow answer must not turn a server unready, so an adapter that does not answer keeps its last report.
 pub async fn pods(cluster: Cluster<'_>, cache: &mut Cache, tls: Option<&PeerTls>) -> Pods {
-    let asking = Vec::from_iter(known(cluster, cache).into_iter().map(|replica| ask(replica, tls)));
+    let all = known(cluster, cache);
+    let asking = Vec::from_iter(all.iter().map(|replica| ask(replica.clone(), siblings(replica, &all), tls)));
     let replicas: Vec<_> = stream::iter(asking).buffered(REPORTS_AT_ONCE).collect().await;
     cache.reports = replicas.iter().filter_map(|it| Some((it.pod.uid()?, it.report.clone()?))).collect();
-    let (trial, serving) = replicas
-        .into_iter()
-        .partition(|it| it.pod.labels().get(ROLE_LABEL).is_some_and(|role| role == TRIAL));
+    let (trial, serving) = replicas.into_iter().partition(is_trial);
     Pods { serving, trial }
 }
 
-async fn ask(mut replica: Replica, tls: Option<&PeerTls>) -> Replica {
+fn is_trial(replica: &Replica) -> bool {
+    replica.pod.labels().get(ROLE_LABEL).is_some_and(|role| role == TRIAL)
+}
+
+/// Some of those that a replica should be able to reach.
+fn siblings(replica: &Replica, all: &[Replica]) -> String {
+    let serves = |it: &Replica| it.is_ready() && !is_trial(it);
+    let others = all.iter().filter(|it| serves(replica) && serves(it) && it.pod.uid() != replica.pod.uid());
+    Vec::from_iter(others.filter_map(|it| Some(it.adapter_address()?.ip().to_string())).take(SIBLINGS_TRIED))
+        .join(",")
+}
+
+async fn ask(mut replica: Replica, siblings: String, tls: Option<&PeerTls>) -> Replica {
     if let (Some(tls), Some(address)) = (tls, replica.adapter_address()) {
-        match tls.ask(address, REPORT_PATH, MAX_REPORT).await {
+        match tls.ask(address, &format!("{REPORT_PATH}?{siblings}"), MAX_REPORT).await {
             Ok(sent) => {
                 (replica.report, replica.has_just_reported) = (Some(Arc::new(Report::read(&sent))), true)
             }
@@ -54,6 +65,15 @@ async fn ask(mut replica: Replica, tls: Option<&PeerTls>) -> Replica {
         }
     }
     replica
+}
+
+pub(super) async fn package_lock(replica: &Replica, tls: &PeerTls) -> Option<String> {
+    let asked = tls.ask(replica.adapter_address()?, LOCK_PATH, 2 * MAX_LOCK).await;
+    asked
+        .inspect_err(|error| {
+            tracing::warn!(pod = replica.pod.name_any(), "cannot read a package's lock: {error:#}")
+        })
+        .ok()
 }
 
 /// The end of the server's log. It may hold credentials, so it is searched and never shown.

@@ -14,7 +14,7 @@ use crate::controller::context::{Cache, Cluster, Context};
 use crate::controller::plan::children::{KEYS_ANNOTATION, Kind};
 use crate::controller::plan::{ClusterKeys, CredentialSources, PolicyObserved};
 
-const CLUSTER_KEYS_FRESH: Duration = Duration::from_secs(300);
+const CLUSTER_KEYS_FRESH: Duration = Duration::from_secs(5);
 
 /// The keys in the server's Secret, unless that is gone or was edited.
 pub async fn keys(cluster: Cluster<'_>) -> kube::Result<Option<Keys>> {
@@ -74,7 +74,7 @@ fn cause(error: kube::Error) -> String {
 }
 
 /// Every service account may read these two documents. Once they were read, a failure keeps them.
-async fn cluster_keys(context: &Context) -> kube::Result<ClusterKeys> {
+pub async fn cluster_keys(context: &Context) -> kube::Result<ClusterKeys> {
     let mut known = context.shared.cluster_keys.lock().await;
     let get = async |path| {
         let request = http::Request::get(path).body(Vec::new()).map_err(kube::Error::HttpError)?;

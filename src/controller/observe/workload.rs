@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use futures::future::join_all;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::pods::log_tail;
+use super::ingress;
+use super::pods::{log_tail, package_lock};
 use crate::api::{MCPServerSpec, names};
 use crate::contract::PeerTls;
 use crate::controller::context::{Cache, Cluster};
@@ -27,6 +29,13 @@ pub async fn workload(
     if observed.needs_image() {
         observed.image = Some(image(cluster, cache, &observed.written(), observed.is_retry).await?);
     }
+    if let Some((workload, images)) = observed.to_verify() {
+        let secrets = pull_secrets(cluster, cache, &workload).await?;
+        let registries = &cluster.context.shared.registries;
+        let answers = join_all(images.iter().map(|image| registries.is_signed(image, &secrets))).await;
+        let answers = answers.into_iter().map(|it| it.map_err(|cause| cause.to_string()));
+        observed.signatures = images.into_iter().zip(answers).collect();
+    }
     read_references(cluster, cache, observed).await?;
 
     let name = cluster.server.name_any();
@@ -37,7 +46,13 @@ pub async fn workload(
     if observed.needs_deployment() {
         observed.deployment = cluster.api(Kind::Deployment).get_opt(&name).await?;
     }
+    if let Some(ingress) = cluster.server.spec.expose.as_ref().and_then(|it| it.ingress.as_ref()) {
+        observed.ingress = ingress::needs(cluster, cache, ingress).await;
+    }
 
+    if let Some((replica, name)) = observed.to_lock() {
+        observed.lock = package_lock(replica, tls).await.map(|text| (name, text));
+    }
     if let Some((replica, checks)) = observed.to_check() {
         let results = cache.checks.run(replica, tls, &checks).await;
         observed.checked = Some(Checked { results, is_pending: cache.checks.is_pending() });
@@ -62,6 +77,7 @@ fn existing_children(cluster: Cluster<'_>) -> Vec<ExistingChild> {
         uid: object.uid(),
         is_deletable: object.metadata.deletion_timestamp.is_none()
             && children::is_ours(&server, &object.metadata),
+        lock: object.annotations().get(children::LOCK_ANNOTATION).cloned(),
         is_owned: object.owner_references().iter().any(|owner| Some(&owner.uid) == uid.as_ref()),
     })
     .collect()
@@ -132,10 +148,9 @@ async fn pull_secrets(
     let own = spec.pod.image_pull_secrets.iter().map(|it| &it.name);
     let mut wanted =
         Vec::from_iter(own.chain(&cluster.context.shared.installation.adapter_pull_secret).cloned());
-    if let Some(name) =
-        spec.pod.service_account_name.as_ref().filter(|it| wanted.is_empty() && names::is_possible(it))
-    {
-        let account = cluster.typed::<ServiceAccount>().get_opt(name).await?;
+    let name = spec.pod.service_account_name.clone().unwrap_or_else(|| names::account(cluster.server));
+    if wanted.is_empty() && names::is_possible(&name) {
+        let account = cluster.typed::<ServiceAccount>().get_opt(&name).await?;
         wanted.extend(account.and_then(|it| it.image_pull_secrets).into_iter().flatten().map(|it| it.name));
     }
     let mut found = Vec::new();

@@ -1,10 +1,12 @@
 //! Why a pod is not ready, and what to change.
 
-use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus};
+use std::ops::RangeInclusive;
+
+use k8s_openapi::api::core::v1::{ContainerPort, ContainerStateTerminated, ContainerStatus};
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::children::{INSTALL_PACKAGE, SERVER, refusal_of_pods};
+use super::children::{ADAPTER, INSTALL_PACKAGE, SERVER, refusal_of_pods};
 use super::pods::Replica;
 use super::problem::Problem;
 use super::warnings;
@@ -14,6 +16,8 @@ use crate::contract::{Fault, Report};
 pub const CRASHING: &str = "ServerCrashing";
 const NOT_MCP: &str = "NotAnMCPServer";
 const MAX_PATH: usize = 200;
+/// Those of Istio's proxy and of Linkerd's, which declare only some.
+const MESH_PORTS: [RangeInclusive<u16>; 3] = [15_000..=15_090, 4140..=4143, 4190..=4191];
 
 /// The first of these pods that has a problem.
 pub fn first<'r>(spec: &MCPServerSpec, replicas: &[&'r Replica]) -> Option<(&'r Replica, Problem)> {
@@ -135,7 +139,7 @@ impl Case<'_> {
         match ending.reason.as_deref() {
             Some("OOMKilled") if container == INSTALL_PACKAGE => Problem::new(
                 "OutOfMemory",
-                "Installing the package ran out of memory: raise the chart's packages.installMemory",
+                "Installing the package ran out of memory: set spec.resources.limits.memory to 1Gi or more, or raise the chart's packages.installMemory",
             ),
             Some("OOMKilled") => Problem::new(
                 "OutOfMemory",
@@ -172,19 +176,18 @@ impl Case<'_> {
     fn server(&self, report: &Report) -> Option<Problem> {
         let (fault, logs) = (report.fault.as_ref()?, self.logs(SERVER));
         let http = self.spec.http();
-        let other_port =
-            report.listeners.iter().map(|listener| listener.port).find(|port| i32::from(*port) != http.port);
+        let ports = Vec::from_iter(
+            report.listeners.iter().map(|it| it.port).filter(|it| !self.may_be_a_sidecars(*it)),
+        );
+        let other_port = ports.iter().find(|port| i32::from(**port) != http.port);
         let is_stdio = self.spec.transport == Transport::Stdio;
-        let (reason, fix) = match (fault, report.listeners.first()) {
+        let (reason, fix) = match (fault, ports.first()) {
             (Fault::CannotStart(_), _) => {
                 ("CannotStart", "check that spec.command names a program in the image".into())
             }
-            (Fault::Silent, Some(listener)) if is_stdio => (
+            (Fault::Silent, Some(port)) if is_stdio => (
                 "WrongTransport",
-                format!(
-                    "it listens on port {0}, so set transport: streamable-http and http.port: {0}",
-                    listener.port
-                ),
+                format!("it listens on port {port}, so set transport: streamable-http and http.port: {port}"),
             ),
             (Fault::Exited(0) | Fault::Silent | Fault::NotMcp | Fault::ClosedOutput, _) if is_stdio => (
                 NOT_MCP,
@@ -237,6 +240,19 @@ impl Case<'_> {
             _ => ("ServerNotAnswering", format!("see {logs}")),
         };
         Some(Problem::new(reason, format!("The server {fault}: {fix}")))
+    }
+
+    /// A pod's containers share their sockets. One that declares no port could have any.
+    fn may_be_a_sidecars(&self, port: u16) -> bool {
+        let Some(pod) = &self.replica.pod.spec else { return false };
+        let native = pod.init_containers.iter().flatten().filter(|it| it.restart_policy.is_some());
+        let mut sidecars =
+            pod.containers.iter().chain(native).filter(|it| ![SERVER, ADAPTER].contains(&&*it.name));
+        let declares =
+            |ports: &Vec<ContainerPort>| ports.iter().any(|it| it.container_port == i32::from(port));
+        sidecars.any(|it| {
+            it.ports.as_ref().is_none_or(declares) || MESH_PORTS.iter().any(|all| all.contains(&port))
+        })
     }
 
     fn logs(&self, container: &str) -> String {

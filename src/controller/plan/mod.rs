@@ -3,14 +3,17 @@
 //! [`policy`] and [`workload`] turn what was [`observed`] into writes. Once those are done, [`next`] moves
 //! the [`rollout`] on by one step, and [`status`] says where that leaves the server.
 
+mod approval;
 pub mod children;
 mod credentials;
 mod diagnose;
 mod events;
 mod failures;
 mod image;
+pub mod image_name;
 mod next;
 mod observed;
+mod package_lock;
 mod pods;
 mod policy;
 pub mod problem;
@@ -19,6 +22,7 @@ mod references;
 mod refusal;
 mod revision_store;
 mod rollout;
+mod route;
 pub mod status;
 pub mod warnings;
 mod workload;
@@ -38,7 +42,8 @@ pub use references::References;
 pub use refusal::Results;
 pub use revision_store::RevisionStore;
 pub use rollout::{PhaseClock, TOOL_DRIFT};
-pub use workload::{WorkloadPlan, workload};
+pub use route::{IngressNeeds, RouteStatus};
+pub use workload::{WorkloadPlan, before_any_revision, workload};
 pub use write::Write;
 
 #[cfg(test)]

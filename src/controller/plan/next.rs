@@ -9,6 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
+use super::approval::NOT_APPROVED;
 use super::children::Scheme;
 use super::observed::Observed;
 use super::pods::Replica;
@@ -17,8 +18,10 @@ use super::refusal::{Refusal, Results};
 use super::rollout::judge::{self, Evidence};
 use super::rollout::tool_contract::{self, Tools};
 use super::rollout::{self, Assessment, CandidatePods, PhaseClock, Targets, ToolsSeen, tool_health};
-use super::workload::WorkloadPlan;
-use super::{children, diagnose, warnings};
+use super::route::Route;
+use super::workload::{WorkloadPlan, approve};
+use super::{children, diagnose, package_lock, warnings};
+use crate::api::conditions::UNREPORTED;
 use crate::api::{MCPServer, Phase, Release, RolloutState};
 use crate::contract::{CallStats, CheckResults, Report, Toolset};
 
@@ -46,6 +49,9 @@ pub struct RolloutOutcome {
     pub problem: Option<Problem>,
     /// What is wrong with the candidate but is no verdict yet.
     pub trouble: Option<Problem>,
+    /// What the candidate waits for, which is no fault.
+    pub awaited: Option<String>,
+    pub route: Route,
     /// Whether a release is waiting for other servers to finish their upgrades.
     pub queued: bool,
     /// Whether it holds one of the fleet's slots for upgrades.
@@ -93,6 +99,7 @@ pub fn next(
     let refusal = results.gravest().filter(|(kind, _)| *kind != Refusal::OfCopy);
     let blocked =
         refusal.filter(|(kind, _)| matches!(kind, Refusal::OfPrerequisite | Refusal::OfPods)).map(|it| it.1);
+    let mut awaited = None;
     let (assessment, mut trouble, clock) =
         match (refusal, CandidatePods::of(observed.server, before, observed.pods)) {
             (Some((Refusal::OfCandidate, problem)), _) => {
@@ -108,8 +115,10 @@ pub fn next(
                     now.instant,
                 );
                 let trouble = trouble.or(blocked.map(|it| Problem::new("NoProgress", &it.message)));
-                let (assessment, awaited) = round.assess(&pods, trouble.clone(), &clock, now);
-                (assessment, trouble.or(awaited), Some(clock))
+                let (assessment, tool) = round.assess(&pods, trouble.clone(), &clock, now);
+                let is_silent = pods.own.iter().any(|it| it.is_ready() && !it.has_just_reported);
+                awaited = is_silent.then(|| UNREPORTED.into()).or(tool);
+                (assessment, trouble, Some(clock))
             }
         };
     let failure = assessment.verdict.clone().and_then(Result::err);
@@ -136,15 +145,18 @@ pub fn next(
         }
         (Some(_), Some(_)) => {}
     }
+    let route = Route::of(observed.server, &results.route, &observed.ingress);
     RolloutOutcome {
         queued: state.candidate.is_none() && state.wants_upgrade(&targets),
         is_upgrading: targets.may_upgrade,
         scheme: blocked.is_none().then_some(plan.schemes.current),
-        warnings: round.warnings(&state),
+        warnings: round.warnings(&state).into_iter().chain(route.warning()).collect(),
         wanted: Some(targets.spec.release),
         state,
         problem,
         trouble,
+        awaited,
+        route,
         clock,
     }
 }
@@ -163,7 +175,7 @@ impl Round<'_> {
         trouble: Option<Problem>,
         clock: &PhaseClock,
         now: Now,
-    ) -> (Assessment, Option<Problem>) {
+    ) -> (Assessment, Option<String>) {
         let (observed, state, candidate) = (self.observed, &self.plan.state, pods.candidate);
         let spec = &observed.server.spec;
         let good = stats(&observed.pods.of(state.good.as_ref()));
@@ -174,12 +186,10 @@ impl Round<'_> {
         let stats = if state.good.is_some() { stats(&pods.own) } else { CallStats::default() };
         let is_judged = spec.rollout.max_error_percent < 100;
         let health = tool_health::compare(if is_judged { &baseline_tools } else { &[] }, &stats.usage);
-        let awaited = health.awaited.as_ref().map(|tool| {
-            Problem::new(
-                "NoProgress",
-                format!("No call of {tool:?} has succeeded yet, and one is still running"),
-            )
-        });
+        let awaited = health
+            .awaited
+            .as_ref()
+            .map(|tool| format!("No call of {tool:?} has succeeded yet, and one is still running"));
 
         let checked = observed.checked.as_ref().zip(pods.to_check());
         let found =
@@ -269,6 +279,15 @@ impl Round<'_> {
         }
         let is_settled = self.observed.state.candidate.is_none() && state.candidate.is_none();
         warnings.extend(self.idle_names(state).into_iter().flatten());
+        warnings.extend(package_lock::mismatch(self.observed));
+        if let Some(good) = self.observed.good_workload() {
+            warnings.extend(warnings::of_image(&good));
+            let is_verified = self.observed.newly_wanted().is_none();
+            let refusal =
+                approve(self.observed, &good).err().filter(|it| is_verified && it.reason == NOT_APPROVED);
+            warnings
+                .extend(refusal.map(|it| format!("What serves would not be admitted today. {}", it.message)));
+        }
         if let Some((_, digest)) = rollout::other_tools(server, state, pods)
             && is_settled
             && rollout::good_tools(state).is_some()

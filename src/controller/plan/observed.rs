@@ -6,6 +6,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 
+use super::approval::{self, Signatures};
 use super::children::{Installation, Kind};
 use super::diagnose;
 use super::image::Image;
@@ -13,7 +14,8 @@ use super::pods::{Pods, Replica};
 use super::references::Referenced;
 use super::revision_store::RevisionStore;
 use super::rollout::{self, CandidatePods, PhaseClock, workload_digest};
-use crate::api::names::StoredKind;
+use super::route::IngressNeeds;
+use crate::api::names::{self, StoredKind};
 use crate::api::{Check, MCPServer, MCPServerSpec, Release, RolloutState};
 use crate::contract::{CheckResults, Signer, Toolset};
 
@@ -31,6 +33,7 @@ pub struct Observed<'a> {
     pub revisions: RevisionStore,
     /// What the registry said of the spec's image, if it was asked.
     pub image: Option<Result<Image, String>>,
+    pub signatures: Signatures,
     pub referenced: Referenced,
     /// The serving Deployment, if it was needed and exists.
     pub deployment: Option<DynamicObject>,
@@ -39,6 +42,10 @@ pub struct Observed<'a> {
     /// Whether it was last seen unable to create a pod, as under a quota.
     pub is_pod_refused: bool,
 
+    pub ingress: IngressNeeds,
+
+    /// The name and the text of a package's lock that is not stored yet.
+    pub lock: Option<(String, String)>,
     pub checked: Option<Checked>,
     /// The tools that a pod of the good release lists now.
     pub listed: Option<Arc<Toolset>>,
@@ -56,6 +63,8 @@ pub struct ExistingChild {
     pub is_deletable: bool,
     /// Whether it goes when this very server does.
     pub is_owned: bool,
+    /// The digest of the package's lock, if it holds one.
+    pub lock: Option<String>,
 }
 
 /// How far the checks on the candidate's pod have come.
@@ -89,10 +98,13 @@ impl<'a> Observed<'a> {
             children: Vec::new(),
             revisions: RevisionStore::default(),
             image: None,
+            signatures: Signatures::new(),
+            lock: None,
             referenced: Referenced::new(),
             deployment: None,
             has_handed_over: false,
             is_pod_refused: false,
+            ingress: IngressNeeds::default(),
             checked: None,
             listed: None,
             logs: HashMap::new(),
@@ -134,6 +146,43 @@ impl<'a> Observed<'a> {
         self.is_retry || self.registered().is_none()
     }
 
+    /// What the spec or its pin calls for, unless that is what serves.
+    pub(super) fn newly_wanted(&self) -> Option<MCPServerSpec> {
+        let stored = |number| self.revisions.workload_of(self.state, number);
+        // A pin that is not stored may be the number that the spec is about to get.
+        let wanted = match (self.server.spec.rollout.pin_revision.and_then(stored), &self.image) {
+            (Some(pinned), _) => pinned,
+            (None, Some(Ok(image))) => rollout::completed(self.written(), image),
+            (None, _) => self.registered().and_then(stored).unwrap_or_else(|| self.written()),
+        };
+        self.good_workload().is_none_or(|good| good.workload() != wanted.workload()).then_some(wanted)
+    }
+
+    pub(super) fn good_workload(&self) -> Option<MCPServerSpec> {
+        self.revisions.workload_of(self.state, self.state.good.as_ref()?.revision)
+    }
+
+    /// A workload as it is judged for approval: with the chart's runtime by name, if it was the operator that chose its digest.
+    pub(super) fn to_approve(&self, workload: &MCPServerSpec) -> MCPServerSpec {
+        let named =
+            self.installation.with_runtime(&MCPServerSpec { image: String::new(), ..workload.clone() });
+        let wanted = (workload_digest(&named), workload_digest(workload));
+        let fresh = self.image.iter().flatten().map(|image| {
+            (workload_digest(&self.written()), workload_digest(&rollout::completed(self.written(), image)))
+        });
+        let stored = self.state.history.iter().map(|it| (it.written.clone(), it.workload.clone()));
+        if fresh.chain(stored).any(|it| it == wanted) { named } else { workload.clone() }
+    }
+
+    /// The images whose signatures are needed, with the workload that has their pull Secrets.
+    pub fn to_verify(&self) -> Option<(MCPServerSpec, Vec<String>)> {
+        self.installation.approval.image_keys.as_ref()?;
+        let workload = self.newly_wanted().or_else(|| self.good_workload())?;
+        let mut images = approval::images(self.installation, &self.to_approve(&workload));
+        images.retain(|image| image.contains('@'));
+        Some((workload, images))
+    }
+
     /// The workloads that may be called for, whose Secrets and ConfigMaps must therefore be read.
     pub fn workloads(&self) -> Vec<MCPServerSpec> {
         let pin = self.server.spec.rollout.pin_revision;
@@ -151,10 +200,30 @@ impl<'a> Observed<'a> {
             || self.state.in_use().any(is_lost)
     }
 
+    /// The name of a release's package lock, if it has a package and that is not stored yet.
+    pub(super) fn missing_lock(&self, state: &RolloutState, release: &Release) -> Option<String> {
+        names::lock_of(self.server, state, release).filter(|name| !self.has_child(Kind::ConfigMap, name))
+    }
+
+    /// A pod that works, of a release whose lock is missing, and the name to store that under.
+    pub fn to_lock(&self) -> Option<(&'a Replica, String)> {
+        let tried =
+            CandidatePods::of(self.server, self.state, self.pods).map(|it| (&it.candidate.release, it.own));
+        let good = self.state.good.iter().map(|good| (good, self.pods.of(Some(good))));
+        tried.into_iter().chain(good).find_map(|(release, own)| {
+            let name = self.missing_lock(self.state, release)?;
+            Some((own.into_iter().find(|it| it.is_ready() && it.package_lock().is_some())?, name))
+        })
+    }
+
     /// The candidate's pod that is ready for its checks, and those checks.
     pub fn to_check(&self) -> Option<(&'a Replica, Vec<Check>)> {
         let candidate = CandidatePods::of(self.server, self.state, self.pods)?;
-        Some((candidate.to_check()?, rollout::gates_for(self.server, self.state, &self.written()).checks))
+        let is_unlocked = self.missing_lock(self.state, &candidate.candidate.release).is_some();
+        // Its lock is stored first. An earlier release's installer makes none.
+        let awaits_lock = |it: &Replica| is_unlocked && (it.report.is_none() || it.package_lock().is_some());
+        let replica = candidate.to_check().filter(|it| !awaits_lock(it))?;
+        Some((replica, rollout::gates_for(self.server, self.state, &self.written()).checks))
     }
 
     /// A pod of the good release whose tools are not stored, with their digest.

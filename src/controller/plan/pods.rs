@@ -42,6 +42,11 @@ impl Pods {
 }
 
 impl Replica {
+    /// The digest of the versions that its installer installed.
+    pub fn package_lock(&self) -> Option<&String> {
+        self.report.as_ref()?.package_lock.as_ref()
+    }
+
     pub fn is_ready(&self) -> bool {
         crate::readiness::is_ready(&self.pod)
     }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::children::{self, Child, Kind};
+use super::children::{self, Child, Kind, ROLLOUT_FILE};
 use super::problem::{Problem, REJECTED};
+use super::route::RouteStatus;
 use super::workload::WorkloadPlan;
 use super::write::Write;
 
@@ -31,6 +32,7 @@ pub struct Results {
     pub refusals: Vec<(Refusal, Problem)>,
     /// The status of each Deployment, by name.
     pub deployments: HashMap<String, Value>,
+    pub route: RouteStatus,
 }
 
 impl Results {
@@ -70,8 +72,9 @@ impl WorkloadPlan {
 
     fn refusal_of(&self, child: &Child, problem: &Problem) -> Refusal {
         match (child.kind, &self.carrier) {
-            (Kind::ConfigMap, _) => Refusal::OfCopy,
-            (Kind::ControllerRevision, _) if !self.record.contains(&child.name) => Refusal::Aside,
+            _ if self.record.contains(&child.name) => Refusal::OfPrerequisite,
+            (Kind::ConfigMap, _) if child.object["data"].get(ROLLOUT_FILE).is_some() => Refusal::OfCopy,
+            (Kind::ConfigMap | Kind::ControllerRevision, _) => Refusal::Aside,
             (Kind::Deployment, Some((carrier, _)))
                 if *carrier == child.name && problem.reason == REJECTED =>
             {

@@ -2,8 +2,10 @@
 
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use serde_json::json;
 
-use crate::api::{AccessRule, MCPServerSpec, Strategy, Transport};
+use super::rollout::lacks_digest;
+use crate::api::{AccessRule, MCPServerSpec, PullPolicy, Strategy, Transport, quantity};
 use crate::contract::{Authentication, Policy, Report};
 use crate::pattern::matches_pattern;
 
@@ -24,7 +26,24 @@ pub fn of_spec(spec: &MCPServerSpec) -> impl Iterator<Item = String> {
         format!("Anyone who can reach {} may call the server with no sign-in: remove spec.auth.anonymous, unless that is meant", expose.host)
     });
     let sizes = sizes(spec).filter_map(|(field, size)| too_small(&field, size));
-    shared.into_iter().chain(open).chain(sizes.take(MOST_WARNINGS))
+    shared.into_iter().chain(open).chain(locked_out_gateway(spec)).chain(sizes.take(MOST_WARNINGS))
+}
+
+/// The labels of a gateway's pods are not known here, so any peer that hints at one counts as admitting it.
+fn locked_out_gateway(spec: &MCPServerSpec) -> Option<String> {
+    let (expose, peers) = (spec.expose.as_ref()?, json!(spec.network.ingress_from.as_ref()?).to_string());
+    let parents = expose.parent_refs.iter().flat_map(|it| it.namespace.iter().chain([&it.name]));
+    let named = parents.chain(expose.ingress.iter().flat_map(|it| &it.class_name)).map(String::as_str);
+    let mut hints = named.chain(["gateway", "ingress", "ipBlock", r#""namespaceSelector":{}"#]);
+    (!hints.any(|hint| peers.contains(hint))).then(|| {
+        "spec.network.ingressFrom does not seem to admit the gateway that spec.expose routes through: add the namespace of its pods".into()
+    })
+}
+
+pub fn of_image(good: &MCPServerSpec) -> Option<String> {
+    (lacks_digest(&good.image) && good.image_pull_policy != Some(PullPolicy::Never)).then(|| {
+        format!("The digest of {} is not known, so a moved tag would change what new pods and a rollback run: write the image with its digest or, if it is loaded onto the nodes, set imagePullPolicy: Never", good.image)
+    })
 }
 
 pub fn tiny_memory_limit(spec: &MCPServerSpec) -> Option<String> {
@@ -64,11 +83,8 @@ fn sizes_in<'r>(path: &str, resources: &'r ResourceRequirements) -> Vec<(String,
 }
 
 fn too_small(field: &str, Quantity(size): &Quantity) -> Option<String> {
-    let units = [("m", 0.001), ("k", 1000.0), ("Ki", 1024.0), ("", 1.0)];
-    let (number, unit) =
-        units.into_iter().find_map(|(suffix, unit)| Some((size.strip_suffix(suffix)?, unit)))?;
-    let bytes =
-        Some(number.parse::<f64>().ok()? * unit).filter(|bytes| *bytes > 0.0 && *bytes < LEAST_SIZE)?;
+    let bytes = quantity::amount(size).filter(|bytes| *bytes > 0.0 && *bytes < LEAST_SIZE)?;
+    let number = size.trim_end_matches(char::is_alphabetic);
     Some(format!("spec.{field}: {size} means {bytes} bytes: for mebibytes, write {number}Mi"))
 }
 
@@ -172,7 +188,14 @@ pub fn of_pod(spec: &MCPServerSpec, report: &Report) -> impl Iterator<Item = Str
     let exposed = (spec.transport != Transport::Stdio && open).then(|| {
         format!("The server listens on the pod's address at port {port}, where only the NetworkPolicy stands in front of it: make it listen on 127.0.0.1")
     });
-    stray.into_iter().chain(exposed)
+    let fix = "so legacy sessions and callers' processes are lost between replicas: under a default-deny policy, set spec.network.egressTo";
+    let cut_off = [
+        (report.unreachable_siblings > 0, "reach a sibling on port 7782"),
+        (report.lacks_dns, "look up its siblings in DNS"),
+    ];
+    let cut_off =
+        cut_off.into_iter().filter(|it| it.0).map(move |(_, what)| format!("A replica cannot {what}, {fix}"));
+    stray.into_iter().chain(exposed).chain(cut_off)
 }
 
 #[cfg(test)]
@@ -200,6 +223,12 @@ mod tests {
             ("{rollout: {strategy: Recreate}, autoscaling: {maxReplicas: 3}}", "3 may run at once"),
             ("expose: {host: a.test}", ""),
             ("{expose: {host: a.test}, auth: {anonymous: true}}", "Anyone who can reach a.test"),
+            ("{expose: {host: a.test}, network: {ingressFrom: [{podSelector: {}}]}}", "admit the gateway"),
+            (
+                "{expose: {host: a.test, parentRefs: [{name: public, namespace: infra}]},
+                  network: {ingressFrom: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: infra}}}]}}",
+                "",
+            ),
             ("resources: {limits: {memory: 512Mi, cpu: 500m}, requests: {memory: 1181116006400m}}", ""),
             (
                 "resources: {limits: {memory: 512m}}",

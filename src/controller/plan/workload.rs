@@ -12,8 +12,9 @@ use super::references::References;
 use super::revision_store::RevisionStore;
 use super::rollout::{self, CandidatePods, Target, Targets};
 use super::write::Write;
+use super::{approval, package_lock};
 use crate::api::names::{self, StoredKind};
-use crate::api::{MCPServerSpec, Phase, Release, RolloutState};
+use crate::api::{MCPServer, MCPServerSpec, Phase, Release, RolloutState};
 use crate::contract::Toolset;
 
 pub struct WorkloadPlan {
@@ -30,17 +31,32 @@ pub struct WorkloadPlan {
     pub(super) schemes: Schemes,
     /// The Deployment that carries the candidate, and whether that is the trial's.
     pub(super) carrier: Option<(String, bool)>,
-    /// The ControllerRevisions of the release that is, or is next to be, tried.
+    /// The ControllerRevisions and the lock of the release that is, or is next to be, tried.
     pub(super) record: Vec<String>,
 }
 
 pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
     let server = observed.server;
     let (mut state, mut revisions) = (observed.state.clone(), observed.revisions.clone());
-    let (written, known) = (observed.written(), observed.registered());
-    let own = rollout::register(written, known, observed.image.as_ref(), &mut state, &mut revisions);
+    let (own, pin) = match observed.newly_wanted().map_or(Ok(()), |it| approve(observed, &it)) {
+        Ok(()) => {
+            let (written, known) = (observed.written(), observed.registered());
+            let own = rollout::register(written, known, observed.image.as_ref(), &mut state, &mut revisions);
+            (own, server.spec.rollout.pin_revision)
+        }
+        Err(refusal) => {
+            // It may have been recorded before approval was asked for.
+            state
+                .candidate
+                .take_if(|it| state.good.as_ref().is_some_and(|good| good.revision != it.release.revision));
+            (Err(refusal), None)
+        }
+    };
+    if let Some(pods) = CandidatePods::of(server, observed.state, observed.pods) {
+        rollout::pin_to_pulled(pods.candidate, &pods.own, &mut state, &mut revisions);
+    }
     let (targets, unmet) =
-        rollout::targets(server, &state, own, |it| target(observed, &state, it, &mut revisions))?;
+        rollout::targets(server, &state, own, pin, |it| target(observed, &state, it, &mut revisions))?;
     replace_lost(observed, &mut state, &targets, &revisions);
 
     let template = |release| {
@@ -54,14 +70,23 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
         Some(it) => Some(children::trial(server, &template(&it.release)?, &rollout::attempt(it))),
         None => None,
     };
-    let (replicas, handover) = replicas(observed)?;
+    let alone = package_lock::first_pod_alone(observed, &state, deployed);
+    let (replicas, handover) = if alone.is_some() { (Some(1), None) } else { replicas(observed)? };
     let serving = template(deployed)?;
     let schemes = Schemes::of(&serving, observed.pods.serving.iter().map(|it| &*it.pod));
-    let wanted = children::all(server, &serving, schemes, replicas, trial);
+    let wanted = children::all(
+        alone.as_ref().unwrap_or(server),
+        observed.installation,
+        &serving,
+        schemes,
+        replicas,
+        trial,
+    );
 
     let named = named_revisions(observed, &state, &targets, &mut revisions);
     let mut keep = kept_anyway(observed, &state, &targets);
     keep.extend(named.keys().map(|name| (Kind::ControllerRevision, name.clone())));
+    keep.extend(package_lock::kept(observed, &state).map(|name| (Kind::ConfigMap, name)));
     keep.extend(wanted.iter().map(|child| (child.kind, child.name.clone())));
     revisions.retain(|kind, digest| named.contains_key(&names::stored(server, kind, digest)));
 
@@ -75,6 +100,7 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
     writes.extend(missing.filter_map(|(name, (kind, digest, number))| {
         Some(Write::Apply(children::stored(server, name, number, revisions.text(kind, &digest)?)))
     }));
+    writes.extend(observed.lock.iter().map(|(name, text)| Write::Apply(children::lock(server, name, text))));
     writes.extend(adoptions(observed, &keep));
     writes.extend(handover);
     // Before the rest, so that an autoscaler is gone before `replicas` is set again.
@@ -83,13 +109,26 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
     let new = candidate.as_ref().map_or(&targets.spec.release, |it| &it.candidate.release);
     let workload =
         state.revision(new.revision).map(|it| names::stored(server, StoredKind::Workload, &it.workload));
-    let record = Vec::from_iter(workload.into_iter().chain([names::stored(
-        server,
-        StoredKind::Template,
-        &new.template,
-    )]));
+    let stored = [
+        workload,
+        Some(names::stored(server, StoredKind::Template, &new.template)),
+        names::lock_of(server, &state, new),
+    ];
+    let record = Vec::from_iter(stored.into_iter().flatten());
     let carrier = candidate.map(|it| (it.deployment, it.has_trial_pod));
     Ok(WorkloadPlan { writes, keep, revisions, state, targets, unmet, schemes, carrier, record })
+}
+
+pub(super) fn approve(observed: &Observed, workload: &MCPServerSpec) -> Result<(), Problem> {
+    let unread = observed.image.as_ref().and_then(|image| image.as_ref().err());
+    approval::check(observed.installation, &observed.to_approve(workload), &observed.signatures, unread)
+}
+
+/// A platform such as OpenShift gives the account the pull Secret with which the image can then be read.
+pub fn before_any_revision(server: &MCPServer) -> Vec<Write> {
+    Vec::from_iter(
+        server.spec.pod.service_account_name.is_none().then(|| Write::Apply(children::account(server))),
+    )
 }
 
 /// A revision as it would run today. The good one, if its workload is lost, can only go on as it is.
@@ -219,7 +258,7 @@ fn kept_anyway(observed: &Observed, state: &RolloutState, targets: &Targets) -> 
 /// Revisions that outlived an earlier server of this name would otherwise outlive this one too.
 fn adoptions(observed: &Observed, keep: &HashSet<(Kind, String)>) -> impl Iterator<Item = Write> {
     let orphans = observed.children.iter().filter(|it| {
-        it.kind == Kind::ControllerRevision
+        (it.kind == Kind::ControllerRevision || it.lock.is_some())
             && it.is_deletable
             && !it.is_owned
             && keep.contains(&(it.kind, it.name.clone()))

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use super::reference::{Reference, canonical_host};
+use crate::controller::plan::image_name::{Reference, canonical_host};
 use crate::pattern::matches_pattern;
 
 pub struct Login {

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::login::Login;
-use super::reference::{Reference, is_digest};
 use super::{Entrypoint, Unreadable};
 use crate::contract::full_digest;
+use crate::controller::plan::image_name::{Reference, is_digest};
 
 /// What registries themselves allow a manifest.
 const LARGEST_DOCUMENT: usize = 4 << 20;
@@ -64,19 +64,20 @@ enum Proof {
 pub struct Session<'r> {
     client: &'r Client,
     url: String,
-    reference: &'r Reference,
+    reference: Reference,
     login: Option<Login>,
     proof: Proof,
 }
 
 impl<'r> Session<'r> {
-    pub fn new(client: &'r Client, scheme: &str, reference: &'r Reference, login: Option<Login>) -> Self {
+    pub fn new(client: &'r Client, scheme: &str, reference: Reference, login: Option<Login>) -> Self {
         Self { client, url: reference.url(scheme), reference, login, proof: Proof::None }
     }
 
     /// Asks with HEAD, which Docker Hub does not count as a pull.
     pub async fn digest(&mut self) -> Result<String, Unreadable> {
-        let (version, path) = (&self.reference.version, format!("manifests/{}", self.reference.version));
+        let (version, path) =
+            (self.reference.version.clone(), format!("manifests/{}", self.reference.version));
         let response = self.send(Method::HEAD, &path).await?;
         let stated = response.headers().get("docker-content-digest").and_then(|value| value.to_str().ok());
         let known = [Some(version.as_str()), stated].into_iter().flatten().find(|it| is_digest(it));
@@ -105,7 +106,19 @@ impl<'r> Session<'r> {
         Ok(Entrypoint { entrypoint, cmd })
     }
 
-    async fn document<T: DeserializeOwned>(&mut self, kind: &str, digest: &str) -> Result<T, Unreadable> {
+    /// A document that has no digest to be checked by, if there is one at this path.
+    pub async fn find<T: DeserializeOwned>(&mut self, path: &str) -> Result<Option<T>, Unreadable> {
+        match self.send(Method::GET, path).await {
+            Err(Unreadable::Missing | Unreadable::Status(400 | 405 | 406)) => Ok(None),
+            response => Ok(serde_json::from_slice(&body(response?).await?).ok()),
+        }
+    }
+
+    pub async fn document<T: DeserializeOwned>(&mut self, kind: &str, digest: &str) -> Result<T, Unreadable> {
+        serde_json::from_slice(&self.content(kind, digest).await?).map_err(|_| NO_IMAGE)
+    }
+
+    pub async fn content(&mut self, kind: &str, digest: &str) -> Result<bytes::Bytes, Unreadable> {
         if !is_digest(digest) {
             return Err(NO_IMAGE);
         }
@@ -113,7 +126,7 @@ impl<'r> Session<'r> {
         if digest_of(&text) != digest {
             return Err(Unreadable::Unusable("a document that does not match its digest"));
         }
-        serde_json::from_slice(&text).map_err(|_| NO_IMAGE)
+        Ok(text)
     }
 
     async fn send(&mut self, method: Method, path: &str) -> Result<Response, Unreadable> {

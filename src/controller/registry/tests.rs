@@ -27,7 +27,11 @@ async fn registry(head: String, rest: &'static [u8]) -> (String, Arc<AtomicUsize
 
 fn registries(allowed: &str) -> Registries {
     let (allowed_registries, plain_http_registries) = (vec![allowed.into()], vec!["*".into()]);
-    Registries::new(Options { allowed_registries, plain_http_registries, registry_ca: None }).unwrap()
+    Registries::new(
+        Options { allowed_registries, plain_http_registries, ..Options::default() },
+        &Installation::with_flags(""),
+    )
+    .unwrap()
 }
 
 fn query(host: &str, wants_entrypoint: bool) -> ImageQuery {

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::metrics::METRICS;
-use super::watch::{Scope, changes, once_served, owned, referenced, servers_resource};
+use super::watch::{Scope, changes, once_served, owned, referenced, rotated_keys, servers_resource};
 use crate::controller::context::{Context, Metadata, Shared};
 use crate::controller::plan::children::Kind;
 use crate::controller::reconcile::reconcile;
@@ -47,6 +47,7 @@ pub async fn control(client: Client, scope: &Scope, shared: Arc<Shared>, stop: C
     wakes.extend(
         [Kind::Secret, Kind::ConfigMap].map(|kind| referenced(context.clone(), scope, kind, servers.clone())),
     );
+    wakes.push(rotated_keys(context.clone(), servers.clone()));
     let changes = changes.inspect_ok(forget_deleted(context.clone(), servers.clone()));
     // Until these are known, every server would look as if it had no pods and no children.
     let stores: Vec<_> = context

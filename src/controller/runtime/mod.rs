@@ -52,7 +52,7 @@ pub struct Run {
 
 pub async fn run(options: Run) -> Result<()> {
     let stop = on_signal()?;
-    let registries = Arc::new(Registries::new(options.registries)?);
+    let registries = Arc::new(Registries::new(options.registries, &options.installation)?);
     let config = Config::infer().await.context("cannot find a cluster: run in a pod, or set KUBECONFIG")?;
     let client = Client::try_from(config.clone())?;
     let scopes = Scope::each(&options.namespaces);

@@ -21,9 +21,11 @@ use crate::api::MCPServer;
 use crate::api::names::SERVER_LABEL;
 use crate::controller::context::index::{Index, owner};
 use crate::controller::context::{Context, Metadata};
+use crate::controller::observe;
 use crate::controller::plan::children::{Kind, MANAGED_BY_LABEL, MANAGER};
 
 const API_POLL: Duration = Duration::from_secs(15);
+const KEYS_POLL: Duration = Duration::from_secs(10);
 
 pub type Wakes = BoxStream<'static, ObjectRef<DynamicObject>>;
 
@@ -107,6 +109,22 @@ pub fn once_served(api: Api<Metadata>, wakes: Wakes) -> Wakes {
         wakes
     };
     served.flatten_stream().boxed()
+}
+
+/// Wakes every server when the keys of service account tokens change, which cannot be watched.
+pub fn rotated_keys(context: Arc<Context>, servers: Store<DynamicObject>) -> Wakes {
+    let changes = stream::unfold((context, None), async |(context, last)| {
+        tokio::time::sleep(KEYS_POLL).await;
+        // They are not known until a server needs them.
+        let last = last.or(context.shared.cluster_keys.lock().await.clone().map(|(keys, _)| keys));
+        let now = if last.is_some() { observe::cluster_keys(&context).await.ok() } else { None };
+        Some((now != last, (context, now)))
+    });
+    let all = move |has_changed: bool| {
+        let servers = if has_changed { servers.state() } else { Vec::new() };
+        stream::iter(servers).map(|server| ObjectRef::from_obj_with(&*server, servers_resource()))
+    };
+    changes.flat_map(all).boxed()
 }
 
 /// Wakes the servers that name a changed object. Only metadata is watched, and none of it is kept.

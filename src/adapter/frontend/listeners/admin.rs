@@ -9,7 +9,7 @@ use crate::adapter::core::reply::Response;
 use crate::adapter::core::{memory, reply};
 use crate::adapter::frontend::connection::Request;
 use crate::adapter::frontend::endpoint::Endpoint;
-use crate::adapter::telemetry::{Gauges, METRICS, audit_log};
+use crate::adapter::telemetry::{Gauges, METRICS};
 use crate::contract::{DRAINED_PATH, Fault, LIVE_PATH, METRICS_PATH, READY_PATH, SERVER_LIVE_PATH};
 
 pub async fn handle(endpoint: Arc<Endpoint>, request: Request) -> Response {
@@ -21,7 +21,7 @@ pub async fn handle(endpoint: Arc<Endpoint>, request: Request) -> Response {
             }
             _ => (StatusCode::OK, "alive".into()),
         },
-        READY_PATH => match unready(&endpoint) {
+        READY_PATH => match endpoint.unready() {
             None => (StatusCode::OK, "ready".into()),
             Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason),
         },
@@ -35,22 +35,6 @@ pub async fn handle(endpoint: Arc<Endpoint>, request: Request) -> Response {
         _ => (StatusCode::NOT_FOUND, format!("try {LIVE_PATH}, {READY_PATH} or {METRICS_PATH}")),
     };
     reply::whole(status, "text/plain", text + "\n")
-}
-
-fn unready(endpoint: &Endpoint) -> Option<String> {
-    if endpoint.drain.begun.is_cancelled() {
-        Some("the adapter is stopping".into())
-    } else if endpoint.settings.now().policy_digest.is_none() {
-        Some("the policy is unreadable".into())
-    } else if let Some(cause) = audit_log::fault() {
-        Some(format!("the audit log cannot be written: {cause}"))
-    } else {
-        match endpoint.backend.health() {
-            Health::Ready => None,
-            Health::Starting => Some("the server is starting".into()),
-            Health::Down(fault) => Some(format!("the server {fault}")),
-        }
-    }
 }
 
 fn gauges(endpoint: &Endpoint) -> Gauges {

@@ -1,6 +1,6 @@
 //! The port for holders of the server's keys: the operator, and sibling replicas.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use http::{HeaderMap, StatusCode};
 use http_body_util::{BodyExt, Limited};
@@ -17,14 +17,21 @@ use crate::adapter::frontend::pipeline;
 use crate::adapter::frontend::replicas::{OFFER, Ownership};
 use crate::adapter::frontend::sessions::Sessions;
 use crate::adapter::telemetry::{METRICS, Record, Source, audit_log};
-use crate::contract::{CheckResults, EXAMINE_PATH, FEATURES, KeyPurpose, REPORT_PATH, Report};
+use crate::contract::{
+    CheckResults, EXAMINE_PATH, FEATURES, KeyPurpose, LOCK_PATH, LOCK_VARIABLE, MAX_LOCK, REPORT_PATH,
+    Report, SIBLINGS_TRIED, digest,
+};
 use crate::protocol::headers::JSON;
 use crate::protocol::message::{Id, Invocation, Message};
+
+static LOCK_DIGEST: LazyLock<Option<String>> =
+    LazyLock::new(|| package_lock().map(|text| digest(text.as_bytes())));
 
 pub async fn handle(endpoint: Arc<Endpoint>, request: Request) -> Response {
     let argument = request.uri().query().unwrap_or_default();
     let answer = match request.uri().path() {
-        REPORT_PATH => json!(report(&endpoint)),
+        REPORT_PATH => json!(report(&endpoint, argument).await),
+        LOCK_PATH => json!(package_lock()),
         EXAMINE_PATH => match run_checks(&endpoint, request).await {
             Some(results) => json!(results),
             None => return reply::empty(StatusCode::SERVICE_UNAVAILABLE),
@@ -38,6 +45,13 @@ pub async fn handle(endpoint: Arc<Endpoint>, request: Request) -> Response {
         _ => return pipeline::handle(endpoint, request, Sender::Peer).await,
     };
     reply::whole(StatusCode::OK, JSON, answer.to_string())
+}
+
+/// An install script could have put a link to the adapter's keys in its place.
+fn package_lock() -> Option<String> {
+    let path = std::env::var_os(LOCK_VARIABLE)?;
+    let file = std::fs::symlink_metadata(&path).ok()?;
+    (file.is_file() && file.len() <= MAX_LOCK as u64).then(|| std::fs::read_to_string(path).ok())?
 }
 
 async fn run_checks(endpoint: &Endpoint, request: Request) -> Option<CheckResults> {
@@ -60,7 +74,10 @@ async fn run_checks(endpoint: &Endpoint, request: Request) -> Option<CheckResult
     endpoint.backend.check(&checks, &audit).await.ok()
 }
 
-fn report(endpoint: &Endpoint) -> Report {
+async fn report(endpoint: &Endpoint, siblings: &str) -> Report {
+    let siblings = Vec::from_iter(siblings.split(',').filter_map(|it| it.parse().ok()).take(SIBLINGS_TRIED));
+    let lacks_dns = async { !siblings.is_empty() && endpoint.peers.lack_dns().await };
+    let (unreachable_siblings, lacks_dns) = tokio::join!(endpoint.peers.unreachable(&siblings), lacks_dns);
     let (settings, server) = (endpoint.settings.now(), endpoint.backend.report());
     let alias =
         |caller: &Caller| format!("{:.8}", settings.signer.digest(KeyPurpose::Caller, caller.0.as_bytes()));
@@ -68,7 +85,10 @@ fn report(endpoint: &Endpoint) -> Report {
         policy: settings.policy_digest.clone(),
         audit_fault: audit_log::fault(),
         stray_lines: METRICS.stray_lines.get(),
+        package_lock: LOCK_DIGEST.clone(),
         listeners: listeners(),
+        unreachable_siblings,
+        lacks_dns,
         features: FEATURES.map(String::from).into(),
         stats: endpoint.counter.read(alias) + &server.stats,
         ..server

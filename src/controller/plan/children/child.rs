@@ -88,6 +88,7 @@ impl Child {
         let resource = kind.resource();
         let owner = server.controller_owner_ref(&());
         let metadata = json!({"name": name, "namespace": server.namespace(), "labels": labels(server), "ownerReferences": Vec::from_iter(owner)});
+        let metadata = merged(json!(server.spec.inherited_metadata), metadata);
         let mut object = merged(
             json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}),
             content,

@@ -33,6 +33,7 @@ pod:
   topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway, labelSelector: {}}]
   runtimeClassName: gvisor
   priorityClassName: high
+  drainDelay: 20s
   terminationGracePeriodSeconds: 120
   securityContext: {runAsUser: 1000}
   containerSecurityContext: {readOnlyRootFilesystem: false}
@@ -50,7 +51,8 @@ disabledTools: [drop]
 audit: {arguments: [sku]}
 tls: {secretName: certificate}
 expose: {host: mcp.example.com, path: /inventory/mcp, ingress: {className: nginx, tlsSecretName: public}, annotations: {a: b}}
-network: {ingressFrom: [{podSelector: {}}], egressTo: [{to: [{ipBlock: {cidr: 192.0.2.0/24}}]}]}
+network: {ingressFrom: [{podSelector: {matchLabels: {app: nginx}}}], egressTo: [{to: [{ipBlock: {cidr: 192.0.2.0/24}}]}]}
+inheritedMetadata: {labels: {team: sales, mcp-operator.dev/server: another}, annotations: {example.com/owner: shop}}
 legacyClients: {until: 2027-06-30}
 limits: {requestSize: 1Mi, responseSize: 2M, timeout: 30s}
 replicas: 3

@@ -16,7 +16,8 @@ pub fn route(server: &MCPServer, scheme: Scheme) -> Option<Child> {
         None => {
             let matches = paths.map(|path| json!({"path": {"type": "Exact", "value": path}}));
             // Envoy would cut every stream at 15 s. The adapter has the timeout for calls.
-            let rule = json!({"matches": matches, "backendRefs": [{"name": name, "port": port}], "timeouts": {"request": "0s"}});
+            let timeouts = (expose.timeouts != Some(false)).then(|| json!({"request": "0s"}));
+            let rule = json!({"matches": matches, "backendRefs": [{"name": name, "port": port}], "timeouts": timeouts});
             (
                 Kind::HTTPRoute,
                 json!({}),
@@ -24,8 +25,8 @@ pub fn route(server: &MCPServer, scheme: Scheme) -> Option<Child> {
             )
         }
         Some(ingress) => {
-            // ingress-nginx refuses a dot in a path of any other type.
-            let kind = |path: &str| if path.contains('.') { "ImplementationSpecific" } else { "Exact" };
+            // OpenShift skips an exact path, and ingress-nginx refuses a dot in a prefix. The adapter refuses other paths.
+            let kind = |path: &str| if path.contains('.') { "ImplementationSpecific" } else { "Prefix" };
             let paths = paths.map(|path| json!({"pathType": kind(&path), "path": path, "backend": {"service": {"name": name, "port": {"number": port}}}}));
             let tls = ingress
                 .tls_secret_name

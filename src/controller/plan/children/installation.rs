@@ -1,8 +1,12 @@
 //! The settings of the operator that reach its servers' pods.
 
 use clap::Args;
+use k8s_openapi::api::core::v1::ResourceRequirements;
+use k8s_openapi::api::networking::v1::{NetworkPolicyEgressRule, NetworkPolicyPeer};
+use serde::de::DeserializeOwned;
 
 use crate::api::MCPServerSpec;
+use crate::contract::CA_VARIABLE;
 
 #[derive(Clone, Debug, Args)]
 pub struct Installation {
@@ -49,6 +53,64 @@ pub struct Installation {
     /// The memory limit of the container that installs a package
     #[arg(long, value_name = "QUANTITY", default_value = "1Gi")]
     pub install_memory: String,
+
+    /// The CPU and memory of a server that states none
+    #[arg(long, value_name = "JSON", value_parser = json::<ResourceRequirements>)]
+    pub server_resources: Option<ResourceRequirements>,
+    /// Merged over the defaults of each adapter
+    #[arg(long, value_name = "JSON", value_parser = json::<ResourceRequirements>)]
+    pub adapter_resources: Option<ResourceRequirements>,
+
+    #[command(flatten)]
+    pub network: NetworkDefaults,
+    #[command(flatten)]
+    pub outbound: Outbound,
+    #[command(flatten)]
+    pub approval: Approval,
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct Approval {
+    /// Public keys, of which one must have signed each image with cosign
+    #[arg(long, value_name = "PEM", env = "MCP_OPERATOR_IMAGE_KEYS", hide_env_values = true)]
+    pub image_keys: Option<String>,
+    /// The packages that may run, such as ["npm:@example/*", "pypi:a==1.0"] [default: any, or none with --image-keys]
+    #[arg(long, value_name = "JSON", value_parser = json::<Box<[String]>>)]
+    pub approved_packages: Option<Box<[String]>>,
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct NetworkDefaults {
+    /// Make a NetworkPolicy only for servers that set spec.network
+    #[arg(long)]
+    pub no_network_policy: bool,
+    /// Further ports that a NetworkPolicy admits, as a mesh needs
+    #[arg(long, value_name = "PORTS", value_delimiter = ',')]
+    pub mesh_ports: Vec<u16>,
+    /// Who may reach a server that has no network.ingressFrom [default: anyone]
+    #[arg(long, value_name = "JSON", value_parser = json::<Box<[NetworkPolicyPeer]>>)]
+    pub ingress_from: Option<Box<[NetworkPolicyPeer]>>,
+    /// Rules that are added to any network.egressTo
+    #[arg(long, value_name = "JSON", value_parser = json::<Box<[NetworkPolicyEgressRule]>>)]
+    pub extra_egress: Option<Box<[NetworkPolicyEgressRule]>>,
+}
+
+/// The way out of the cluster, for adapters and installers.
+#[derive(Clone, Debug, Args)]
+pub struct Outbound {
+    /// The proxy through which issuers and indexes are reached
+    #[arg(long, value_name = "URL")]
+    pub proxy: Option<String>,
+    /// The hosts that are reached without it
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',', requires = "proxy")]
+    pub no_proxy: Vec<String>,
+    /// Certificates to trust for registries, issuers and indexes, beside the public ones
+    #[arg(long, value_name = "PEM", env = CA_VARIABLE, hide_env_values = true)]
+    pub ca: Option<String>,
+}
+
+fn json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    serde_json::from_str(text)
 }
 
 impl Installation {
@@ -60,6 +122,27 @@ impl Installation {
             _ => &spec.image,
         };
         MCPServerSpec { image: image.clone(), ..spec.clone() }
+    }
+
+    #[cfg(test)]
+    pub fn with_flags(flags: &str) -> Self {
+        let words = std::iter::once("run").chain(flags.split_whitespace());
+        clap::FromArgMatches::from_arg_matches(
+            &Self::augment_args(clap::Command::new("run")).get_matches_from(words),
+        )
+        .unwrap()
+    }
+
+    /// The variables for a container of ours that reaches outside. Traces never take the proxy.
+    pub fn outbound_variables(&self) -> Vec<(&'static str, String)> {
+        let Outbound { proxy, no_proxy, ca } = &self.outbound;
+        let direct =
+            no_proxy.iter().map(String::as_str).chain(self.otlp_endpoint.as_ref().and_then(http::Uri::host));
+        let direct = Vec::from_iter(direct).join(",");
+        let proxied = proxy.iter().flat_map(|url| {
+            [("HTTP_PROXY", url.clone()), ("HTTPS_PROXY", url.clone()), ("NO_PROXY", direct.clone())]
+        });
+        proxied.chain(ca.clone().map(|pem| (CA_VARIABLE, pem))).collect()
     }
 
     /// Most published MCP images name root or a user with no number, which `runAsNonRoot` refuses.

@@ -20,10 +20,12 @@ use serde_json::{Value, json};
 pub use workload::{ATTEMPT_ANNOTATION, marked, refusal_of_pods, template_digest, trial};
 
 use crate::api::{MCPServer, RolloutState, names};
-use crate::contract::{Credentials, Keys, POLICY_FILE, Policy};
+use crate::contract::{Credentials, Keys, LOCK_FILE, POLICY_FILE, Policy, digest};
 
 /// The digest of a key Secret's content, which tells an edited Secret from the one that we made.
 pub const KEYS_ANNOTATION: &str = "mcp-operator.dev/keys";
+/// The digest of the package's lock in a ConfigMap.
+pub const LOCK_ANNOTATION: &str = "mcp-operator.dev/lock";
 /// The entry of a ConfigMap that holds a [`RolloutState`].
 pub const ROLLOUT_FILE: &str = "rollout.json";
 
@@ -35,6 +37,11 @@ pub fn policy(server: &MCPServer, text: &str) -> Child {
 pub fn rollout(server: &MCPServer, state: &RolloutState) -> Child {
     let data = json!({"data": {ROLLOUT_FILE: json!(state).to_string()}});
     Child::new(server, Kind::ConfigMap, names::rollout(server), data)
+}
+
+pub fn lock(server: &MCPServer, name: &str, text: &str) -> Child {
+    let content = json!({"metadata": {"annotations": {LOCK_ANNOTATION: digest(text.as_bytes())}}, "data": {LOCK_FILE: text}});
+    Child::new(server, Kind::ConfigMap, name.into(), content)
 }
 
 pub fn keys(server: &MCPServer, keys: &Keys) -> Child {
@@ -49,30 +56,40 @@ pub fn stored(server: &MCPServer, name: String, revision: u32, json: &str) -> Ch
     Child::new(server, Kind::ControllerRevision, name, json!({"revision": revision, "data": {"json": json}}))
 }
 
+/// The ServiceAccount of pods that name none.
+pub fn account(server: &MCPServer) -> Child {
+    Child::new(
+        server,
+        Kind::ServiceAccount,
+        names::account(server),
+        json!({"automountServiceAccountToken": false}),
+    )
+}
+
 /// Everything but the policy, the keys and what is stored, with what pods need ahead of the pods.
 pub fn all(
     server: &MCPServer,
+    installation: &Installation,
     template: &Value,
     schemes: Schemes,
     replicas: Option<i32>,
     trial: Option<Child>,
 ) -> Vec<Child> {
-    let name = names::account(server);
     let mut templates =
         std::iter::once(template).chain(trial.iter().map(|trial| &trial.object["spec"]["template"]));
     let is_needed = server.spec.pod.service_account_name.is_none()
-        || templates.any(|it| it["spec"]["serviceAccountName"] == name);
-    let account = is_needed.then(|| {
-        Child::new(server, Kind::ServiceAccount, name, json!({"automountServiceAccountToken": false}))
-    });
+        || templates.any(|it| it["spec"]["serviceAccountName"] == names::account(server));
+    let account = is_needed.then(|| account(server));
+    let is_fenced = !installation.network.no_network_policy || server.spec.network != Default::default();
+    let fence = is_fenced.then(|| network::policy(server, &installation.network));
     let always = [
-        network::policy(server),
         network::service(server, schemes),
         network::peers(server),
         workload::deployment(server, template, replicas),
     ];
     account
         .into_iter()
+        .chain(fence)
         .chain(always)
         .chain(workload::budget(server))
         .chain(workload::autoscaler(server))
@@ -87,6 +104,8 @@ pub fn is_optional(server: &MCPServer, kind: Kind, name: &str) -> bool {
         Kind::ControllerRevision => names::stored_kind(server, name).is_some(),
         Kind::Deployment => name == names::trial(server),
         Kind::ServiceAccount => name == names::account(server),
+        Kind::ConfigMap => names::is_lock(server, name),
+        Kind::NetworkPolicy => name == server.name_any(),
         _ => kind.is_beside_the_pods() && name == server.name_any(),
     }
 }
@@ -101,7 +120,14 @@ pub fn preview(server: &MCPServer, installation: &Installation) -> Vec<Child> {
     let template = template(server, installation, 1, "");
     let schemes = Schemes::of(&template, std::iter::empty());
     std::iter::once(policy(server, &Policy::of(server, Credentials::default()).text()))
-        .chain(all(server, &marked(&template, &template_digest(&template)), schemes, replicas, None))
+        .chain(all(
+            server,
+            installation,
+            &marked(&template, &template_digest(&template)),
+            schemes,
+            replicas,
+            None,
+        ))
         .collect()
 }
 

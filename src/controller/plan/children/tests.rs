@@ -1,13 +1,8 @@
-use clap::{Args, FromArgMatches};
-
 use super::*;
 use crate::testing::server;
 
 fn installation_with(flags: &str) -> Installation {
-    let arguments = format!("run --adapter-image=registry.example.com/mcp-operator:1 {flags}");
-    let matches =
-        Installation::augment_args(clap::Command::new("run")).get_matches_from(arguments.split_whitespace());
-    Installation::from_arg_matches(&matches).unwrap()
+    Installation::with_flags(&format!("--adapter-image=registry.example.com/mcp-operator:1 {flags}"))
 }
 
 fn installation() -> Installation {
@@ -63,6 +58,7 @@ fn a_trial_pod_is_fenced_in_but_reached_by_no_client_and_known_to_no_sibling() {
     let template = template(&server, &installation(), 1, "");
     let children = all(
         &server,
+        &installation(),
         &template,
         Schemes::of(&template, [].into_iter()),
         Some(2),
@@ -82,7 +78,9 @@ fn a_trial_pod_is_fenced_in_but_reached_by_no_client_and_known_to_no_sibling() {
 #[test]
 fn an_empty_list_in_network_admits_none_and_an_absent_one_admits_all() {
     let rules = |network: &str| {
-        let policy = network::policy(&server(&format!("network: {{{network}}}"))).object["spec"].take();
+        let policy = network::policy(&server(&format!("network: {{{network}}}")), &installation().network)
+            .object["spec"]
+            .take();
         let mcp = policy["ingress"]
             .as_array()
             .unwrap()
@@ -116,4 +114,79 @@ fn a_platform_that_assigns_users_is_given_none_and_pull_secrets_add_up() {
     );
     assert_eq!(pod["securityContext"]["runAsNonRoot"], true);
     assert_eq!(pod["imagePullSecrets"], json!([{"name": "both"}, {"name": "ours"}, {"name": "own"}]));
+}
+
+fn child(spec: &str, flags: &str, kind: Kind) -> Option<Value> {
+    preview(&server(spec), &installation_with(flags))
+        .into_iter()
+        .find(|it| it.kind == kind)
+        .map(|it| it.object)
+}
+
+#[test]
+fn the_installation_adds_to_the_network_policy_or_turns_it_off() {
+    let flags =
+        r#"--mesh-ports=4143 --ingress-from=[{"podSelector":{}}] --extra-egress=[{"ports":[{"port":4318}]}]"#;
+    let policy = |spec| child(spec, flags, Kind::NetworkPolicy).unwrap()["spec"].take();
+    let ports =
+        |rule: &Value| json!(Vec::from_iter(rule["ports"].as_array().unwrap().iter().map(|it| &it["port"])));
+    let rules = |list: &Value| {
+        json!(Vec::from_iter(list.as_array().unwrap().iter().map(|it| (ports(it), it["from"].is_array()))))
+    };
+    let closed = policy("network: {egressTo: []}");
+    assert_eq!(
+        rules(&closed["ingress"]),
+        json!([[[7780, 4143], true], [[7781, 7782], false], [[4143], true]])
+    );
+    assert_eq!(
+        rules(&closed["egress"]),
+        json!([[[53, 53, 5353, 5353], false], [[7782, 4143], false], [[4318], false]])
+    );
+    let own = policy("network: {ingressFrom: []}");
+    assert_eq!((ports(&own["ingress"][0]), &own["egress"]), (json!([7781, 7782]), &Value::Null));
+    assert_eq!(child("{}", "--no-network-policy", Kind::NetworkPolicy), None);
+    assert!(child("network: {egressTo: []}", "--no-network-policy", Kind::NetworkPolicy).is_some());
+}
+
+#[test]
+fn a_route_leaves_its_timeout_out_when_asked() {
+    let timeouts = |fields| {
+        let spec = format!("expose: {{host: h, parentRefs: [{{name: g}}], {fields}}}");
+        child(&spec, "", Kind::HTTPRoute).unwrap()["spec"]["rules"][0]["timeouts"].take()
+    };
+    assert_eq!([timeouts(""), timeouts("timeouts: false")], [json!({"request": "0s"}), Value::Null]);
+}
+
+#[test]
+fn every_container_can_meet_a_quota_and_the_installer_keeps_enough_memory() {
+    let flags = r#"--server-resources={"limits":{"cpu":"2"}} --adapter-resources={"limits":{"cpu":"1"}}"#;
+    for (resources, expected) in [
+        ("null", "1/512Mi 2/1Gi 2/ 1/512Mi"),
+        ("{limits: {cpu: 5m, memory: 128Mi}}", "1/512Mi 5m/1Gi 5m/128Mi 1/512Mi"),
+        ("{limits: {cpu: '3', memory: 512Mi}}", "1/512Mi 3/512Mi 3/512Mi 1/512Mi"),
+        ("{requests: {memory: 2Gi}}", "1/512Mi /2Gi / 1/512Mi"),
+    ] {
+        let deployment =
+            child(&format!("{{package: {{npm: a@1.0.0}}, resources: {resources}}}"), flags, Kind::Deployment)
+                .unwrap();
+        let pod = &deployment["spec"]["template"]["spec"];
+        let containers =
+            ["initContainers", "containers"].iter().flat_map(|list| pod[list].as_array().unwrap());
+        let limits = containers.map(|it| {
+            ["cpu", "memory"].map(|name| it["resources"]["limits"][name].as_str().unwrap_or("")).join("/")
+        });
+        assert_eq!(Vec::from_iter(limits).join(" "), expected);
+    }
+}
+
+#[test]
+fn a_users_list_in_an_annotation_is_added_to_and_any_other_value_replaces_ours() {
+    let own =
+        "{traffic.sidecar.istio.io/excludeOutboundPorts: '5432', sidecar.istio.io/nativeSidecar: 'false'}";
+    let deployment = child(&format!("pod: {{annotations: {own}}}"), "", Kind::Deployment).unwrap();
+    let all = &deployment["spec"]["template"]["metadata"]["annotations"];
+    assert_eq!(
+        [&all["traffic.sidecar.istio.io/excludeOutboundPorts"], &all["sidecar.istio.io/nativeSidecar"]],
+        ["5432,7782", "false"]
+    );
 }

@@ -14,6 +14,7 @@ pub const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
 const TROUBLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The kubelet pulls again after 10 s and after 20 s more.
 const PULL_TIMEOUT: Duration = Duration::from_secs(35);
+const PULL_FAILED: &str = "ImagePullFailed";
 /// Fewer than these are no verdict.
 const LEAST_FAULTS: u64 = 5;
 const LEAST_CRASHES: u64 = 2;
@@ -41,7 +42,9 @@ pub struct Evidence {
 /// What was seen comes before the deadline, so that a rollout is never failed for the operator's absence.
 pub fn verdict(rollout: &Rollout, phase: Phase, seen: Evidence) -> Option<Result<(), Problem>> {
     let lasting = seen.trouble.clone().filter(|(problem, time)| {
-        *time >= trouble_timeout(problem) && !MAY_CLEAR.contains(&problem.reason.as_str())
+        // The trial has shown that the image can be pulled, so it is the registry that fails.
+        let is_outage = problem.reason == PULL_FAILED && phase != Phase::Trial;
+        *time >= trouble_timeout(problem) && !MAY_CLEAR.contains(&problem.reason.as_str()) && !is_outage
     });
     let failure = lasting.map(|(problem, _)| problem).or_else(|| ill_health(rollout, &seen));
     if let Some(problem) = failure.or(seen.tools.broken.clone()) {
@@ -85,7 +88,7 @@ pub fn overdue(
 }
 
 fn trouble_timeout(problem: &Problem) -> Duration {
-    if problem.reason == "ImagePullFailed" { PULL_TIMEOUT } else { TROUBLE_TIMEOUT }
+    if problem.reason == PULL_FAILED { PULL_TIMEOUT } else { TROUBLE_TIMEOUT }
 }
 
 /// The rate that a candidate is excused. A handful of faults excuses nothing.
@@ -167,6 +170,8 @@ mod tests {
         for (case, phase, seen, expected) in [
             ("starting", Phase::Trial, none(), "wait"),
             ("one stumble", Phase::Trial, trouble("ImagePullFailed", TROUBLE_TIMEOUT), "wait"),
+            ("no such image", Phase::Trial, trouble("ImagePullFailed", LONG), "ImagePullFailed"),
+            ("the registry is down", Phase::Roll, trouble("ImagePullFailed", LONG), "wait"),
             ("lasting trouble", Phase::Trial, trouble("ServerCrashing", TROUBLE_TIMEOUT), "ServerCrashing"),
             ("waiting for a node", Phase::Trial, trouble("Unschedulable", LONG), "wait"),
             ("never ready", Phase::Roll, Evidence { watched: LONG, ..none() }, "DeadlineExceeded"),

@@ -17,5 +17,5 @@ pub mod tool_health;
 pub use evidence::{CandidatePods, PhaseClock, attempt, desired_replicas, gates_for, in_place};
 pub use good_tools::{TOOL_DRIFT, drift_warning, good_tools, other_tools, reported_tools};
 pub use machine::{Assessment, Target, Targets, ToolsSeen};
-pub use revision::{describe, register, stands_for, workload_digest};
+pub use revision::{completed, describe, lacks_digest, pin_to_pulled, register, stands_for, workload_digest};
 pub use targets::{gates, release_for, targets};

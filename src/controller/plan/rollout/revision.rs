@@ -1,10 +1,12 @@
 //! Turning the spec into a revision. The registry is asked once, and the revision keeps its answer.
 
 use crate::api::names::StoredKind;
-use crate::api::{MCPServerSpec, PullPolicy, Revision, RolloutState};
+use crate::api::{Candidate, MCPServerSpec, Phase, PullPolicy, Revision, RolloutState};
 use crate::contract::digest;
-use crate::controller::plan::children::literal;
+use crate::controller::plan::children::{INSTALL_PACKAGE, SERVER, literal};
 use crate::controller::plan::image::Image;
+use crate::controller::plan::image_name::{Reference, is_digest};
+use crate::controller::plan::pods::Replica;
 use crate::controller::plan::problem::Problem;
 use crate::controller::plan::revision_store::RevisionStore;
 
@@ -41,6 +43,39 @@ pub fn register(
     Ok(state.register(revision, pin))
 }
 
+/// Gives a revision on its first trial the digest that its pod's node pulled, if the registry gave none. The
+/// trial then begins again with that.
+pub fn pin_to_pulled(
+    candidate: &Candidate,
+    pods: &[&Replica],
+    state: &mut RolloutState,
+    store: &mut RevisionStore,
+) -> Option<()> {
+    let revision = state.history.iter_mut().find(|it| it.number == candidate.release.revision)?;
+    let is_open = lacks_digest(&revision.image) && !revision.has_passed && candidate.phase == Phase::Trial;
+    let wanted = Reference::parse(&revision.image).filter(|_| is_open)?;
+    // An image that was loaded onto the node has no digest, or one under a name that no registry has.
+    let statuses = pods
+        .iter()
+        .flat_map(|it| it.containers())
+        .filter(|it| [SERVER, INSTALL_PACKAGE].contains(&&*it.name));
+    let pulled = statuses
+        .filter_map(|it| Reference::parse(it.image_id.trim_start_matches("docker-pullable://")))
+        .find(|it| {
+            (&it.registry, &it.repository) == (&wanted.registry, &wanted.repository) && is_digest(&it.version)
+        })?;
+    let spec =
+        completed(store.workload(&revision.workload)?, &Image { digest: pulled.version, entrypoint: None });
+    (revision.workload, revision.image) = (workload_digest(&spec), spec.image.clone());
+    store.add(StoredKind::Workload, &revision.workload, &spec.workload());
+    Some(())
+}
+
+/// An image on `localhost` is meant to be whatever the node has.
+pub fn lacks_digest(image: &str) -> bool {
+    Reference::parse(image).is_some_and(|it| !is_digest(&it.version) && !it.is_local())
+}
+
 /// The entry in history for a workload, but for its number and what became of it.
 pub fn describe(workload: &MCPServerSpec) -> Revision {
     Revision {
@@ -65,7 +100,7 @@ pub fn stands_for(workload: &MCPServerSpec, written: &MCPServerSpec) -> bool {
 }
 
 /// The spec with the image's digest, and with a `command` that does what the container would have done.
-fn completed(mut spec: MCPServerSpec, image: &Image) -> MCPServerSpec {
+pub fn completed(mut spec: MCPServerSpec, image: &Image) -> MCPServerSpec {
     if let Some(entrypoint) = &image.entrypoint {
         let given = std::mem::take(&mut spec.args);
         let args =

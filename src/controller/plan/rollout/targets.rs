@@ -9,14 +9,15 @@ use crate::controller::plan::children::{self, Installation};
 use crate::controller::plan::problem::Problem;
 
 /// `own` is the spec's revision, and `target` gives a revision as it would run today. A pin that cannot be
-/// followed, or an image that cannot be read, leaves the good revision wanted and is returned as a problem.
+/// followed, or an `own` that is refused, leaves the good revision wanted and is returned as a problem.
 pub fn targets(
     server: &MCPServer,
     state: &RolloutState,
     own: Result<u32, Problem>,
+    pin: Option<u32>,
     mut target: impl FnMut(u32) -> Option<Target>,
 ) -> Result<(Targets, Option<Problem>), Problem> {
-    let (pin, good) = (server.spec.rollout.pin_revision, state.good.as_ref().map(|good| good.revision));
+    let good = state.good.as_ref().map(|good| good.revision);
     let written = own.clone().ok();
     let wanted = pin.or(written).and_then(&mut target);
     let fallback = good.filter(|_| wanted.as_ref().map(|it| it.release.revision) != good).and_then(target);

@@ -10,14 +10,19 @@ use super::next::RolloutOutcome;
 use super::pods::Replica;
 use super::problem::Problem;
 use super::rollout::desired_replicas;
+use super::route::Route;
 use super::{children, warnings};
-use crate::api::conditions::{AVAILABLE, READY, RECONCILING, ROLLED_BACK, STALLED};
+use crate::api::conditions::{AVAILABLE, READY, RECONCILING, ROLLED_BACK, STALLED, UNREPORTED};
 use crate::api::names::RETRY_ANNOTATION;
-use crate::api::{Candidate, LegacyClients, MCPServer, MCPServerStatus, Phase, Reading, Rejection, Release};
+use crate::api::{
+    Candidate, Expose, LegacyClients, MCPServer, MCPServerStatus, Phase, Reading, Rejection, Release,
+};
 use crate::skew;
 
 /// How long before `legacyClients.until` status begins to warn: 30 days.
 const LEGACY_NOTICE_SECONDS: u64 = 30 * 86_400;
+
+const AWAITING_ROUTE: &str = "AwaitingRoute";
 
 pub const POLL_UNDERWAY: Duration = Duration::from_secs(1);
 const POLL_STALLED: Duration = Duration::from_secs(10);
@@ -114,6 +119,7 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
         observed_retry: server.retry(),
         observed_references: summary.references.clone(),
         url: Some(outcome.scheme.map_or_else(|| server.url(), |scheme| server.url_with(scheme.name()))),
+        public_url: server.spec.expose.as_ref().map(Expose::url),
         audience: Some(server.audience()),
         replicas: count(summary.replicas.len()),
         ready_replicas: count(ready.len()),
@@ -153,7 +159,9 @@ pub fn requeue_after(status: &MCPServerStatus, is_queued: bool) -> Duration {
     match (status.holds(READY), status.holds(STALLED)) {
         _ if is_rolling => POLL_UNDERWAY,
         (true, _) if !is_queued => POLL_SETTLED,
-        (false, false) => POLL_UNDERWAY,
+        (false, false) if status.condition(READY).is_none_or(|it| it.reason != AWAITING_ROUTE) => {
+            POLL_UNDERWAY
+        }
         _ => POLL_STALLED,
     }
 }
@@ -197,8 +205,13 @@ fn rolling(candidate: &Candidate, outcome: &RolloutOutcome) -> Progress {
         Phase::Roll => ("Rolling", "is replacing the pods"),
         Phase::Soak => ("Soaking", "serves, and is watched for spec.rollout.soak"),
     };
-    let trouble =
-        outcome.trouble.as_ref().map(|trouble| format!(". {}", trouble.message)).unwrap_or_default();
+    let trouble = outcome
+        .trouble
+        .as_ref()
+        .map(|it| &it.message)
+        .or(outcome.awaited.as_ref())
+        .map(|it| format!(". {it}"))
+        .unwrap_or_default();
     Progress::Underway {
         reason,
         message: format!("Revision {} {doing}{trouble}", candidate.release.revision),
@@ -221,13 +234,7 @@ fn progress(server: &MCPServer, summary: &Summary, current: usize, all_current: 
         let reason = if all_current { "Scaling" } else { "Updating" };
         underway(reason, format!("{current} of {wanted} replicas run the current spec and are ready"))
     } else if replicas.iter().any(|replica| replica.report.is_none()) {
-        let port = crate::contract::PEER_PORT;
-        underway(
-            "AwaitingReport",
-            format!(
-                "An adapter has not reported yet: if this lasts, let the operator reach the pods on port {port}"
-            ),
-        )
+        underway("AwaitingReport", UNREPORTED.into())
     } else if !summary.withheld.is_empty() {
         let fields = summary.withheld.join(", ");
         underway(
@@ -236,6 +243,10 @@ fn progress(server: &MCPServer, summary: &Summary, current: usize, all_current: 
         )
     } else if !replicas.iter().all(|replica| replica.runs(&summary.policy)) {
         underway("ApplyingPolicy", "The current policy has not reached every replica yet".into())
+    } else if let Route::Awaited(message) = &outcome.route {
+        underway(AWAITING_ROUTE, message.clone())
+    } else if let Route::Refused(problem) = &outcome.route {
+        Progress::Stalled(problem.clone())
     } else {
         Progress::Done
     }

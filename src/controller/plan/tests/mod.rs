@@ -1,6 +1,8 @@
 //! The plans, against a cluster that is only a map of objects.
 
+mod approval;
 mod failures;
+mod pinning;
 mod policy;
 mod recovery;
 mod stored;
@@ -10,7 +12,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use clap::{Args, FromArgMatches};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -19,7 +20,7 @@ use super::children::{self, Installation, Kind, ROLLOUT_FILE};
 use super::problem::REJECTED;
 use super::*;
 use crate::api::{MCPServer, MCPServerStatus, RolloutState, names};
-use crate::contract::{CheckResults, Keys, Report, Signer, Toolset};
+use crate::contract::{CheckResults, Keys, Report, Signer, Toolset, digest};
 use crate::testing::server;
 
 /// A check fails on a pod whose template has this word.
@@ -44,6 +45,9 @@ struct World {
     /// The children that have no owner.
     orphans: Vec<String>,
     is_pod_refused: bool,
+    /// What each pod's installer found, and what its node says that it pulled.
+    package_lock: Option<&'static str>,
+    image_id: &'static str,
     /// What the registry says of any image.
     image: Result<Image, String>,
     has_slot: bool,
@@ -54,10 +58,9 @@ struct World {
 impl World {
     /// The server `inventory`, with nothing done about it yet.
     fn new(fields: &str) -> Self {
-        let matches = Installation::augment_args(clap::Command::new("run")).get_matches_from(["run"]);
         let mut world = Self {
             server: server("{}"),
-            installation: Installation::from_arg_matches(&matches).unwrap(),
+            installation: Installation::with_flags(""),
             signer: Keys([("tls.key".into(), vec![1])].into()).signer(),
             objects: BTreeMap::new(),
             refused: Vec::new(),
@@ -65,6 +68,8 @@ impl World {
             made: Vec::new(),
             orphans: Vec::new(),
             is_pod_refused: false,
+            package_lock: None,
+            image_id: "",
             image: Err("there is none".into()),
             has_slot: true,
             now: Now { time: Timestamp::UNIX_EPOCH, instant: Instant::now() },
@@ -111,9 +116,11 @@ impl World {
         let of = |name| {
             Vec::from_iter(self.object(Kind::Deployment, name).map(|deployment| {
                 let mut pod = deployment["spec"]["template"].clone();
-                pod["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+                let container = json!({"name": "server", "image": "", "imageID": self.image_id, "ready": true, "restartCount": 0});
+                pod["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [container]});
+                let report = Report { package_lock: self.package_lock.map(|it| digest(it.as_bytes())), ..Report::default() };
                 let pod = Arc::new(serde_json::from_value(pod).unwrap());
-                Replica { pod, report: Some(Arc::new(Report::default())), has_just_reported: true }
+                Replica { pod, report: Some(Arc::new(report)), has_just_reported: true }
             }))
         };
         Pods { serving: of("inventory"), trial: of("inventory-mcp-trial") }
@@ -143,6 +150,9 @@ impl World {
             uid: None,
             is_deletable: true,
             is_owned: !self.orphans.contains(name),
+            lock: self.objects[&(*kind, name.clone())]["metadata"]["annotations"][children::LOCK_ANNOTATION]
+                .as_str()
+                .map(String::from),
         };
         observed.children = self.objects.keys().map(existing).collect();
         for (kind, digest) in observed.revisions_needed() {
@@ -153,6 +163,10 @@ impl World {
             }
         }
         observed.image = observed.needs_image().then(|| self.image.clone());
+        let is_signed = |image: String| (image.clone(), Ok(image.contains("signed")));
+        observed.signatures =
+            observed.to_verify().into_iter().flat_map(|(_, images)| images).map(is_signed).collect();
+        observed.lock = observed.to_lock().and_then(|(_, name)| Some((name, self.package_lock?.into())));
         let deployment = self.object(Kind::Deployment, "inventory");
         observed.has_handed_over = deployment.is_some_and(|it| it["spec"]["replicas"].is_null());
         observed.deployment = deployment
@@ -237,6 +251,9 @@ impl World {
     /// Such as `Service`, `peers`, `Deployment:2` or `Template:1`, where the number is a revision's.
     fn label(&self, kind: Kind, object: &Value) -> String {
         let name = object["metadata"]["name"].as_str().unwrap();
+        if names::is_lock(&self.server, name) {
+            return "lock".into();
+        }
         if let Some(stored) = names::stored_kind(&self.server, name) {
             return format!("{stored:?}:{}", object["revision"]);
         }

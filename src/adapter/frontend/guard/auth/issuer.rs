@@ -5,15 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, ensure};
-use bytes::Bytes;
 use http::Uri;
-use http_body_util::{BodyExt, Empty, Limited};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
+use http_body_util::{BodyExt, Limited};
 use parking_lot::Mutex;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use reqwest::{Certificate, Client, redirect};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
@@ -21,8 +16,7 @@ use super::jwt::KeySet;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::api::Provider;
-
-type Client = hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, Empty<Bytes>>;
+use crate::contract::CA_VARIABLE;
 
 /// By provider name. They outlive a change of policy, so that one during an issuer's outage locks nobody out.
 #[derive(Default)]
@@ -142,27 +136,25 @@ async fn discover(client: &Client, issuer: &str) -> Result<String> {
 }
 
 async fn get(client: &Client, url: &str) -> Result<Value> {
-    let request =
-        http::Request::get(url).header("accept", "application/json").header("user-agent", "mcp-adapter");
-    let response =
-        client.request(request.body(Empty::new())?).await.with_context(|| format!("cannot reach {url}"))?;
+    let request = client.get(url).header("accept", "application/json");
+    let response = request.send().await.with_context(|| format!("cannot reach {url}"))?;
     ensure!(response.status().is_success(), "{url} answered {}", response.status());
-    let body = Limited::new(response.into_body(), limits::ISSUER_DOCUMENT)
+    let body = Limited::new(reqwest::Body::from(response), limits::ISSUER_DOCUMENT)
         .collect()
         .await
         .map_err(anyhow::Error::from_boxed)?;
     Ok(serde_json::from_slice(&body.to_bytes())?)
 }
 
+/// It takes the proxy that the usual variables name.
 fn client(provider: &Provider) -> Result<Client> {
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(match &provider.ca {
-        Some(pem) => CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<_, _>>()?,
-        None => rustls_native_certs::load_native_certs().certs,
-    });
-    let tls =
-        rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let tls = tls.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth();
-    let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
-    Ok(hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(connector))
+    let builder = Client::builder().user_agent("mcp-adapter").redirect(redirect::Policy::none());
+    let builder = match &provider.ca {
+        Some(pem) => builder.tls_certs_only(Certificate::from_pem_bundle(pem.as_bytes())?),
+        None => builder.tls_certs_merge(Certificate::from_pem_bundle(
+            std::env::var(CA_VARIABLE).unwrap_or_default().as_bytes(),
+        )?),
+    };
+    let is_local = matches!(provider.issuer.parse::<Uri>()?.host(), Some("localhost" | "127.0.0.1"));
+    Ok(if is_local { builder.no_proxy() } else { builder }.build()?)
 }

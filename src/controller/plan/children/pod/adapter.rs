@@ -3,8 +3,11 @@
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{ADAPTER, Part, REVISION_FLAG, confined, launcher, literal, secret_variable};
-use crate::api::{MCPServer, Transport, names};
+use super::{
+    ADAPTER, Part, REVISION_FLAG, confined, launcher, literal, outbound_variables, package, secret_variable,
+    variable,
+};
+use crate::api::{MCPServer, Span, Transport, names};
 use crate::contract::{
     ADMIN_PORT, LIVE_PATH, MCP_PORT, MEMORY_VARIABLE, PEER_PORT, READY_PATH, WORKLOAD_VARIABLE, Workload,
 };
@@ -18,14 +21,13 @@ const TLS_VOLUME: &str = "mcp-operator-tls";
 const TLS_FOLDER: &str = "/mcp-operator/tls";
 const SETTINGS_VOLUME: &str = "mcp-operator-settings";
 const SETTINGS_FOLDER: &str = "/mcp-operator/settings";
-/// How long it may take every node and gateway to stop sending new connections to a deleted pod.
-const DRAIN_DELAY: &str = "5s";
 
 pub(super) fn part(
     server: &MCPServer,
     installation: &Installation,
     revision: u32,
-    grace_seconds: u32,
+    drain_delay: Span,
+    grace_seconds: u64,
 ) -> Part {
     let workload = Workload::of(&server.spec);
     let mut mounts = vec![json!({"name": SETTINGS_VOLUME, "mountPath": SETTINGS_FOLDER, "readOnly": true})];
@@ -46,6 +48,12 @@ pub(super) fn part(
         json!({"name": WORKLOAD_VARIABLE, "value": literal(&json!(workload).to_string())}),
     ];
     env.extend(telemetry(server, installation));
+    env.extend(outbound_variables(installation));
+    if server.spec.package.is_some() {
+        let (variable, mount) = package::lock();
+        env.push(variable);
+        mounts.push(merged(mount, json!({"readOnly": true})));
+    }
     env.extend(workload.http.headers.iter().filter_map(|header| {
         let source = &header.value_from.as_ref()?.secret_key_ref;
         Some(secret_variable(&header.variable(), &source.name, &source.key))
@@ -71,7 +79,7 @@ pub(super) fn part(
             "--pod-ip=$(POD_IP)",
             format!("--mounted={SETTINGS_FOLDER}"),
             format!("{REVISION_FLAG}{revision}"),
-            format!("--drain-delay={DRAIN_DELAY}"),
+            format!("--drain-delay={}", String::from(drain_delay)),
             format!("--grace={grace_seconds}s"),
         ],
         "env": env,
@@ -95,7 +103,6 @@ pub(super) fn part(
 }
 
 fn telemetry(server: &MCPServer, installation: &Installation) -> Vec<Value> {
-    let variable = |(name, value): (&str, String)| json!({"name": name, "value": value});
     let mut variables =
         Vec::from_iter(installation.adapter_log_level.clone().map(|level| variable((LOG_VARIABLE, level))));
     if let Some(endpoint) = &installation.otlp_endpoint {
@@ -139,7 +146,7 @@ fn base(server: &MCPServer, installation: &Installation) -> Value {
         "image": installation.adapter_image,
         "imagePullPolicy": installation.adapter_pull_policy,
         "command": [PROGRAM],
-        "resources": merged(resources, json!(server.spec.pod.adapter_resources)),
+        "resources": merged(merged(resources, json!(installation.adapter_resources)), json!(server.spec.pod.adapter_resources)),
         "securityContext": merged(confined(), json!({"runAsNonRoot": true, "runAsUser": installation.user()})),
         "terminationMessagePolicy": "FallbackToLogsOnError",
     })

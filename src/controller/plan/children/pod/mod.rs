@@ -1,17 +1,20 @@
 //! A server's pod: the server, and the adapter in front of it.
 
 mod adapter;
+mod annotations;
 mod package;
 mod server;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
+use k8s_openapi::api::core::v1::ResourceRequirements;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::child::{labels, selector};
 use super::installation::Installation;
-use crate::api::{MCPServer, MCPServerSpec, Release, names};
+use crate::api::{MCPServer, MCPServerSpec, Release, Span, names};
 use crate::merge::merged;
 
 pub const ADAPTER: &str = "adapter";
@@ -22,7 +25,10 @@ pub const TEMPLATE_ANNOTATION: &str = "mcp-operator.dev/template";
 const CONTENT_ANNOTATION: &str = "mcp-operator.dev/content";
 const REVISION_FLAG: &str = "--revision=";
 
-const DEFAULT_GRACE_SECONDS: u32 = 30;
+/// How long it may take every node and gateway to stop sending new connections to a deleted pod.
+const DRAIN_DELAY: Span = Span(Duration::from_secs(5));
+/// The adapter gives the delay at most half of the grace period. The default has this much beside twice the delay.
+const SPARE_GRACE_SECONDS: u64 = 20;
 
 /// A container, with the volumes that it brings to the pod.
 struct Part {
@@ -33,10 +39,14 @@ struct Part {
 /// The pod template. `content` stands for what it reads from Secrets and ConfigMaps, so that a change there replaces the pods.
 pub fn template(server: &MCPServer, installation: &Installation, revision: u32, content: &str) -> Value {
     let options = &server.spec.pod;
-    let grace = options.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
-    let (main, adapter) = (server::part(server), adapter::part(server, installation, revision, grace));
+    let delay = options.drain_delay.unwrap_or(DRAIN_DELAY);
+    let grace = options
+        .termination_grace_period_seconds
+        .map_or(2 * delay.0.as_secs() + SPARE_GRACE_SECONDS, u64::from);
+    let main = server::part(server, installation);
+    let adapter = adapter::part(server, installation, revision, delay, grace);
     let installers =
-        [adapter::installer(server, installation), package::installer(&server.spec, installation)];
+        [adapter::installer(server, installation), package::installer(server, installation, revision)];
     let confine = |container| merged(json!({"securityContext": confined()}), json!(container));
 
     let volumes = server.spec.volumes.iter().map(|volume| json!(volume));
@@ -63,13 +73,9 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
         "fsGroupChangePolicy": "OnRootMismatch",
         "seccompProfile": {"type": "RuntimeDefault"},
     });
-    let annotations = json!({
-        CONTENT_ANNOTATION: Some(content).filter(|content| !content.is_empty()),
-        "kubectl.kubernetes.io/default-container": SERVER,
-        // EKS and AKS would otherwise hand these the server's cloud identity.
-        "eks.amazonaws.com/skip-containers": format!("{ADAPTER},{INSTALL_PACKAGE}"),
-        "azure.workload.identity/skip-containers": format!("{ADAPTER};{INSTALL_PACKAGE}"),
-    });
+    let mut annotations =
+        annotations::for_platforms(&options.annotations, &volumes[server.spec.volumes.len()..]);
+    annotations.extend((!content.is_empty()).then(|| (CONTENT_ANNOTATION.into(), content.into())));
     let own_labels = merged(json!({"app.kubernetes.io/name": server.name_any()}), json!(options.labels));
 
     let pull_secrets: BTreeSet<_> = options
@@ -78,14 +84,17 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
         .map(|it| &it.name)
         .chain(&installation.adapter_pull_secret)
         .collect();
-    let spread = json!([{"topologyKey": "kubernetes.io/hostname", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway",
-            "labelSelector": {"matchLabels": selector(server)}, "matchLabelKeys": ["pod-template-hash"]}]);
+    // Any rule turns the scheduler's own off, which has both of these.
+    let spread = ["kubernetes.io/hostname", "topology.kubernetes.io/zone"].map(|key| {
+        json!({"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": {"matchLabels": selector(server)}, "matchLabelKeys": ["pod-template-hash"]})
+    });
     let own_spread = Some(&options.topology_spread_constraints).filter(|own| !own.is_empty());
 
     json!({
         "metadata": {
             "labels": merged(own_labels, merged(labels(server), selector(server))),
-            "annotations": merged(annotations, json!(options.annotations)),
+            "annotations": annotations,
         },
         "spec": {
             "serviceAccountName": options.service_account_name.clone().unwrap_or_else(|| names::account(server)),
@@ -95,10 +104,10 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
             "terminationGracePeriodSeconds": grace,
             "securityContext": merged(security, json!(options.security_context)),
             "imagePullSecrets": Vec::from_iter(pull_secrets.into_iter().map(|name| json!({"name": name}))),
-            "nodeSelector": Some(&options.node_selector).filter(|selector| !selector.is_empty()),
+            "nodeSelector": merged(json!({"kubernetes.io/os": "linux"}), json!(options.node_selector)),
             "tolerations": options.tolerations,
             "affinity": options.affinity,
-            "topologySpreadConstraints": merged(spread, json!(own_spread)),
+            "topologySpreadConstraints": merged(json!(spread), json!(own_spread)),
             "runtimeClassName": options.runtime_class_name,
             "priorityClassName": options.priority_class_name,
             "initContainers": init,
@@ -156,6 +165,21 @@ fn server_security(spec: &MCPServerSpec) -> Value {
 /// The kubelet would replace `$(NAME)` with a variable, which may be a credential.
 pub fn literal(text: &str) -> String {
     text.replace('$', "$$")
+}
+
+fn variable((name, value): (&str, String)) -> Value {
+    json!({"name": name, "value": value})
+}
+
+fn outbound_variables(installation: &Installation) -> impl Iterator<Item = Value> {
+    installation.outbound_variables().into_iter().map(|(name, value)| variable((name, literal(&value))))
+}
+
+fn server_resources<'r>(
+    spec: &'r MCPServerSpec,
+    installation: &'r Installation,
+) -> Option<&'r ResourceRequirements> {
+    spec.resources.as_ref().or(installation.server_resources.as_ref())
 }
 
 fn secret_variable(name: &str, secret: &str, key: &str) -> Value {

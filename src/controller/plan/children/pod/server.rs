@@ -3,14 +3,15 @@
 use serde_json::{Value, json};
 
 use super::adapter::probe;
-use super::{Part, SERVER, launcher, package, secret_variable, server_security};
+use super::{Part, SERVER, launcher, package, secret_variable, server_resources, server_security};
 use crate::api::{MCPServer, MCPServerSpec, Transport};
 use crate::contract::{ADMIN_PORT, DRAINED_PATH, HOME, PRIVATE_VARIABLE, SERVER_LIVE_PATH, Workload};
+use crate::controller::plan::children::installation::Installation;
 use crate::merge::merged;
 
 const TOKEN_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-pub(super) fn part(server: &MCPServer) -> Part {
+pub(super) fn part(server: &MCPServer, installation: &Installation) -> Part {
     let spec = &server.spec;
     let (mut mounts, volumes): (Vec<_>, Vec<_>) = own_volumes(spec)
         .into_iter()
@@ -56,7 +57,7 @@ pub(super) fn part(server: &MCPServer) -> Part {
         "workingDir": spec.working_dir,
         "env": variables(spec),
         "envFrom": spec.env_from,
-        "resources": spec.resources,
+        "resources": server_resources(spec, installation),
         "volumeMounts": mounts,
         "securityContext": server_security(spec),
     });

@@ -38,6 +38,11 @@ impl Reference {
         })
     }
 
+    /// Whether only the node can know what it is.
+    pub fn is_local(&self) -> bool {
+        self.registry.split(':').next() == Some("localhost")
+    }
+
     /// Where the repository is in the registry's API.
     pub fn url(&self, scheme: &str) -> String {
         let host = if self.registry == DOCKER_HUB { "registry-1.docker.io" } else { &self.registry };

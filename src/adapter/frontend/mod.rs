@@ -9,6 +9,7 @@ mod guard;
 mod legacy;
 mod listeners;
 mod modern;
+mod opened;
 mod peers;
 mod pipeline;
 mod replicas;

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use super::guard::Guard;
 use super::guard::access::list_digests;
+use super::opened::OpenedSessions;
 use crate::adapter::core::lists::Digests;
 use crate::adapter::core::live_limits::LiveLimits;
 use crate::adapter::core::seal::Sealer;
@@ -24,6 +25,7 @@ pub struct Settings {
     pub(super) list_digests: Digests,
     pub(super) tls: PeerTls,
     pub(super) sealer: Sealer,
+    pub(super) opened: OpenedSessions,
     pub(super) signer: Signer,
 }
 
@@ -39,6 +41,7 @@ impl Settings {
             guard: Guard::new(policy.ok(), keys.signer()),
             tls: keys.tls()?,
             sealer: Sealer::new(&signer.sealing_key())?,
+            opened: OpenedSessions::default(),
             signer,
         })
     }

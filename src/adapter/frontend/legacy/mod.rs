@@ -21,6 +21,7 @@ use super::guard;
 use super::request::ClientRequest;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::reply::{self, Pending, Response};
+use crate::adapter::core::system::now;
 use crate::adapter::core::tokens::Session;
 use crate::protocol::message::{Id, Invocation};
 use crate::protocol::{LAST_VERSION_WITH_BATCHES, headers};
@@ -28,7 +29,7 @@ use crate::protocol::{LAST_VERSION_WITH_BATCHES, headers};
 /// A request within a session that this replica serves.
 pub struct SessionRequest {
     pub client: Arc<ClientRequest>,
-    pub session: Session,
+    pub session: Arc<Session>,
     /// Otherwise the session was made up for this request alone.
     pub has_id: bool,
 }
@@ -37,14 +38,15 @@ const NEEDS_ID: &str =
     "Send initialize first and then its Mcp-Session-Id, or speak 2026-07-28 with its _meta and headers";
 
 /// Opens the request's `Mcp-Session-Id`, if it has one.
-pub fn session_of(request: &ClientRequest) -> Result<Option<Session>, Failure> {
+pub fn session_of(request: &ClientRequest) -> Result<Option<Arc<Session>>, Failure> {
     guard::legacy::check_lane(request.policy(), &request.headers, None)?;
     let Some(token) = headers::single(&request.headers, &headers::SESSION).map_err(Failure::BadRequest)?
     else {
         return Ok(None);
     };
-    let session: Session =
-        request.context().unseal(token, "").map_err(|why| Failure::SessionGone(why.cause()))?;
+    let settings = &request.settings;
+    let session = settings.opened.open(&settings.sealer, token, &request.who.caller, now());
+    let session = session.map_err(|why| Failure::SessionGone(why.cause()))?;
     request.record.client(|key| session.client[key].as_str(), Some(&session.version));
     Ok(Some(session))
 }

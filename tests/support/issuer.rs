@@ -33,15 +33,16 @@ pub fn sign(algorithm: Algorithm, key_id: &str, key: &EncodingKey, claims: &Valu
 
 /// A TLS server's configuration for `host`, and its certificate in PEM.
 pub fn self_signed(host: &str) -> (tokio_rustls::TlsAcceptor, String) {
-    let identity = rcgen::generate_simple_self_signed([host.to_owned()]).unwrap();
+    let (key, mut params) =
+        (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::new([host.to_owned()]).unwrap());
+    // Of trusted certificates with one name, OpenSSL tries only the first.
+    params.distinguished_name.push(rcgen::DnType::CommonName, fastrand::u64(..).to_string());
+    let certificate = params.self_signed(&key).unwrap();
     let tls =
         rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let tls = tls.with_single_cert(
-        vec![identity.cert.der().clone()],
-        identity.signing_key.serialize_der().try_into().unwrap(),
-    );
-    (Arc::new(tls.unwrap()).into(), identity.cert.pem())
+    let tls = tls.with_single_cert(vec![certificate.der().clone()], key.serialize_der().try_into().unwrap());
+    (Arc::new(tls.unwrap()).into(), certificate.pem())
 }
 
 pub struct Issuer {

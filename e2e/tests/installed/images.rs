@@ -74,18 +74,20 @@ async fn a_registry_that_the_operator_cannot_ask_is_no_obstacle_with_a_command()
             "{OPEN} image: '{host}/fixture:{tag}', args: [--eras, dual], pod: {{imagePullSecrets: [{{name: pull}}]}}"
         )
     };
-    let bare = namespace.server("bare", &with(plain, 1)).await;
+    // A node names an image that it has twice by only one of its registries.
+    let other = registry.push("other", json!({"Entrypoint": ["/fixture"], "Env": ["OTHER=1"]})).await;
+    let bare = namespace.server("bare", &with(plain, "1")).await;
     for (name, fields, cause) in [
-        ("missing", with(plain, 2), "check the name and the tag"),
-        ("closed", with(closed, 1), "cannot reach its registry"),
-        ("barred", with(secure, 1), "registries.allowed"),
+        ("missing", with(plain, "2"), "check the name and the tag"),
+        ("closed", with(closed, "1"), "cannot reach its registry"),
+        ("barred", with(secure, "other"), "registries.allowed"),
     ] {
         let message = namespace.server(name, &fields).await.until("ImageUnreadable").await.message();
         assert!(message.contains(cause) && message.contains("spec.command"), "{message}");
     }
     let barred = namespace.existing("barred");
     barred.patch(json!({"command": ["/fixture"]})).await;
-    for server in [bare, barred] {
+    for (server, digest) in [(bare, digest), (barred, other)] {
         let status = server.until("Serving").await;
         assert_eq!(
             (&status.0["server"]["eras"][0], status.history()),

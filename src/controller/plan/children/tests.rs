@@ -160,15 +160,15 @@ fn a_route_leaves_its_timeout_out_when_asked() {
 #[test]
 fn every_container_can_meet_a_quota_and_the_installer_keeps_enough_memory() {
     let flags = r#"--server-resources={"limits":{"cpu":"2"}} --adapter-resources={"limits":{"cpu":"1"}}"#;
-    for (resources, expected) in [
-        ("null", "1/512Mi 2/1Gi 2/ 1/512Mi"),
-        ("{limits: {cpu: 5m, memory: 128Mi}}", "1/512Mi 5m/1Gi 5m/128Mi 1/512Mi"),
-        ("{limits: {cpu: '3', memory: 512Mi}}", "1/512Mi 3/512Mi 3/512Mi 1/512Mi"),
-        ("{requests: {memory: 2Gi}}", "1/512Mi /2Gi / 1/512Mi"),
+    for (resources, raised, expected) in [
+        ("null", "", "1/512Mi 2/1Gi 2/ 1/512Mi"),
+        ("{limits: {memory: 2Gi}}", "--install-memory=4Gi", "1/512Mi /4Gi /2Gi 1/512Mi"),
+        ("{limits: {cpu: 5m, memory: 128Mi}}", "", "1/512Mi 5m/1Gi 5m/128Mi 1/512Mi"),
+        ("{limits: {cpu: '3', memory: 512Mi}}", "", "1/512Mi 3/512Mi 3/512Mi 1/512Mi"),
+        ("{requests: {memory: 2Gi}}", "", "1/512Mi /2Gi / 1/512Mi"),
     ] {
-        let deployment =
-            child(&format!("{{package: {{npm: a@1.0.0}}, resources: {resources}}}"), flags, Kind::Deployment)
-                .unwrap();
+        let spec = format!("{{package: {{npm: a@1.0.0}}, resources: {resources}}}");
+        let deployment = child(&spec, &format!("{flags} {raised}"), Kind::Deployment).unwrap();
         let pod = &deployment["spec"]["template"]["spec"];
         let containers =
             ["initContainers", "containers"].iter().flat_map(|list| pod[list].as_array().unwrap());

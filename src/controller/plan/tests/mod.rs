@@ -23,6 +23,8 @@ use crate::api::{MCPServer, MCPServerStatus, RolloutState, names};
 use crate::contract::{CheckResults, Keys, Report, Signer, Toolset, digest};
 use crate::testing::server;
 
+/// A pod whose template has this word makes no lock for its package.
+const UNLOCKED: &str = "unlocked";
 /// A check fails on a pod whose template has this word.
 const BROKEN: &str = "broken";
 
@@ -118,7 +120,8 @@ impl World {
                 let mut pod = deployment["spec"]["template"].clone();
                 let container = json!({"name": "server", "image": "", "imageID": self.image_id, "ready": true, "restartCount": 0});
                 pod["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [container]});
-                let report = Report { package_lock: self.package_lock.map(|it| digest(it.as_bytes())), ..Report::default() };
+                let lock = self.package_lock.filter(|_| !pod.to_string().contains(UNLOCKED));
+                let report = Report { package_lock: lock.map(|it| digest(it.as_bytes())), ..Report::default() };
                 let pod = Arc::new(serde_json::from_value(pod).unwrap());
                 Replica { pod, report: Some(Arc::new(report)), has_just_reported: true }
             }))

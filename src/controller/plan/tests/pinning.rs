@@ -59,3 +59,13 @@ fn a_revision_that_is_tried_in_place_also_begins_with_one_pod() {
     });
     assert_eq!(replicas, [3, 1, 1, 3, 3]);
 }
+
+#[test]
+fn the_versions_of_an_upgrade_that_failed_are_not_kept_for_a_revision_that_had_none() {
+    let mut world = World { package_lock: Some("newer"), ..World::new("package: {npm: a@1.0.0}") };
+    for (adapter, kept) in [(UNLOCKED, 0), (BROKEN, 0), ("sound", 1), (BROKEN, 1)] {
+        world.installation = Installation::with_flags(&format!("--adapter-image={adapter}"));
+        world.settle();
+        assert_eq!(locks(&world).len(), kept, "{adapter}");
+    }
+}

@@ -33,8 +33,10 @@ pub fn sign(algorithm: Algorithm, key_id: &str, key: &EncodingKey, claims: &Valu
 
 /// A TLS server's configuration for `host`, and its certificate in PEM.
 pub fn self_signed(host: &str) -> (tokio_rustls::TlsAcceptor, String) {
+    // Behind a proxy, npm checks a host that is an address against the second name.
+    let names = [host, "localhost"].map(String::from);
     let (key, mut params) =
-        (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::new([host.to_owned()]).unwrap());
+        (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::new(names).unwrap());
     // Of trusted certificates with one name, OpenSSL tries only the first.
     params.distinguished_name.push(rcgen::DnType::CommonName, fastrand::u64(..).to_string());
     let certificate = params.self_signed(&key).unwrap();

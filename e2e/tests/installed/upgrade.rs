@@ -44,6 +44,7 @@ async fn an_upgrade_and_a_rollback_fail_no_call_and_lose_nothing() {
     let before = fleet.records().await;
     let changes = async {
         fleet.move_to("dev", "previous", release.deploy("upgrade", values("dev"))).await;
+        assert_eq!(fleet.pinned.status().await.0["history"][1]["takenBack"], true);
         assert_eq!(fleet.records().await, before);
         fleet.check_served(&session).await;
 
@@ -114,12 +115,12 @@ impl<'r> Fleet<'r> {
             let status = server.status().await;
             let keys =
                 self.release.watched.get(&format!("secret {}-mcp-keys", server.name)).await["data"].take();
-            json!([
-                status.condition("Ready")["reason"],
-                status.0["good"]["revision"],
-                status.0["history"],
-                keys
-            ])
+            // A later release works this out from the pin, and the first one has no such field.
+            let mut history = status.0["history"].clone();
+            for revision in history.as_array_mut().unwrap() {
+                revision.as_object_mut().unwrap().remove("takenBack");
+            }
+            json!([status.condition("Ready")["reason"], status.0["good"]["revision"], history, keys])
         };
         join_all(self.all().map(record)).await
     }

@@ -2,16 +2,23 @@
 //!
 //! The product is its programs. This library only lets them share code, and exports their entry points.
 
+// Windows gets only the plugin, which uses a part of what is shared.
+#![cfg_attr(not(unix), allow(dead_code, unused_imports))]
+
+#[cfg(unix)]
 mod adapter;
 mod api;
 mod cli;
 mod contract;
+#[cfg(unix)]
 mod controller;
+#[cfg(unix)]
 mod launcher;
 mod logs;
 mod merge;
 mod metrics;
 mod net;
+#[cfg(unix)]
 mod package;
 mod pattern;
 mod protocol;
@@ -29,18 +36,23 @@ pub use adapter::fuzz::fuzz;
 
 /// Runs `mcp-adapter`.
 pub fn adapter_main() -> ExitCode {
-    run(adapter::cli::main)
+    run(cfg_select! { unix => adapter::cli::main, _ => needs_unix })
 }
 
 /// Runs `mcp-operator`.
 pub fn operator_main() -> ExitCode {
-    run(controller::cli::main)
+    run(cfg_select! { unix => controller::cli::main, _ => needs_unix })
 }
 
 /// Runs `kubectl-mcp`.
 pub fn plugin_main() -> ExitCode {
     choose_cryptography();
     cli::main()
+}
+
+#[cfg(not(unix))]
+fn needs_unix() -> anyhow::Result<()> {
+    anyhow::bail!("only kubectl-mcp runs on this system: run this program on Linux")
 }
 
 fn run(main: fn() -> anyhow::Result<()>) -> ExitCode {

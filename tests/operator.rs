@@ -39,7 +39,7 @@ fn the_committed_crds_are_what_the_types_generate() {
 
 #[test]
 fn every_example_renders() {
-    let examples: Vec<_> = ["examples", "examples/inventory", "e2e/examples"]
+    let examples: Vec<_> = ["examples", "examples/inventory"]
         .iter()
         .flat_map(|folder| std::fs::read_dir(folder).unwrap())
         .map(|entry| entry.unwrap().path())

@@ -17,8 +17,7 @@ pub fn images(installation: &Installation, workload: &MCPServerSpec) -> Vec<Stri
     if installation.approval.image_keys.is_none() {
         return Vec::new();
     }
-    let runtime =
-        installation.with_runtime(&MCPServerSpec { image: String::new(), ..workload.clone() }).image;
+    let runtime = installation.with_only_runtime(workload).image;
     let is_runtime = workload.package.is_some() && workload.image == runtime;
     let others = workload
         .pod

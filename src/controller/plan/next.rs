@@ -282,9 +282,10 @@ impl Round<'_> {
         warnings.extend(package_lock::mismatch(self.observed));
         if let Some(good) = self.observed.good_workload() {
             warnings.extend(warnings::of_image(&good));
-            let is_verified = self.observed.newly_wanted().is_none();
-            let refusal =
-                approve(self.observed, &good).err().filter(|it| is_verified && it.reason == NOT_APPROVED);
+            let is_verified =
+                self.observed.installation.approval.is_on() && self.observed.newly_wanted().is_none();
+            let refusal = is_verified.then(|| approve(self.observed, &good).err()).flatten();
+            let refusal = refusal.filter(|it| it.reason == NOT_APPROVED);
             warnings
                 .extend(refusal.map(|it| format!("What serves would not be admitted today. {}", it.message)));
         }

@@ -146,8 +146,11 @@ impl<'a> Observed<'a> {
         self.is_retry || self.registered().is_none()
     }
 
-    /// What the spec or its pin calls for, unless that is what serves.
+    /// What the spec or its pin calls for, if that needs approval and is not what serves.
     pub(super) fn newly_wanted(&self) -> Option<MCPServerSpec> {
+        if !self.installation.approval.is_on() {
+            return None;
+        }
         let stored = |number| self.revisions.workload_of(self.state, number);
         // A pin that is not stored may be the number that the spec is about to get.
         let wanted = match (self.server.spec.rollout.pin_revision.and_then(stored), &self.image) {
@@ -164,8 +167,7 @@ impl<'a> Observed<'a> {
 
     /// A workload as it is judged for approval: with the chart's runtime by name, if it was the operator that chose its digest.
     pub(super) fn to_approve(&self, workload: &MCPServerSpec) -> MCPServerSpec {
-        let named =
-            self.installation.with_runtime(&MCPServerSpec { image: String::new(), ..workload.clone() });
+        let named = self.installation.with_only_runtime(workload);
         let wanted = (workload_digest(&named), workload_digest(workload));
         let fresh = self.image.iter().flatten().map(|image| {
             (workload_digest(&self.written()), workload_digest(&rollout::completed(self.written(), image)))

@@ -19,7 +19,7 @@ pub fn first_pod_alone(observed: &Observed, state: &RolloutState, deployed: &Rel
     })
 }
 
-/// Versions that were rejected go, so that a retry resolves anew.
+/// Versions that were rejected go, so that a retry resolves anew. A first revision is never rejected, and keeps its own.
 pub fn kept(observed: &Observed, state: &RolloutState) -> impl Iterator<Item = String> {
     let is_used = |number| state.in_use().any(|used| used.revision == number);
     let failed = failed_first_lock(observed, state);

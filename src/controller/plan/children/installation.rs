@@ -79,6 +79,12 @@ pub struct Approval {
     pub approved_packages: Option<Box<[String]>>,
 }
 
+impl Approval {
+    pub fn is_on(&self) -> bool {
+        self.image_keys.is_some() || self.approved_packages.is_some()
+    }
+}
+
 #[derive(Clone, Debug, Args)]
 pub struct NetworkDefaults {
     /// Make a NetworkPolicy only for servers that set spec.network
@@ -124,6 +130,11 @@ impl Installation {
         MCPServerSpec { image: image.clone(), ..spec.clone() }
     }
 
+    /// The same, whatever image it names.
+    pub fn with_only_runtime(&self, spec: &MCPServerSpec) -> MCPServerSpec {
+        self.with_runtime(&MCPServerSpec { image: String::new(), ..spec.clone() })
+    }
+
     #[cfg(test)]
     pub fn with_flags(flags: &str) -> Self {
         let words = std::iter::once("run").chain(flags.split_whitespace());
@@ -148,5 +159,19 @@ impl Installation {
     /// Most published MCP images name root or a user with no number, which `runAsNonRoot` refuses.
     pub fn user(&self) -> Option<u32> {
         (!self.platform_assigns_uids).then_some(65_532)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_listed_hosts_and_the_collector_are_reached_without_the_proxy() {
+        let flags =
+            "--proxy=http://proxy:3128 --no-proxy=.svc,10.0.0.0/8 --otlp-endpoint=http://collector:4318";
+        let variables = Installation::with_flags(flags).outbound_variables();
+        assert_eq!(variables[2], ("NO_PROXY", ".svc,10.0.0.0/8,collector".into()));
+        assert!(Installation::with_flags("").outbound_variables().is_empty());
     }
 }

@@ -1,11 +1,13 @@
 ARG RUST_IMAGE=docker.io/library/rust:1.95-bookworm
 
 FROM ${RUST_IMAGE} AS build
+# dev builds sooner, and runs more slowly.
+ARG PROFILE=release
 WORKDIR /source
 COPY . .
 # .cargo/config.toml makes the binaries static.
-RUN cargo build --release --locked --bin mcp-operator --bin mcp-adapter \
- && install -D -t /image/usr/local/bin target/*/release/mcp-operator target/*/release/mcp-adapter \
+RUN cargo build --profile "$PROFILE" --locked --bin mcp-operator --bin mcp-adapter \
+ && install -D -s -t /image/usr/local/bin target/*/*/mcp-operator target/*/*/mcp-adapter \
  && install -D -m 644 -t /image/etc/ssl/certs /etc/ssl/certs/ca-certificates.crt
 
 FROM scratch

@@ -38,10 +38,11 @@ finish_image() {
   chmod -R a+rX "$root"
 }
 
+# node_image ROOT [PACKAGE]: with that package alone, or else with those of the tests.
 node_image() {
   micromamba create -y -q --always-copy -p "$1/usr/local" -c conda-forge nodejs=22
-  cp e2e/sdk/package.json "$1/"
-  PATH=$1/usr/local/bin:$PATH npm install --prefix "$1" --silent --no-audit --no-fund --ignore-scripts
+  (($# > 1)) || cp e2e/sdk/package.json "$1/"
+  PATH=$1/usr/local/bin:$PATH npm install --prefix "$1" --silent --no-audit --no-fund --ignore-scripts "${@:2}"
   ln -s ../../../node_modules/.bin/mcp-server-everything "$1/usr/local/bin/"
   finish_image "$1" node
 }
@@ -81,7 +82,10 @@ debian_servers() (
 )
 
 # Debian's Prometheus is built without Kubernetes discovery, so only its promtool is used.
-conda_servers() { micromamba create -y -q -p "$1" -c conda-forge kubernetes-helm=3 prometheus=2 traefik=3 cosign=3; }
+conda_servers() {
+  micromamba create -y -q -p "$1" -c conda-forge kubernetes-helm=3 prometheus=2 traefik=3 cosign=3 crane syft
+  micromamba install -y -q -p "$1" -c conda-forge --no-deps kubectl-krew
+}
 
 # What the tests' private index offers.
 published_packages() {
@@ -105,6 +109,10 @@ install_test_tools() {
 # build [release]
 build() {
   cargo build --locked --bins --examples --profile "${1:-dev}"
+  find_built "$@"
+}
+
+find_built() {
   BUILT=$(cargo metadata --format-version 1 --no-deps | jq -r .target_directory)/$(rustc --print host-tuple)/${1:-debug}
 }
 

@@ -1,6 +1,6 @@
-# The image built from the Dockerfile. It is also the adapter in every server's pod.
+# The operator's image. It is also the adapter in every server's pod.
 image:
-  # Required, such as registry.example.com/mcp-operator.
+  # Such as registry.example.com/mcp-operator. A released chart sets it.
   repository: ""
   # Defaults to the chart's appVersion.
   tag: ""

@@ -3,7 +3,7 @@
 #   kubectl create configmap inventory-source --from-file server.py
 #   kubectl create secret generic stock-api --from-literal token=...
 #
-# e2e/demo builds the image; on another cluster, use one in which `pip install mcp` was run.
+# Use an image in which `pip install mcp` was run. This one is the tests' own.
 apiVersion: mcp-operator.dev/v1alpha1
 kind: MCPServer
 metadata:

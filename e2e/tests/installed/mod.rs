@@ -3,6 +3,7 @@
 
 mod alerts;
 mod approval;
+mod demo;
 mod doctor;
 mod drifting;
 mod images;
@@ -12,6 +13,7 @@ mod lifecycle;
 mod outage;
 mod outbound;
 mod packages;
+mod publishing;
 mod registry;
 mod traces;
 mod upgrade;

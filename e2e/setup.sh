@@ -106,14 +106,14 @@ install_test_tools() {
   once packages published_packages
 }
 
-# build [release]
+# build PROFILE
 build() {
-  cargo build --locked --bins --examples --profile "${1:-dev}"
-  find_built "$@"
+  cargo build --locked --bins --examples --profile "$1"
+  find_built "$1"
 }
 
 find_built() {
-  BUILT=$(cargo metadata --format-version 1 --no-deps | jq -r .target_directory)/$(rustc --print host-tuple)/${1:-debug}
+  BUILT=$(cargo metadata --format-version 1 --no-deps | jq -r .target_directory)/$(rustc --print host-tuple)/${1/dev/debug}
 }
 
 # With a target folder of its own, or Cargo could take one checkout's programs for the other's.

@@ -39,7 +39,7 @@ read_destination() {
     fail "$REGISTRY is not a registry: write a host and a path in lower case, such as registry.example.com/team"
   [[ $HOMEPAGE =~ ^https://[A-Za-z0-9.:/_~-]+$ ]] ||
     fail "$HOMEPAGE is not the repository's address: write it as https://github.com/OWNER/mcp-operator"
-  IMAGE=$REGISTRY/mcp-operator CHART=$REGISTRY/charts/mcp-operator
+  CHART=$REGISTRY/charts/mcp-operator
 }
 
 # The chart is pushed last, so a release that failed on the way can be run again.

@@ -19,7 +19,7 @@ async fn shell(home: &Path, line: &str) -> Result<String, String> {
     let mut shell = Command::new("bash");
     let path = format!("{}:{}", std::env::var("PATH").unwrap(), tool("conda/bin").display());
     shell.args(["-ec", line]).current_dir(home).env("PATH", path);
-    shell.env("CHECKOUT", env!("CARGO_MANIFEST_DIR")).env("DIST", "dist");
+    shell.env("CHECKOUT", env!("CARGO_MANIFEST_DIR")).env("DIST", "dist").env("PLAIN_HTTP", "true");
     shell.env("DOCKER_CONFIG", home).env("KREW_ROOT", home.join("krew"));
     run(shell.env("COSIGN_KEY", "cosign.key").env("COSIGN_PASSWORD", ""), "").await
 }

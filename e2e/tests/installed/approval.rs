@@ -63,6 +63,9 @@ async fn what_is_unsigned_or_signed_by_another_key_never_starts_and_the_good_rev
         sign(&moved, "other", "").await;
         sign(&moved, "other", "--new-bundle-format=false").await;
         namespace.mcp(1, "retry shop --watch").await.says("has no signature");
+        // The refusal outlasts the reconcile that saw the retry.
+        server.patch(json!({"disabledTools": ["wait"]})).await;
+        assert!(server.until("NotApproved").await.message().contains(&moved));
         server.patch(json!({"image": format!("{host}/fixture:latest@{moved}")})).await;
         assert_eq!(server.until("NotApproved").await.history(), ["1 Passed"]);
         assert_eq!(namespace.get("replicasets").await["items"].as_array().unwrap().len(), 1);

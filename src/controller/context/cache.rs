@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::check_runner::{CheckRunner, ToolLister};
 use crate::contract::Report;
 use crate::controller::plan::children::Kind;
-use crate::controller::plan::{Failures, PhaseClock, RevisionStore};
+use crate::controller::plan::{Failures, Image, PhaseClock, RevisionStore};
 
 #[derive(Clone, Default)]
 pub struct Cache {
@@ -16,6 +16,9 @@ pub struct Cache {
     /// By the pod's UID.
     pub reports: HashMap<String, Arc<Report>>,
     pub revisions: RevisionStore,
+    /// What the last retry found, with the digest of the workload as it was written then. An image that is
+    /// refused becomes no revision, so without this the refusal would last for one reconcile.
+    pub retried: Option<(String, Image)>,
     /// The text of the policy that was last written.
     pub policy: Option<Arc<str>>,
     /// The Secrets and ConfigMaps that the last reconcile read.

@@ -26,9 +26,7 @@ pub async fn workload(
     observed.children = existing_children(cluster);
     observed.clock = cache.clock.clone();
     load_revisions(cluster, cache, observed).await?;
-    if observed.needs_image() {
-        observed.image = Some(image(cluster, cache, &observed.written(), observed.is_retry).await?);
-    }
+    read_image(cluster, cache, observed).await?;
     if let Some((workload, images)) = observed.to_verify() {
         let secrets = pull_secrets(cluster, cache, &workload).await?;
         let registries = &cluster.context.shared.registries;
@@ -119,6 +117,24 @@ async fn read_references(
                 .filter_map(|it| object.data.get(it).and_then(Value::as_object));
             observed.referenced.insert((kind, name), fields.flat_map(Clone::clone).collect());
         }
+    }
+    Ok(())
+}
+
+async fn read_image(
+    cluster: Cluster<'_>,
+    cache: &mut Cache,
+    observed: &mut Observed<'_>,
+) -> kube::Result<()> {
+    cache.retried.take_if(|(written, _)| *written != observed.written_digest());
+    observed.image = if observed.needs_image() {
+        Some(image(cluster, cache, &observed.written(), observed.is_retry).await?)
+    } else {
+        cache.retried.as_ref().map(|(_, image)| Ok(image.clone()))
+    };
+    if observed.is_retry {
+        let found = observed.image.clone().and_then(Result::ok);
+        cache.retried = found.map(|image| (observed.written_digest(), image));
     }
     Ok(())
 }

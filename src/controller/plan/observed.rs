@@ -117,6 +117,10 @@ impl<'a> Observed<'a> {
         self.installation.with_runtime(&self.server.spec)
     }
 
+    pub fn written_digest(&self) -> String {
+        workload_digest(&self.written())
+    }
+
     pub fn has_child(&self, kind: Kind, name: &str) -> bool {
         self.children.iter().any(|child| child.kind == kind && child.name == name)
     }
@@ -124,7 +128,7 @@ impl<'a> Observed<'a> {
     /// The stored content that the plans may read.
     pub fn revisions_needed(&self) -> Vec<(StoredKind, &'a str)> {
         let state = self.state;
-        let written = state.written_as(&workload_digest(&self.written())).map(|revision| revision.number);
+        let written = state.written_as(&self.written_digest()).map(|revision| revision.number);
         let numbers =
             state.in_use().map(|it| it.revision).chain(written).chain(self.server.spec.rollout.pin_revision);
         let workloads =
@@ -138,7 +142,7 @@ impl<'a> Observed<'a> {
 
     /// The spec's revision, if it has one whose workload is at hand.
     pub fn registered(&self) -> Option<u32> {
-        let revision = self.state.written_as(&workload_digest(&self.written()))?;
+        let revision = self.state.written_as(&self.written_digest())?;
         self.revisions.workload(&revision.workload).map(|_| revision.number)
     }
 
@@ -170,7 +174,7 @@ impl<'a> Observed<'a> {
         let named = self.installation.with_only_runtime(workload);
         let wanted = (workload_digest(&named), workload_digest(workload));
         let fresh = self.image.iter().flatten().map(|image| {
-            (workload_digest(&self.written()), workload_digest(&rollout::completed(self.written(), image)))
+            (self.written_digest(), workload_digest(&rollout::completed(self.written(), image)))
         });
         let stored = self.state.history.iter().map(|it| (it.written.clone(), it.workload.clone()));
         if fresh.chain(stored).any(|it| it == wanted) { named } else { workload.clone() }

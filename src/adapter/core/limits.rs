@@ -17,6 +17,7 @@ pub const CONNECTION_AGE: Duration = Duration::from_secs(30);
 /// How long a TLS handshake or a request's body may take to arrive.
 pub const RECEIVE_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a client may take none of a response before its connection is closed.
+#[cfg(target_os = "linux")]
 pub const STALLED_READER_MS: u32 = 60_000;
 /// When memory is short, messages up to this size go on after larger ones are refused.
 pub const SMALL_MESSAGE: usize = 64 << 10;

@@ -75,4 +75,12 @@ async fn what_is_unsigned_or_signed_by_another_key_never_starts_and_the_good_rev
         assert_eq!(server.until("Serving").await.history(), ["1 Passed", "2 Passed"]);
     })
     .await;
+
+    // With no edit, what a retry found starts once it is signed.
+    let tagged = namespace.server("tagged", &fields).await;
+    tagged.serving().await;
+    let third = push("latest", "three").await;
+    namespace.mcp(1, "retry tagged --watch").await.says("has no signature");
+    sign(&third, "own", "").await;
+    assert_eq!(tagged.until("Serving").await.history(), ["1 Passed", "2 Passed"]);
 }

@@ -690,7 +690,7 @@ spec:
                     format: int32
                     type: integer
                   targetCPUPercent:
-                    description: The use of CPU to aim for, as a percentage of the server container's request.
+                    description: The use of CPU to aim for, as a percentage of the server container's request, or of the adapter's if there is no other.
                     format: int32
                     nullable: true
                     type: integer
@@ -921,7 +921,7 @@ spec:
                         rule: self.matches('^[-A-Za-z0-9_]+$')
                       - message: "the adapter sets this header itself: remove it"
                         rule: "!self.matches('(?i)^(mcp-.*|host|accept|accept-encoding|content-.*|connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|last-event-id)$')"
-                      - message: "a caller's token never reaches the server: give the server its own in spec.http.headers"
+                      - message: "a caller's token never reaches the server: give the server its own in headers"
                         rule: "!self.matches('(?i)^(proxy-)?authorization$')"
                     maxItems: 32
                     type: array
@@ -3864,6 +3864,95 @@ spec:
                       type: object
                     type: array
                 type: object
+              remote:
+                description: A server that runs elsewhere, in place of image or package. The pod then has only the adapter.
+                nullable: true
+                properties:
+                  ca:
+                    description: The PEM certificates to trust for the server, in place of the public ones.
+                    maxLength: 32768
+                    type: string
+                    x-kubernetes-validations:
+                    - message: paste the certificate itself, in PEM
+                      rule: self == '' || self.contains('-----BEGIN CERTIFICATE-----')
+                  forwardHeaders:
+                    description: Callers' headers to pass to the server. MCP's own and trace context always pass; no other does.
+                    items:
+                      description: A header's name.
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a header's name in letters, digits, dashes and underscores, such as X-Tenant
+                        rule: self.matches('^[-A-Za-z0-9_]+$')
+                      - message: "the adapter sets this header itself: remove it"
+                        rule: "!self.matches('(?i)^(mcp-.*|host|accept|accept-encoding|content-.*|connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|last-event-id)$')"
+                      - message: "a caller's token never reaches the server: give the server its own in headers"
+                        rule: "!self.matches('(?i)^(proxy-)?authorization$')"
+                    maxItems: 32
+                    type: array
+                  headers:
+                    description: Headers added to every request to the server, such as its credential.
+                    items:
+                      description: One header, with its value or where to find it.
+                      properties:
+                        name:
+                          description: The header's name.
+                          maxLength: 128
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a header's name in letters, digits, dashes and underscores, such as X-Tenant
+                            rule: self.matches('^[-A-Za-z0-9_]+$')
+                          - message: "the adapter sets this header itself: remove it"
+                            rule: "!self.matches('(?i)^(mcp-.*|host|accept|accept-encoding|content-.*|connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|last-event-id)$')"
+                        value:
+                          description: The header's value. For a credential, use valueFrom.
+                          maxLength: 2048
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write the value on one line
+                            rule: "!self.matches('[[:cntrl:]]')"
+                        valueFrom:
+                          description: Where to read the value.
+                          nullable: true
+                          properties:
+                            secretKeyRef:
+                              description: A key of a Secret in this namespace that holds the whole value, with any scheme such as Bearer.
+                              properties:
+                                key:
+                                  description: The key within the Secret.
+                                  type: string
+                                name:
+                                  description: The Secret's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                          required:
+                          - secretKeyRef
+                          type: object
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give the header either value or valueFrom
+                        rule: has(self.value) != has(self.valueFrom)
+                    maxItems: 32
+                    type: array
+                  sendCaller:
+                    description: Tells the server who is calling, in _meta. By default it learns nothing of callers.
+                    type: boolean
+                  url:
+                    description: The server's Streamable HTTP endpoint. The chart's remotes say which hosts may be named.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a URL with no user and no fragment, such as https://mcp.example.com/mcp, and put a credential in spec.remote.headers
+                      rule: self.matches(r'^https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?([/?][-A-Za-z0-9._~!$&()*+,;=:@%/?]*)?$')
+                required:
+                - url
+                type: object
               replicas:
                 default: 1
                 description: How many pods serve. Any of them can answer any request.
@@ -3914,7 +4003,7 @@ spec:
                 description: What a new revision must pass. One that fails is rolled back, and the spec is left as it is.
                 properties:
                   approvedTools:
-                    description: The digest of one set of tools that passes whatever toolChanges says. Status gives it.
+                    description: The digest of one set of tools that passes whatever toolChanges and toolDrift say. Status gives it.
                     maxLength: 128
                     nullable: true
                     type: string
@@ -3992,6 +4081,12 @@ spec:
                     - Report
                     - Compatible
                     - Frozen
+                    type: string
+                  toolDrift:
+                    description: What becomes of a tool that changes or appears with no rollout. Report, the default, warns. Hide keeps it out of lists and refuses its calls, until approvedTools accepts it.
+                    enum:
+                    - Report
+                    - Hide
                     type: string
                 type: object
               secrets:
@@ -5215,8 +5310,12 @@ spec:
                 type: string
             type: object
             x-kubernetes-validations:
-            - message: set spec.image to the server's container image, with no spaces, such as registry.example.com/inventory:1.4.0, or else spec.package
-              rule: "has(self.image) ? self.image.matches('^[^[:space:]]+$') : has(self.__package__)"
+            - message: set spec.image to the server's container image, with no spaces, such as registry.example.com/inventory:1.4.0, or else spec.package or spec.remote
+              rule: "has(self.image) ? self.image.matches('^[^[:space:]]+$') : has(self.__package__) || has(self.remote)"
+            - message: "a remote server has no container here: keep spec.remote alone, and remove image, package, stdio, http and the container's fields"
+              rule: "!has(self.remote) || !(has(self.image) || has(self.__package__) || has(self.stdio) || has(self.http) || has(self.imagePullPolicy) || has(self.command) || has(self.args) || has(self.workingDir) || has(self.env) || has(self.envFrom) || has(self.resources) || has(self.volumeMounts) || has(self.secrets) || (has(self.pod) && (has(self.pod.containerSecurityContext) || has(self.pod.mountServiceAccountToken))))"
+            - message: "a remote server must speak Streamable HTTP: use its URL for that, and remove spec.transport"
+              rule: "!has(self.remote) || self.transport != 'sse'"
             - message: "spec.http is for a server that listens on a port: set transport: streamable-http, or remove spec.http"
               rule: self.transport != 'stdio' || !has(self.http)
             - message: "spec.stdio is for a server that speaks stdio: set transport: stdio, or remove spec.stdio"
@@ -5224,7 +5323,7 @@ spec:
             - message: "an issuer may sign for anyone, so oidc needs spec.access, such as [{scopes: [mcp.use], tools: ['*']}]"
               rule: has(self.access) || !has(self.auth) || !has(self.auth.oidc)
             - message: "targetCPUPercent is a share of the server's request: set spec.resources.requests.cpu, such as 100m"
-              rule: "!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || (has(self.resources) && ((has(self.resources.requests) && 'cpu' in self.resources.requests) || (has(self.resources.limits) && 'cpu' in self.resources.limits)))"
+              rule: "!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || has(self.remote) || (has(self.resources) && ((has(self.resources.requests) && 'cpu' in self.resources.requests) || (has(self.resources.limits) && 'cpu' in self.resources.limits)))"
           status:
             default:
               observedGeneration: -1
@@ -5391,6 +5490,10 @@ spec:
                       description: Why it failed.
                       nullable: true
                       type: string
+                    remote:
+                      description: The URL of a remote server, without its query.
+                      nullable: true
+                      type: string
                     takenBack:
                       description: Whether someone went back from it to an earlier revision.
                       type: boolean
@@ -5528,6 +5631,11 @@ spec:
                     default: ""
                     description: Covers every tool's name, description, schemas and annotations.
                     type: string
+                  hidden:
+                    description: The first 256 of those that spec.rollout.toolDrift hides until they are approved.
+                    items:
+                      type: string
+                    type: array
                   names:
                     description: The first 256 names, in alphabetical order.
                     items:

@@ -137,6 +137,36 @@ fn a_credential_becomes_a_reference_and_stderr_says_how_to_make_it() {
 }
 
 #[test]
+fn every_way_to_name_a_url_gives_the_same_remote_server() {
+    const URL: &str = "https://mcp.b.test/mcp?toolsets=issues";
+    let headers = json!({"Authorization": format!("Bearer {SECRET}"), "X-Region": "eu"});
+    let listed = json!([{"name": "Authorization", "isSecret": true, "isRequired": true}, {"name": "X-Region", "value": "eu"}, {"name": "X-Optional"}]);
+    for file in [
+        json!({"mcpServers": {"a": {"type": "http", "url": URL, "headers": headers}}}),
+        json!({"mcpServers": {"a": {"serverUrl": URL, "headers": headers}}}),
+        json!({"mcp_servers": {"a": {"url": URL, "bearer_token_env_var": "T", "http_headers": {"X-Region": "eu"}}}}),
+        json!({"name": "b.test/a", "remotes": [{"type": "sse", "url": "https://b.test/sse"}, {"type": "streamable-http", "url": URL, "headers": listed}]}),
+        running(&format!(
+            "npx|-y|mcp-remote@latest|{URL}|--header|Authorization: Bearer {SECRET}|--header|X-Region:eu"
+        )),
+    ] {
+        let (code, spec, stderr) = spec(file.clone(), &[]);
+        let secret = json!({"secretKeyRef": {"name": "a-credentials", "key": "Authorization"}});
+        let headers =
+            json!([{"name": "Authorization", "valueFrom": secret}, {"name": "X-Region", "value": "eu"}]);
+        assert_eq!(
+            (code, spec),
+            (0, json!({"remote": {"url": URL, "headers": headers}})),
+            "{file}: {stderr}"
+        );
+        assert!(
+            stderr.contains("create secret generic a-credentials --from-literal=Authorization=VALUE"),
+            "{stderr}"
+        );
+    }
+}
+
+#[test]
 fn what_cannot_be_carried_over_is_named_with_what_to_do() {
     for (file, is_printed, advice) in [
         (running("npx|-y|b"), false, r#"--pin "b@$(npm view b version)""#),
@@ -146,8 +176,13 @@ fn what_cannot_be_carried_over_is_named_with_what_to_do() {
         (running("uvx|--from|git+https://u:hunter2@b.test/c|c"), false, "Publish it"),
         (running("sh|-c|cd /a && KEY=hunter2 npx b@1.0.0"), false, "shell script"),
         (running("bash|-c|npx b@1.0.0 2>/dev/null"), false, "shell script"),
-        (running("npx|mcp-remote|https://b.test/?key=hunter2"), false, "remote URL"),
-        (json!({"servers": {"a": {"url": "https://b.test/hunter2"}}}), false, "remote URL"),
+        (running("npx|mcp-remote|https://b.test/?key=hunter2"), false, "may hold a credential"),
+        (json!({"servers": {"a": {"url": "https://b.test/hunter2"}}}), false, "may hold a credential"),
+        (json!({"a": {"url": "https://u:hunter2@b.test/mcp"}}), false, "may hold a credential"),
+        (json!({"a": {"url": "https://${input:host}/mcp"}}), false, "with no variable"),
+        (json!({"a": {"url": "http://localhost:3000/mcp"}}), false, "points at this machine"),
+        (json!({"a": {"url": "https://b.test/events", "type": "sse"}}), false, "HTTP+SSE"),
+        (json!({"a": {"url": "https://b.test/v1/sse"}}), true, "ends in /sse"),
         (running("npx|b@1.0.0|/Users/a/Desktop"), true, "argument 1 is a local path"),
         (running("npx|--registry=https://u:hunter2@b.test|b@1.0.0"), true, "another index"),
         (running("docker|run|-v|/a:/b|b:1"), true, "-v mounts a local path"),

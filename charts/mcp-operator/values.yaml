@@ -54,6 +54,13 @@ approval:
   # Such as ["npm:@example/*", "pypi:mcp-server-time", "pypi:mcp<2"]. Default: any, or none with imageKeys.
   packages: null
 
+# Where a server with spec.remote may be. A change applies to running pods at once.
+remotes:
+  # Hosts, in which * stands for any text. Empty: none.
+  allowed: ["*"]
+  # Hosts or CIDRs that may be private or have no TLS, such as [mock.shop.svc, 10.20.0.0/16].
+  internal: []
+
 # The NetworkPolicy of each server.
 networkPolicy:
   # If false, only servers that set spec.network get one.

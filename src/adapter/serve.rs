@@ -8,13 +8,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Args};
+use reqwest::Url;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::backend::Backend;
 use super::core::drain::Drain;
+use super::core::live_policy::LivePolicy;
 use super::frontend::{Adapter, Certificate, Endpoint, LiveSettings, Peers, Settings};
-use super::transport::{HttpServer, Transport};
+use super::transport::{Dialer, HttpServer, Transport};
 use crate::api::manifest;
 use crate::contract::{Credentials, Keys, MEMORY_VARIABLE, Policy, WORKLOAD_VARIABLE, Workload};
 use crate::launcher::{Launcher, LocalLauncher};
@@ -23,7 +25,7 @@ use crate::net::bind;
 const IN_A_POD: &str = "Set by the operator in a pod";
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("server").required(true).args(["upstream", "command", "launcher"])))]
+#[command(group(ArgGroup::new("server").args(["upstream", "command", "launcher"])))]
 pub struct Serve {
     /// An MCPServer manifest to take the policy and settings from. Without one, anyone on this machine may call
     #[arg(long, conflicts_with = "mounted")]
@@ -31,9 +33,9 @@ pub struct Serve {
     /// The address to serve on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
-    /// The URL of an HTTP server
+    /// The URL of an HTTP server, if the manifest names no remote one
     #[arg(long, value_name = "URL")]
-    upstream: Option<http::Uri>,
+    upstream: Option<Url>,
     /// That server has only the HTTP+SSE transport of 2024
     #[arg(long, requires = "upstream")]
     sse: bool,
@@ -81,23 +83,16 @@ pub struct Serve {
 
 pub async fn serve(options: Serve) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let (settings, workload) = configuration(&options)?;
+    let (settings, mut workload) = configuration(&options)?;
+    workload.sse |= options.sse;
     let certificate = options.tls.clone().map(Certificate::follow).transpose()?;
     let clients = bind(options.listen).await?;
     let local = (!options.command.is_empty())
         .then(|| LocalLauncher::start(&options.command, &workload.private_folders()))
         .transpose()?;
-    let transport = match (options.upstream, options.launcher.or(local.as_ref().map(LocalLauncher::socket))) {
-        (Some(url), _) => {
-            Transport::Http(Arc::new(HttpServer::new(url, &workload.http, workload.sse || options.sse)?))
-        }
-        (None, socket) => {
-            // The one beyond the callers' is the adapter's own.
-            let most = workload.stdio.max_processes as usize + 1;
-            Transport::Stdio(Arc::new(Launcher::new(socket.context("no server was named")?, most)))
-        }
-    };
-    let backend = Backend::new(transport, &workload, settings.live_limits.clone());
+    let socket = options.launcher.clone().or(local.as_ref().map(LocalLauncher::socket));
+    let transport = transport(&options, socket, &workload, &settings.live_policy)?;
+    let backend = Backend::new(transport, &workload, settings.live_policy.clone(), options.revision);
     let own_address =
         options.pod_ip.zip(options.peer_listen).map(|(ip, listen)| SocketAddr::new(ip, listen.port()));
     let (peers, drain) =
@@ -137,6 +132,31 @@ pub async fn serve(options: Serve) -> Result<()> {
         local.stop().await;
     }
     Ok(())
+}
+
+/// `socket` is that of a stdio server's launcher.
+fn transport(
+    options: &Serve,
+    socket: Option<PathBuf>,
+    workload: &Workload,
+    policy: &LivePolicy,
+) -> Result<Transport> {
+    if let Some(socket) = socket {
+        // The one beyond the callers' is the adapter's own.
+        let most = workload.stdio.max_processes as usize + 1;
+        return Ok(Transport::Stdio(Arc::new(Launcher::new(socket, most))));
+    }
+    let url = match (&options.upstream, &workload.remote) {
+        (Some(url), _) => url.clone(),
+        (None, Some(remote)) => remote.url.parse().context("cannot read spec.remote.url")?,
+        (None, None) => bail!("name the server: give its command after --, or its URL with --upstream"),
+    };
+    let dialer = match &workload.remote {
+        Some(remote) => Dialer::remote(&url, &remote.ca, options.mounted.is_some().then(|| policy.clone()))?,
+        None if url.scheme() == "https" => Dialer::remote(&url, "", None)?,
+        None => Dialer::local(&url)?,
+    };
+    Ok(Transport::Http(Arc::new(HttpServer::new(&url, dialer, workload)?)))
 }
 
 fn configuration(options: &Serve) -> Result<(LiveSettings, Workload)> {

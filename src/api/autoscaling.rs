@@ -23,7 +23,7 @@ pub struct Autoscaling {
     /// The most replicas.
     pub max_replicas: i32,
 
-    /// The use of CPU to aim for, as a percentage of the server container's request.
+    /// The use of CPU to aim for, as a percentage of the server container's request, or of the adapter's if there is no other.
     #[serde(rename = "targetCPUPercent", skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = rule("self >= 1", "write a percentage of 1 or more"))]
     pub target_cpu_percent: Option<i32>,

@@ -102,6 +102,6 @@ pub struct SecretKey {
 #[schemars(extend("maxLength" = 128, "x-kubernetes-validations" = [
     rule(HEADER_NAME, HEADER_NAME_HELP),
     rule(NOT_THE_ADAPTERS, NOT_THE_ADAPTERS_HELP),
-    rule("!self.matches('(?i)^(proxy-)?authorization$')", "a caller's token never reaches the server: give the server its own in spec.http.headers"),
+    rule("!self.matches('(?i)^(proxy-)?authorization$')", "a caller's token never reaches the server: give the server its own in headers"),
 ]))]
 pub struct ForwardedHeader(pub String);

@@ -17,6 +17,7 @@ mod policy;
 pub mod quantity;
 mod reach;
 mod reading;
+mod remote;
 mod rollout;
 mod rollout_state;
 mod secrets;
@@ -32,7 +33,8 @@ pub use package::{Package, Requirement};
 pub use policy::{LegacyClients, Limits, PerReplica};
 pub use reach::{Expose, Ingress, ParentRef};
 pub use reading::Reading;
-pub use rollout::{Check, Rollout, Strategy, ToolChanges};
+pub use remote::Remote;
+pub use rollout::{Check, Rollout, Strategy, ToolChanges, ToolDrift};
 pub use rollout_state::{
     Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState, ToolBaseline,
 };

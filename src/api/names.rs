@@ -32,6 +32,11 @@ pub fn rollout(server: &MCPServer) -> String {
     format!("{}-mcp-rollout", server.name_any())
 }
 
+/// The ConfigMap with the tools' definitions, as the server lists them now.
+pub fn catalogue(server: &MCPServer) -> String {
+    format!("{}-mcp-catalogue", server.name_any())
+}
+
 pub fn keys(server: &MCPServer) -> String {
     format!("{}-mcp-keys", server.name_any())
 }

@@ -26,10 +26,13 @@ impl Reading {
         let (read, flaw) = match skew::read(spec) {
             Ok(read) => (read, None),
             Err(_) => {
-                let policy: Value = POLICY_FIELDS
+                let mut policy: Value = POLICY_FIELDS
                     .iter()
                     .filter_map(|field| Some((*field, spec.get(field)?.clone())))
                     .collect();
+                if spec["rollout"].get("toolDrift").is_some_and(|drift| drift != "Report") {
+                    policy["rollout"] = json!({"toolDrift": "Hide"});
+                }
                 let error = serde_path_to_error::deserialize::<_, MCPServerSpec>(spec).err();
                 let read = skew::read(&policy).or_else(|_| skew::read(&json!({"disabled": true})))?;
                 (read, error.map(|error| format!("Correct spec.{error}")))

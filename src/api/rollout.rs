@@ -38,7 +38,11 @@ pub struct Rollout {
     #[serde(default)]
     pub tool_changes: ToolChanges,
 
-    /// The digest of one set of tools that passes whatever toolChanges says. Status gives it.
+    /// What becomes of a tool that changes or appears with no rollout. Report, the default, warns. Hide
+    /// keeps it out of lists and refuses its calls, until approvedTools accepts it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tool_drift: ToolDrift,
+    /// The digest of one set of tools that passes whatever toolChanges and toolDrift say. Status gives it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
     #[x_kube(validation = rule("self.matches('^sha256:[0-9a-f]{64}$')", "copy the whole digest from the status, with its sha256: prefix"))]
@@ -71,6 +75,7 @@ impl Default for Rollout {
             max_error_percent: default_max_error_percent(),
             checks: Vec::new(),
             tool_changes: ToolChanges::default(),
+            tool_drift: ToolDrift::default(),
             approved_tools: None,
             pin_revision: None,
         }
@@ -90,6 +95,13 @@ pub enum ToolChanges {
     Report,
     Compatible,
     Frozen,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
+pub enum ToolDrift {
+    #[default]
+    Report,
+    Hide,
 }
 
 /// One tool call that must succeed.

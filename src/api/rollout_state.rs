@@ -129,6 +129,9 @@ pub struct Revision {
     /// The server's package.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub package: Option<String>,
+    /// The URL of a remote server, without its query.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote: Option<String>,
     /// The digest of its tools.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<String>,
@@ -147,6 +150,13 @@ pub struct Revision {
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+}
+
+impl Revision {
+    /// Its package, its URL or its image.
+    pub fn source(&self) -> &str {
+        self.package.as_ref().or(self.remote.as_ref()).unwrap_or(&self.image)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]

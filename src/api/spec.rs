@@ -13,7 +13,7 @@ use super::pod::PodOptions;
 use super::policy::{Audit, LegacyClients, Limits, OriginPattern};
 use super::reach::{Expose, Network, Tls};
 use super::secrets::SecretUse;
-use super::{Autoscaling, Http, MCPServerStatus, Package, Rollout, Span, Stdio, is_default, rule};
+use super::{Autoscaling, Http, MCPServerStatus, Package, Remote, Rollout, Span, Stdio, is_default, rule};
 
 /// What to run, and who may reach it.
 #[derive(Clone, Debug, CustomResource, KubeSchema, Deserialize, Serialize)]
@@ -42,8 +42,19 @@ use super::{Autoscaling, Http, MCPServerStatus, Package, Rollout, Span, Stdio, i
 )]
 #[x_kube(
     validation = rule(
-        "has(self.image) ? self.image.matches('^[^[:space:]]+$') : has(self.__package__)",
-        "set spec.image to the server's container image, with no spaces, such as registry.example.com/inventory:1.4.0, or else spec.package"
+        "has(self.image) ? self.image.matches('^[^[:space:]]+$') : has(self.__package__) || has(self.remote)",
+        "set spec.image to the server's container image, with no spaces, such as registry.example.com/inventory:1.4.0, or else spec.package or spec.remote"
+    ),
+    validation = rule(
+        "!has(self.remote) || !(has(self.image) || has(self.__package__) || has(self.stdio) || has(self.http) \
+         || has(self.imagePullPolicy) || has(self.command) || has(self.args) || has(self.workingDir) || has(self.env) \
+         || has(self.envFrom) || has(self.resources) || has(self.volumeMounts) || has(self.secrets) \
+         || (has(self.pod) && (has(self.pod.containerSecurityContext) || has(self.pod.mountServiceAccountToken))))",
+        "a remote server has no container here: keep spec.remote alone, and remove image, package, stdio, http and the container's fields"
+    ),
+    validation = rule(
+        "!has(self.remote) || self.transport != 'sse'",
+        "a remote server must speak Streamable HTTP: use its URL for that, and remove spec.transport"
     ),
     validation = rule(
         "self.transport != 'stdio' || !has(self.http)",
@@ -58,7 +69,7 @@ use super::{Autoscaling, Http, MCPServerStatus, Package, Rollout, Span, Stdio, i
         "an issuer may sign for anyone, so oidc needs spec.access, such as [{scopes: [mcp.use], tools: ['*']}]"
     ),
     validation = rule(
-        "!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || (has(self.resources) \
+        "!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || has(self.remote) || (has(self.resources) \
          && ((has(self.resources.requests) && 'cpu' in self.resources.requests) || (has(self.resources.limits) && 'cpu' in self.resources.limits)))",
         "targetCPUPercent is a share of the server's request: set spec.resources.requests.cpu, such as 100m"
     )
@@ -74,6 +85,9 @@ pub struct MCPServerSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub package: Option<Package>,
 
+    /// A server that runs elsewhere, in place of image or package. The pod then has only the adapter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote: Option<Remote>,
     /// When to pull the image: Always, IfNotPresent or Never, as on a container.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image_pull_policy: Option<PullPolicy>,
@@ -237,6 +251,9 @@ impl MCPServerSpec {
     /// `http`, with its defaults. That of the path depends on the transport, so the CRD cannot give it.
     pub fn http(&self) -> Http {
         let mut http = self.http.clone().unwrap_or_default();
+        if let Some(remote) = &self.remote {
+            (http.headers, http.forward_headers) = (remote.headers.clone(), remote.forward_headers.clone());
+        }
         if http.path.is_empty() {
             http.path = if self.transport == Transport::Sse { "/sse" } else { "/mcp" }.into();
         }
@@ -245,7 +262,16 @@ impl MCPServerSpec {
 
     /// The launcher takes the place of a stdio server's entrypoint, so it must be told what that is.
     pub fn needs_entrypoint(&self) -> bool {
-        self.transport == Transport::Stdio && self.command.is_empty() && self.package.is_none()
+        self.is_stdio() && self.command.is_empty() && self.package.is_none()
+    }
+
+    /// Whether the pod has a server's container beside the adapter's.
+    pub fn has_container(&self) -> bool {
+        self.remote.is_none()
+    }
+
+    pub fn is_stdio(&self) -> bool {
+        self.has_container() && self.transport == Transport::Stdio
     }
 
     pub fn active_autoscaling(&self) -> Option<&Autoscaling> {

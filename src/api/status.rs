@@ -116,4 +116,7 @@ pub struct ToolSummary {
     pub digest: String,
     /// The first 256 names, in alphabetical order.
     pub names: Vec<String>,
+    /// The first 256 of those that spec.rollout.toolDrift hides until they are approved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<String>,
 }

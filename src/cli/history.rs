@@ -31,7 +31,7 @@ pub async fn run(kube: &Flags, Options { name, output }: Options) -> Result<Verd
             Vec::from_iter(roles).join(", "),
             format!("{:?}", it.outcome),
             it.reason.clone().or(it.taken_back.then(|| "TakenBack".into())).unwrap_or_default(),
-            it.package.clone().or(image).unwrap_or(it.image.clone()),
+            image.filter(|_| it.package.is_none()).unwrap_or(it.source().into()),
             format!("{:.80}", it.tool_changes.as_deref().unwrap_or_default().trim_start_matches("Changes: ")),
         ]
     };

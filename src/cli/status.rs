@@ -169,6 +169,10 @@ fn next_steps(server: &MCPServer) -> Vec<String> {
             status.holds(STALLED),
             format!("Change what the message names: kubectl edit mcpsrv {name} -n {namespace}"),
         ),
+        (
+            status.tools.iter().any(|it| !it.hidden.is_empty()),
+            format!("See what is hidden: {} --drift", mcp("diff")),
+        ),
         (status.holds(ROLLED_BACK), format!("If the cause lay outside the spec: {}", mcp("retry"))),
         (verdict(server) == Verdict::NotYet, format!("Follow it: {} --watch", mcp("status"))),
         (
@@ -226,7 +230,7 @@ fn for_people(server: &MCPServer, Summary { status, pods, faults, next, .. }: &S
         (&status.rollout, if verdict(server) == Verdict::Yes { "Ready" } else { "Not ready" });
     let revision = |number| {
         let revision = state.revision(number)?;
-        Some(format!("{number}, {}", revision.package.as_ref().unwrap_or(&revision.image)))
+        Some(format!("{number}, {}", revision.source()))
     };
     let facts = [
         ("Health:", Some(format!("{ready}. {}", headline(server)))),
@@ -237,6 +241,7 @@ fn for_people(server: &MCPServer, Summary { status, pods, faults, next, .. }: &S
             status.server.as_ref().map(|it| format!("{} {} ({})", it.name, it.version, it.eras.join(", "))),
         ),
         ("Tools:", status.tools.as_ref().map(|tools| tools.count.to_string())),
+        ("Hidden:", status.tools.as_ref().map(|tools| tools.hidden.join(", ")).filter(|it| !it.is_empty())),
         ("URL:", status.url.clone()),
     ];
     let warnings = status.warnings.iter().map(|warning| ("Warning:", Some(warning.clone())));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use aws_lc_rs::hmac;
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -46,7 +46,7 @@ pub enum KeyPurpose {
 }
 
 /// The entries of a key Secret, which are also the files of its mount.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Keys(pub BTreeMap<String, Vec<u8>>);
 
 impl Keys {
@@ -155,6 +155,10 @@ fn peer_client(tls: ClientConfig) -> Result<PeerClient> {
         .build(https.enable_http1().wrap_connector(tcp)))
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the adapter's answer is too large")]
+pub struct TooLarge;
+
 impl PeerTls {
     /// Asks an adapter's peer port for a JSON value of at most `limit` bytes.
     pub async fn ask<T: DeserializeOwned>(&self, address: SocketAddr, path: &str, limit: usize) -> Result<T> {
@@ -174,8 +178,9 @@ impl PeerTls {
             .request(http::Request::post(format!("https://{address}{path}")).body(Full::new(body))?)
             .await?;
         anyhow::ensure!(response.status().is_success(), "the adapter answered {}", response.status());
-        let body =
-            Limited::new(response.into_body(), limit).collect().await.map_err(anyhow::Error::from_boxed)?;
+        let body = Limited::new(response.into_body(), limit).collect().await.map_err(|error| {
+            if error.is::<LengthLimitError>() { TooLarge.into() } else { anyhow::Error::from_boxed(error) }
+        })?;
         Ok(serde_json::from_slice(&body.to_bytes())?)
     }
 }

@@ -1,18 +1,22 @@
 //! Where the controller and the adapter meet: the configuration that one writes, the report that
 //! the other serves, and the keys with which they know each other.
 
+mod catalogue;
 mod keys;
 mod policy;
+mod remotes;
 mod report;
 mod tools;
 mod workload;
 
-pub use keys::{KeyPurpose, Keys, PeerTls, Signer};
+pub use catalogue::{CATALOGUE_FILE, Catalogue, MAX_CATALOGUE};
+pub use keys::{KeyPurpose, Keys, PeerTls, Signer, TooLarge};
 pub use policy::{
     Accounts, ApiKey, Authentication, Credentials, FEATURES, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES,
 };
+pub use remotes::{NotAllowed, Place, Remotes};
 pub use report::{CallCounts, CallStats, CheckResults, Fault, Listener, Report, Usage};
-pub use tools::{Tool, ToolChange, Toolset};
+pub use tools::{Approved, Tool, ToolChange, Toolset};
 pub use workload::Workload;
 
 /// The adapter's port for MCP clients.
@@ -37,6 +41,8 @@ pub const REPORT_PATH: &str = "/report";
 pub const SIBLINGS_TRIED: usize = 4;
 /// Answers with the text of the package's lock, as a JSON string.
 pub const LOCK_PATH: &str = "/lock";
+/// Answers with the [`Catalogue`].
+pub const CATALOGUE_PATH: &str = "/catalogue";
 /// Takes a rollout's checks, and answers with [`CheckResults`].
 pub const EXAMINE_PATH: &str = "/examine";
 /// How long all the checks of one examination may take.

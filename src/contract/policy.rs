@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{AccessRule, Expose, Limits, MCPServer, PerReplica, Provider, is_default};
+use super::{Approved, Remotes};
+use crate::api::{AccessRule, Expose, Limits, MCPServer, PerReplica, Provider, ToolDrift, is_default};
 use crate::skew;
 
 /// The fields that every adapter knows. The first adapters refuse all requests under any other.
@@ -25,7 +26,8 @@ pub const FIRST_FIELDS: [&str; 13] = [
     "publicPath",
 ];
 /// The later fields that this release knows. An adapter reports them, and the operator waits for that.
-pub const FEATURES: [&str; 1] = [REQUIRES];
+pub const FEATURES: [&str; 3] = [REQUIRES, "remotes", APPROVED_TOOLS];
+const APPROVED_TOOLS: &str = "approvedTools";
 pub const REQUIRES: &str = "requires";
 /// The fields in which anything unknown may be a restriction.
 pub const GUARDED_FIELDS: [&str; 2] = ["auth", "access"];
@@ -58,6 +60,12 @@ pub struct Policy {
     /// Served as well as `/mcp`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub public_path: Option<String>,
+    /// Where a remote server may be. With none, nowhere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remotes: Option<Remotes>,
+    /// By revision, under `toolDrift: Hide`. A revision that is not here has no tool approved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved_tools: Option<BTreeMap<String, Approved>>,
     /// The fields that an adapter must know, or else refuse all requests.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requires: Vec<String>,
@@ -147,7 +155,10 @@ impl Policy {
 
     pub fn of(server: &MCPServer, credentials: Credentials) -> Self {
         let spec = &server.spec;
+        let hides = spec.rollout.tool_drift == ToolDrift::Hide;
         Self {
+            approved_tools: hides.then(BTreeMap::new),
+            requires: Vec::from_iter(hides.then(|| APPROVED_TOOLS.into())),
             auth: Authentication::of(server, credentials),
             access: spec.access.clone(),
             disabled_tools: spec.disabled_tools.clone(),
@@ -235,6 +246,8 @@ mod tests {
             disabled: true,
             audit_arguments: names(),
             public_path: text(),
+            remotes: Some(Remotes::default()),
+            approved_tools: Some(BTreeMap::new()),
             requires: names(),
         };
         assert_eq!(

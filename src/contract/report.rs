@@ -8,7 +8,7 @@ use std::ops::Add;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Toolset;
+use super::{NotAllowed, Toolset};
 use crate::api::{ServerSummary, ToolSummary, is_default};
 use crate::skew;
 
@@ -19,6 +19,9 @@ pub struct Report {
     pub policy: Option<String>,
     /// Why the server does not answer; none while it does, or is still starting.
     pub fault: Option<Fault>,
+    /// Whether the pod stays ready in spite of that, as it does in front of a remote server.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outage: bool,
     /// Why the audit log cannot be written, for which every request is refused.
     pub audit_fault: Option<String>,
     pub server: Option<ServerSummary>,
@@ -164,10 +167,32 @@ pub enum Fault {
     SessionEnded,
     #[error("was stopped by the adapter")]
     Stopped,
+    #[error("is not allowed here, because {0}")]
+    NotAllowed(NotAllowed),
+    #[error("has a name that DNS does not know")]
+    NoAddress,
+    #[error("gave no secure connection: {0}")]
+    Certificate(String),
+    #[error("answered with a redirect, which is never followed")]
+    Redirects,
     /// One that a later release has, as it was sent.
     #[error("has the fault {:.200}", .0.to_string())]
     #[serde(untagged)]
     Unknown(Value),
+}
+
+impl Fault {
+    /// Whether no request gets as far as the server, so that none can have run.
+    pub fn is_out_of_reach(&self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable
+                | Self::NotAllowed(_)
+                | Self::NoAddress
+                | Self::Certificate(_)
+                | Self::Redirects
+        )
+    }
 }
 
 #[cfg(test)]

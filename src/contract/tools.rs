@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{digest, full_digest};
+use crate::protocol::json::Json;
 
 /// How deep, and at how many places, a schema is followed. A change beyond that still changes its digest.
 const MAX_DEPTH: usize = 8;
@@ -23,6 +24,8 @@ pub struct Tool {
     outputs: Fields,
 }
 
+/// Those of an entry that its digests cover.
+const MEMBERS: [&str; 6] = ["name", "title", "description", "inputSchema", "outputSchema", "annotations"];
 const PART_NAMES: [&str; 4] = ["description", "input schema", "output schema", "annotations"];
 
 /// By path, such as `filter.tags[]`.
@@ -34,6 +37,15 @@ struct Field {
     required: bool,
 }
 
+/// The tools that one revision may show, under `toolDrift: Hide`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Approved {
+    /// That of the whole [`Toolset`].
+    pub digest: String,
+    /// The [`Tool::pin`] of each.
+    pub pins: BTreeSet<String>,
+}
+
 /// One difference between two toolsets.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct ToolChange {
@@ -43,7 +55,16 @@ pub struct ToolChange {
 }
 
 impl Tool {
-    /// From an entry of `tools/list`.
+    /// The name and the definition in an entry of `tools/list`. One that is too large or too odd to be
+    /// parsed, or in which parsers would find different things, stands for its very bytes.
+    pub fn read(listed: &Json) -> Option<(String, Value)> {
+        let members = listed.object()?;
+        let parsed = members.ambiguous(&MEMBERS).is_none().then(|| listed.read()).flatten();
+        let as_bytes = || json!({"description": String::from_utf8_lossy(listed.as_bytes())});
+        Some((members.read("name")?, parsed.unwrap_or_else(as_bytes)))
+    }
+
+    /// From a definition.
     pub fn of(listed: &Value) -> Self {
         let (input, output) = (&listed["inputSchema"], &listed["outputSchema"]);
         let parts = [&json!([listed["title"], listed["description"]]), input, output, &listed["annotations"]];
@@ -52,6 +73,11 @@ impl Tool {
             arguments: fields(input),
             outputs: fields(output),
         }
+    }
+
+    /// Stands for a tool of this name with exactly this definition.
+    pub fn pin(&self, name: &str) -> String {
+        digest(json!([name, self.parts]).to_string().as_bytes())
     }
 
     /// Whether arguments of these types have all that it requires, and none of another type than it declares.
@@ -87,6 +113,10 @@ impl Tool {
 }
 
 impl Toolset {
+    pub fn approved(&self) -> Approved {
+        Approved { digest: self.digest(), pins: self.0.iter().map(|(name, tool)| tool.pin(name)).collect() }
+    }
+
     /// Covers the names and the parts, and nothing that a later adapter might derive differently.
     pub fn digest(&self) -> String {
         let parts: BTreeMap<_, _> = self.0.iter().map(|(name, tool)| (name, &tool.parts)).collect();

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::HOME;
-use crate::api::{Http, MCPServerSpec, Span, Stdio, StdioMode, Transport, is_default};
+use crate::api::{Http, MCPServerSpec, Remote, Span, Stdio, StdioMode, Transport, is_default};
 
 /// The folders in which a process keeps its files, by their variables.
 const FOLDERS: [(&str, &str); 2] = [("HOME", HOME), ("TMPDIR", "/tmp")];
@@ -19,6 +19,9 @@ pub struct Workload {
     /// Whether an HTTP server has only the HTTP+SSE transport of 2024.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sse: bool,
+    /// Its headers are in `http`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote: Option<Remote>,
     /// Those of the [`FOLDERS`] that the spec has set or mounted. Only the launcher needs to know.
     #[serde(skip)]
     own_folders: Vec<&'static str>,
@@ -31,6 +34,11 @@ impl Workload {
             stdio: spec.stdio.clone().unwrap_or_default(),
             http: spec.http(),
             sse: spec.transport == Transport::Sse,
+            remote: spec.remote.clone().map(|it| Remote {
+                headers: Vec::new(),
+                forward_headers: Vec::new(),
+                ..it
+            }),
             own_folders: FOLDERS
                 .into_iter()
                 .filter(|it| is_set_or_mounted(spec, *it))
@@ -63,6 +71,7 @@ impl Default for Workload {
             stdio: Stdio::default(),
             http: Http::default(),
             sse: false,
+            remote: None,
             own_folders: Vec::new(),
         }
     }

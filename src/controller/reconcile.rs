@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use super::context::{Cache, Cluster, Context};
 use super::plan::status::{self, POLL_UNDERWAY, Summary};
 use super::plan::{
-    self, Now, Observed, PolicyObserved, PolicyPlan, Problem, Results, RolloutOutcome, StepError,
+    self, Now, Observed, PolicyObserved, PolicyPlan, Problem, Remains, Results, RolloutOutcome, StepError,
 };
 use super::{execute, observe};
 use crate::api::{Reading, RolloutState};
@@ -58,8 +58,11 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
     // The workload round applies the state that is recorded already.
     let recorded = server.status.as_ref().map(|status| status.rollout.clone()).unwrap_or_default();
     let is_lost = !recorded.is_whole();
-    let state =
-        if is_lost { step(cache, async |_| recover(cluster).await).await? } else { Ok(recorded.clone()) };
+    let state = if is_lost {
+        step(cache, async |_| recover(cluster, &policy).await).await?
+    } else {
+        Ok(recorded.clone())
+    };
     let outcome = match (state.clone(), plan::problem::with_spec(&reading), keys) {
         (Err(problem), ..) => RolloutOutcome::stopped(recorded, problem),
         (Ok(state), Some(problem), _) => RolloutOutcome::stopped(state, problem),
@@ -89,6 +92,7 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
         policy: policy.digest,
         withheld: policy.withheld,
         policy_warnings: policy.warnings,
+        approved: policy.approved,
         references: cache.versions.clone(),
         outcome,
     };
@@ -142,8 +146,8 @@ async fn policy_round(
     Ok((PolicyPlan { problem: plan.problem.or(refusal), ..plan }, written.err(), Ok((keys, tls))))
 }
 
-async fn recover(cluster: Cluster<'_>) -> Result<RolloutState, StepError> {
-    let remains = observe::remains(cluster).await?;
+async fn recover(cluster: Cluster<'_>, policy: &PolicyPlan) -> Result<RolloutState, StepError> {
+    let remains = Remains { approved: policy.approved.clone(), ..observe::remains(cluster).await? };
     Ok(plan::recover(cluster.server, &cluster.context.shared.installation, &remains, &now().stored()))
 }
 

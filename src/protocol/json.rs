@@ -81,6 +81,12 @@ impl From<serde_json::Value> for Json {
     }
 }
 
+impl From<&RawValue> for Json {
+    fn from(value: &RawValue) -> Self {
+        Self(Bytes::copy_from_slice(value.get().as_bytes()))
+    }
+}
+
 impl From<&str> for Json {
     fn from(text: &str) -> Self {
         let mut written = Vec::with_capacity(text.len() + 2);
@@ -246,6 +252,11 @@ impl Object {
 
 pub(super) fn write_string(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("writing to memory cannot fail");
+}
+
+/// Whether some parser would take one name of a member for the other.
+pub fn is_alike(one: &str, other: &str) -> bool {
+    folded(one).eq(folded(other))
 }
 
 /// Go's decoder also folds `ſ` to `s` and the Kelvin sign to `k`, hence the round trip.

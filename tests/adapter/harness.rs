@@ -39,6 +39,7 @@ pub async fn until_gone(pid: &Value) {
 
 pub struct Setup {
     fixture_flags: String,
+    has_fixture: bool,
     spec: Option<String>,
     stdout: Option<PipeWriter>,
     pub command: Command,
@@ -55,6 +56,7 @@ impl Setup {
             .env("TMPDIR", folder.path());
         Self {
             fixture_flags: fixture_flags.replace("FOLDER", folder.path().to_str().unwrap()),
+            has_fixture: true,
             spec: None,
             stdout: None,
             command,
@@ -64,7 +66,12 @@ impl Setup {
 
     /// In front of a server of the test's own.
     pub fn upstream(url: &str) -> Self {
-        Self::new("").flag(&format!("--upstream={url}"))
+        Self::alone().flag(&format!("--upstream={url}"))
+    }
+
+    /// With no server but the one that later flags or its spec name.
+    pub fn alone() -> Self {
+        Self { has_fixture: false, ..Self::new("") }
     }
 
     /// Fields of an `MCPServer` spec, in YAML's flow style.
@@ -92,8 +99,8 @@ impl Setup {
         if let Some(fields) = &self.spec {
             let file = self.folder.path().join("server.yaml");
             let head = "apiVersion: mcp-operator.dev/v1alpha1\nkind: MCPServer\nmetadata: {name: test}";
-            std::fs::write(&file, format!("{head}\nspec: {{image: unused, command: [unused], {fields}}}"))
-                .unwrap();
+            let image = if fields.contains("remote:") { "" } else { "image: unused, command: [unused]," };
+            std::fs::write(&file, format!("{head}\nspec: {{{image} {fields}}}")).unwrap();
             self.command.arg("--file").arg(file);
         }
         let mut server = None;
@@ -102,7 +109,7 @@ impl Setup {
             let listening = log.line(|line| line["fixture"] == "listening").await;
             self.command.args(["--upstream", listening["detail"].as_str().unwrap()]);
             self.command.args(self.fixture_flags.contains("--sse").then_some("--sse"));
-        } else if !self.command.get_args().any(|flag| flag.to_string_lossy().starts_with("--upstream")) {
+        } else if self.has_fixture {
             self.command.arg("--").arg(fixture()).args(flags);
         }
         let program = Program::with_stdout(&mut self.command, self.stdout, &log);

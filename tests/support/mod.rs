@@ -8,6 +8,7 @@ pub mod metrics;
 pub mod otlp;
 pub mod process;
 pub mod program;
+pub mod tls;
 pub mod web;
 
 use std::time::{Duration, Instant};

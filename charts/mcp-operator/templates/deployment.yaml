@@ -81,6 +81,12 @@ spec:
             {{- with .Values.registries.plainHttp }}
             - {{ print "--plain-http-registries=" (join "," .) | quote }}
             {{- end }}
+            {{- if kindIs "slice" (.Values.remotes).allowed }}
+            - {{ print "--allowed-remotes=" (join "," .Values.remotes.allowed) | quote }}
+            {{- end }}
+            {{- with (.Values.remotes).internal }}
+            - {{ print "--internal-remotes=" (join "," .) | quote }}
+            {{- end }}
             {{- range $kind := list "npm" "pypi" }}
             {{- range $name, $value := index $.Values.packages $kind }}
             {{- if $value }}

@@ -23,13 +23,14 @@ use crate::adapter::core::caller::Caller;
 use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::lists::Digests;
-use crate::adapter::core::live_limits::LiveLimits;
+use crate::adapter::core::live_policy::LivePolicy;
 use crate::adapter::core::reply::{Outbox, Outcome};
 use crate::adapter::transport::Transport;
 use crate::api::Check;
-use crate::contract::{CallStats, CheckResults, Fault, Report, Workload};
+use crate::contract::{CallStats, Catalogue, CheckResults, Fault, Report, Workload};
 use crate::protocol::json::Json;
 use crate::protocol::message::Invocation;
+use crate::protocol::names::method;
 
 /// Which replica should serve a modern caller.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +47,8 @@ pub enum Health {
     Starting,
     Ready,
     Down(Fault),
+    /// A remote server is down, and this replica goes on taking requests in order to say so.
+    Outage,
 }
 
 pub struct Backend {
@@ -55,8 +58,8 @@ pub struct Backend {
 }
 
 impl Backend {
-    pub fn new(transport: Transport, workload: &Workload, limits: LiveLimits) -> Self {
-        let server = Server::new(transport, workload, limits);
+    pub fn new(transport: Transport, workload: &Workload, policy: LivePolicy, revision: Option<u32>) -> Self {
+        let server = Server::new(transport, workload, policy, revision);
         Self { server, parked: ParkedCalls::default(), questions: Questions::default() }
     }
 
@@ -78,7 +81,7 @@ impl Backend {
         request: Invocation,
         tokens: &'r RequestTokens,
     ) -> impl Future<Output = Outcome> {
-        bridge::modern_call(self.bridge(context, outbox), request, tokens)
+        bridge::modern_call(self.bridge(context, outbox, &request), request, tokens)
     }
 
     /// A modern client's `subscriptions/listen`.
@@ -137,6 +140,15 @@ impl Backend {
         checks::run_checks(&self.server, checks, audit).await
     }
 
+    /// How many tools wait for approval.
+    pub fn hidden_tools(&self) -> usize {
+        self.server.catalog.hidden().len()
+    }
+
+    pub fn catalogue(&self) -> Option<Catalogue> {
+        self.server.catalog.catalogue()
+    }
+
     pub fn stream_memory(&self) -> usize {
         self.server.transport().stream_memory()
     }
@@ -144,6 +156,8 @@ impl Backend {
     pub fn health(&self) -> Health {
         if self.server.is_ready() {
             Health::Ready
+        } else if self.server.stays_ready() {
+            Health::Outage
         } else {
             self.server.fault().map_or(Health::Starting, Health::Down)
         }
@@ -154,6 +168,7 @@ impl Backend {
         let (server, tools) = self.server.summary();
         Report {
             fault: self.server.fault(),
+            outage: self.health() == Health::Outage,
             server,
             tools,
             stats: CallStats { crashes: self.server.crashes.load(Ordering::Relaxed), ..CallStats::default() },
@@ -161,7 +176,20 @@ impl Backend {
         }
     }
 
-    fn bridge<'r>(&'r self, context: &'r CallContext<'r>, outbox: &'r Outbox) -> Bridge<'r> {
-        Bridge { context, outbox, server: &self.server, parked: &self.parked, questions: &self.questions }
+    fn bridge<'r>(
+        &'r self,
+        context: &'r CallContext<'r>,
+        outbox: &'r Outbox,
+        request: &Invocation,
+    ) -> Bridge<'r> {
+        let lists_tools = request.method == method::LIST_TOOLS;
+        Bridge {
+            context,
+            outbox,
+            server: &self.server,
+            parked: &self.parked,
+            questions: &self.questions,
+            lists_tools,
+        }
     }
 }

@@ -74,8 +74,9 @@ impl Backend {
         log_level: Option<usize>,
         request: Invocation,
     ) -> Outcome {
+        self.server.check_approval(&request).await?;
         let link = self.link(context, session).await?;
-        let client = LegacyClient { bridge: self.bridge(context, outbox), session, log_level };
+        let client = LegacyClient { bridge: self.bridge(context, outbox, &request), session, log_level };
         let again = (!session.pinned && link.can_lose_session()).then(|| request.clone());
         match (legacy_call(client, &link, request).await, again) {
             // The server refused the session before it read the request, so this is no replay.

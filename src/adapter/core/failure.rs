@@ -91,7 +91,7 @@ pub enum Failure {
     #[error(transparent)]
     Throttled(Box<Throttled>),
     #[error(
-        "The server answered HTTP {0} to a request with your own headers (spec.http.forwardHeaders): check their values"
+        "The server answered HTTP {0} to a request with your own headers (forwardHeaders): check their values"
     )]
     CredentialRefused(u16),
     #[error("The server takes no further session, and another caller has its last: try again later")]

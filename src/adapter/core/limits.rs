@@ -48,6 +48,14 @@ pub const HTTP_SESSION_IDLE: Duration = Duration::from_mins(10);
 /// Shorter than any common server keeps a connection, so none is reused just as it closes.
 pub const UPSTREAM_CONNECTION_IDLE: Duration = Duration::from_millis(1500);
 
+/// The same for a remote server, to which a new connection costs far more.
+pub const REMOTE_CONNECTION_IDLE: Duration = Duration::from_secs(4);
+/// How long each of a remote server's addresses has to take a connection, and how many are tried.
+pub const REMOTE_CONNECT: Duration = Duration::from_secs(4);
+pub const REMOTE_ADDRESSES: usize = 4;
+/// How often a remote server is asked whether it is alive, or back. A failed call makes that sooner, but not by all of it.
+pub const REMOTE_PROBE_INTERVAL: Duration = Duration::from_secs(30);
+pub const REMOTE_LEAST_PAUSE: Duration = Duration::from_secs(1);
 /// A call that ends within this time is spared the cost of watching for a new policy or a shutdown.
 pub const BRIEF_CALL: Duration = Duration::from_millis(20);
 /// How long a request waits for a server that is being replaced.

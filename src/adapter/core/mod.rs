@@ -6,7 +6,7 @@ pub mod drain;
 pub mod failure;
 pub mod limits;
 pub mod lists;
-pub mod live_limits;
+pub mod live_policy;
 pub mod memory;
 pub mod reply;
 pub mod seal;

@@ -59,7 +59,7 @@ impl Endpoint {
             Some(format!("the audit log cannot be written: {cause}"))
         } else {
             match self.backend.health() {
-                Health::Ready => None,
+                Health::Ready | Health::Outage => None,
                 Health::Starting => Some("the server is starting".into()),
                 Health::Down(fault) => Some(format!("the server {fault}")),
             }

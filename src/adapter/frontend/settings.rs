@@ -11,7 +11,7 @@ use super::guard::Guard;
 use super::guard::access::list_digests;
 use super::opened::OpenedSessions;
 use crate::adapter::core::lists::Digests;
-use crate::adapter::core::live_limits::LiveLimits;
+use crate::adapter::core::live_policy::{InForce, LivePolicy};
 use crate::adapter::core::seal::Sealer;
 use crate::contract::{Keys, POLICY_FILE, PeerTls, Policy, Signer, digest};
 
@@ -27,6 +27,7 @@ pub struct Settings {
     pub(super) sealer: Sealer,
     pub(super) opened: OpenedSessions,
     pub(super) signer: Signer,
+    keys: Arc<Keys>,
 }
 
 impl Settings {
@@ -43,11 +44,16 @@ impl Settings {
             sealer: Sealer::new(&signer.sealing_key())?,
             opened: OpenedSessions::default(),
             signer,
+            keys: Arc::new(keys.clone()),
         })
     }
 
     pub(super) fn policy(&self) -> &Policy {
         &self.guard.policy
+    }
+
+    fn in_force(&self) -> InForce {
+        InForce { policy: self.guard.policy.clone(), keys: self.keys.clone() }
     }
 }
 
@@ -55,14 +61,14 @@ impl Settings {
 #[derive(Clone)]
 pub struct LiveSettings {
     current: watch::Sender<Arc<Settings>>,
-    pub live_limits: LiveLimits,
+    pub live_policy: LivePolicy,
 }
 
 impl LiveSettings {
     pub fn fixed(settings: Settings) -> Self {
-        let live_limits = LiveLimits::default();
-        live_limits.set(settings.policy());
-        Self { current: watch::Sender::new(Arc::new(settings)), live_limits }
+        let live_policy = LivePolicy::default();
+        live_policy.set(settings.in_force());
+        Self { current: watch::Sender::new(Arc::new(settings)), live_policy }
     }
 
     /// Reads `folder` now, and again whenever it changes.
@@ -98,7 +104,7 @@ impl LiveSettings {
                 && let Ok(settings) = Settings::new(&files.policy, &files.keys)
             {
                 tracing::info!(policy = settings.policy_digest, "loaded new settings");
-                self.live_limits.set(settings.policy());
+                self.live_policy.set(settings.in_force());
                 self.current.send_replace(Arc::new(settings));
                 current = files;
             }

@@ -40,6 +40,7 @@ impl Labels {
 pub struct Gauges {
     pub is_server_up: bool,
     pub is_disabled: bool,
+    pub tools_hidden: usize,
     pub calls_in_flight: usize,
     pub calls_in_flight_limit: u32,
     pub open_streams: usize,
@@ -184,6 +185,7 @@ impl Metrics {
         for (name, value, help) in [
             ("server_up", gauges.is_server_up.into(), "Whether the server answers."),
             ("disabled", gauges.is_disabled.into(), "Whether spec.disabled is in force."),
+            ("tools_hidden", gauges.tools_hidden, "Tools that toolDrift hides until they are approved."),
             ("calls_in_flight", gauges.calls_in_flight, "Calls that are running."),
             ("calls_in_flight_limit", gauges.calls_in_flight_limit as usize, "How many calls may run."),
             ("open_streams", gauges.open_streams, "Listens and legacy streams that are open."),

@@ -34,6 +34,13 @@ impl Wire {
         }
     }
 
+    /// Takes out of a message what the server is not to know.
+    fn censor(&self, message: &mut Invocation) {
+        if matches!(self, Self::Http(session) if session.hides_caller()) {
+            message.meta.remove(meta::CALLER);
+        }
+    }
+
     fn cancel(&self, number: u64) {
         let cancel = Invocation::new(method::CANCELLED, Object::default().with("requestId", number));
         let is_done = match self {
@@ -88,6 +95,7 @@ impl Channel {
     ) -> Result<Call, Failure> {
         let mut call = self.open(purpose, client.claimant)?;
         let number = call.number;
+        self.wire.censor(&mut request);
         let progress_token = request.meta.remove(meta::PROGRESS_TOKEN).filter(|token| !token.is_null());
         if progress_token.is_some() {
             request.meta.set(meta::PROGRESS_TOKEN, number);
@@ -143,7 +151,8 @@ impl Channel {
         self.call(request, Purpose::Housekeeping, Client::own(&HeaderMap::new())).await?.outcome().await
     }
 
-    pub async fn notify(&self, notification: Invocation) -> Result<(), Failure> {
+    pub async fn notify(&self, mut notification: Invocation) -> Result<(), Failure> {
+        self.wire.censor(&mut notification);
         self.wire.notify(&notification).await
     }
 }

@@ -1,7 +1,7 @@
 //! Messages to and from one server, over [`stdio`] or [`http`].
 //!
 //! A [`Channel`] is one process or one HTTP session. Its table of [`calls`] gives every message to the
-//! call that it belongs to. Nothing here knows who is calling, or the policy.
+//! call that it belongs to. Nothing here knows who is calling, or what they may do.
 
 mod calls;
 mod channel;
@@ -16,9 +16,10 @@ use channel::Wire;
 pub use channel::{Call, Channel};
 
 use self::http::HttpSession;
-pub use self::http::{Forwarded, HttpServer};
+pub use self::http::{Dialer, Forwarded, HttpServer};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::contract::Fault;
 use crate::launcher::Launcher;
 use crate::protocol::Era;
 
@@ -84,11 +85,16 @@ impl Transport {
     }
 
     /// Finds out, with no request, whether the server is there. A process's end is seen by itself.
-    pub async fn is_reachable(&self) -> bool {
+    pub async fn reach(&self) -> Result<(), Fault> {
         match self {
-            Self::Stdio(_) => true,
-            Self::Http(server) => server.is_reachable().await,
+            Self::Stdio(_) => Ok(()),
+            Self::Http(server) => server.reach().await,
         }
+    }
+
+    /// The server, if someone else runs it. It is asked less often, and its outage is no fault of this replica's.
+    pub fn remote(&self) -> Option<&HttpServer> {
+        if let Self::Http(server) = self { Some(&**server).filter(|it| it.is_remote()) } else { None }
     }
 
     /// Those of a client's headers that the server gets because `forwardHeaders` lists them.

@@ -102,7 +102,7 @@ impl Reader {
             if !matches!(stdout.read_buf(&mut buffer).await, Ok(1..)) {
                 return;
             }
-            let limit = self.calls.shared.limits.response_size();
+            let limit = self.calls.shared.policy.response_size();
             let room = if Claim::default().response(None, buffer.len()) {
                 limit
             } else {

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::credentials::is_plain;
-use super::{Entry, REMOTE, items, text};
+use super::remote::ONLY_SSE;
+use super::{Entry, Remote, items, text};
 
 /// Where each client keeps them.
 const PLACES: [&str; 7] = [
@@ -19,6 +20,7 @@ const PLACES: [&str; 7] = [
 /// The keys of an entry that are read, or that only concern the client.
 const KNOWN_KEYS: &str = "command args env env_vars envFile cwd disabled enabled disabledTools disabled_tools excludeTools \
     enabled_tools includeTools tools type transport transportType name description title icon gallery version source dev \
+    url serverUrl httpUrl headers http_headers env_http_headers bearer_token_env_var \
     autoApprove alwaysAllow trust required timeout startup_timeout_sec startup_timeout_ms tool_timeout_sec";
 
 /// Where the servers are, if the file only points to them.
@@ -57,6 +59,7 @@ fn entry(name: &str, server: &Value) -> Entry {
         env: inherited
             .chain(variables.filter_map(|(name, value)| Some((name.clone(), text(value)?))))
             .collect(),
+        remote: remote(server),
         disabled_tools: ["disabledTools", "disabled_tools", "excludeTools"]
             .iter()
             .flat_map(|key| items(&server[key]))
@@ -66,8 +69,11 @@ fn entry(name: &str, server: &Value) -> Entry {
     };
     let obstacles = [
         (server["disabled"] == true || server["enabled"] == false, "it is disabled. Enable it to import it"),
-        (["url", "serverUrl", "httpUrl"].iter().any(|key| server[key].is_string()), REMOTE),
-        (!server["command"].is_string(), "it has no `command`. Give it one, as a string"),
+        (entry.remote.is_some() && ["type", "transport"].iter().any(|key| server[key] == "sse"), ONLY_SSE),
+        (
+            entry.remote.is_none() && !server["command"].is_string(),
+            "it has no `command` or `url`. Give it one, as a string",
+        ),
         (
             !server["args"].is_array() && !server["args"].is_null(),
             "its `args` are not a list. Write them as one",
@@ -103,4 +109,18 @@ fn entry(name: &str, server: &Value) -> Entry {
         entry.notes.remarks.push(format!("its `{key}` is unknown, and was not carried over"));
     }
     entry
+}
+
+fn remote(server: &Value) -> Option<Remote> {
+    let url = ["httpUrl", "url", "serverUrl"].iter().find_map(|key| server[key].as_str())?.into();
+    let members = |key: &str| server[key].as_object().into_iter().flatten();
+    let written = members("headers").chain(members("http_headers"));
+    let written = written.filter_map(|(name, value)| Some((name.clone(), text(value)?)));
+    // Codex takes these from its own environment.
+    let token = server["bearer_token_env_var"].as_str().map(|_| "Authorization".to_owned());
+    let inherited = members("env_http_headers").map(|(name, _)| name.clone()).chain(token);
+    Some(Remote {
+        url,
+        headers: written.chain(inherited.map(|name| (name, "${inherited}".into()))).collect(),
+    })
 }

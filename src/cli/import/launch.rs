@@ -11,6 +11,9 @@ const RUNNERS: [&str; 12] =
 /// The error completes "left out, because ...".
 pub(super) fn find(entry: &mut Entry, pins: &[String]) -> Result<Launch, String> {
     entry.obstacle.clone().map_or(Ok(()), Err)?;
+    if entry.remote.is_some() {
+        return Ok(Launch::default());
+    }
     let mut words = Words::from(entry.words.clone());
     // Each turn takes off one wrapper, and so shortens the line.
     while let Some(first) = words.pop_front() {

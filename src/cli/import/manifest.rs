@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::credentials::{in_argument, is_plain, is_secret_variable};
 use super::runner::Launch;
-use super::{Entry, Notes};
+use super::{Entry, Notes, remote};
 use crate::api::{self, MCPServer};
 use crate::merge::tidy;
 
@@ -19,6 +19,21 @@ const MACHINE_VARIABLES: [&str; 8] =
 pub(super) struct Target<'a> {
     pub name: String,
     pub namespace: Option<&'a str>,
+}
+
+impl Target<'_> {
+    fn secret(&self) -> String {
+        format!("{}-credentials", self.name)
+    }
+
+    fn to_create_secret(&self, keys: &[String]) -> Option<String> {
+        let namespace = self.namespace.map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
+        let literals = String::from_iter(keys.iter().map(|key| format!(" --from-literal={key}=VALUE")));
+        (!keys.is_empty()).then(|| format!(
+            "these values may be credentials, so it reads them from a Secret:\n  kubectl create secret generic {}{namespace}{literals}",
+            self.secret()
+        ))
+    }
 }
 
 /// The nearest name that Kubernetes accepts and no other server has.
@@ -39,6 +54,11 @@ pub(super) fn free_name(wanted: &str, taken: &BTreeSet<String>) -> String {
 
 /// The error completes "left out, because ...".
 pub(super) fn build(target: &Target, launch: Launch, entry: &mut Entry) -> Result<Value, String> {
+    if let Some(named) = &entry.remote {
+        let (field, keys) = remote::field(named, &target.secret(), &mut entry.notes)?;
+        entry.notes.remarks.extend(target.to_create_secret(&keys));
+        return finish(target, json!({"remote": field}), entry);
+    }
     // The paths that an image is given are its own.
     let mut values =
         Values { sees_this_machine: launch.image.is_none(), notes: &mut entry.notes, secret: Vec::new() };
@@ -61,26 +81,30 @@ pub(super) fn build(target: &Target, launch: Launch, entry: &mut Entry) -> Resul
             "its program or its working directory may hold a credential. Write its manifest by hand".into()
         );
     }
+    let spec = json!({
+        "package": launch.package,
+        "image": launch.image,
+        "command": Vec::from_iter(launch.command),
+        "args": args,
+        "workingDir": launch.working_dir,
+        "env": env,
+        "secrets": Vec::from_iter(secret),
+        "transport": entry.http.as_ref().map(|(transport, ..)| transport),
+        "http": entry.http.as_ref().map(|(_, port, path)| json!({"port": port, "path": path})),
+    });
+    finish(target, spec, entry)
+}
+
+fn finish(target: &Target, mut spec: Value, entry: &mut Entry) -> Result<Value, String> {
     if target.name != entry.name {
         entry.notes.remarks.insert(0, format!("it is named {} in the cluster", target.name));
     }
-
+    spec["disabledTools"] = json!(entry.disabled_tools);
     let mut manifest = json!({
         "apiVersion": MCPServer::api_version(&()),
         "kind": MCPServer::kind(&()),
         "metadata": {"name": target.name, "namespace": target.namespace},
-        "spec": {
-            "package": launch.package,
-            "image": launch.image,
-            "command": Vec::from_iter(launch.command),
-            "args": args,
-            "workingDir": launch.working_dir,
-            "env": env,
-            "secrets": Vec::from_iter(secret),
-            "transport": entry.http.as_ref().map(|(transport, ..)| transport),
-            "http": entry.http.as_ref().map(|(_, port, path)| json!({"port": port, "path": path})),
-            "disabledTools": entry.disabled_tools,
-        },
+        "spec": spec,
     });
     tidy(&mut manifest);
     api::manifest::validate(manifest.clone())
@@ -168,13 +192,8 @@ impl Values<'_> {
 
     /// The entry of `spec.secrets`, if one is needed.
     fn secret(self, target: &Target) -> Option<Value> {
-        let (name, keys) =
-            (format!("{}-credentials", target.name), Some(self.secret).filter(|keys| !keys.is_empty())?);
-        let namespace = target.namespace.map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
-        let literals = String::from_iter(keys.iter().map(|key| format!(" --from-literal={key}=VALUE")));
-        self.notes.remarks.push(format!(
-            "these values may be credentials, so it reads them from a Secret:\n  kubectl create secret generic {name}{namespace}{literals}"
-        ));
+        let (name, keys) = (target.secret(), self.secret);
+        self.notes.remarks.push(target.to_create_secret(&keys)?);
         Some(json!({"name": name, "env": Value::from_iter(keys.iter().map(|key| (key, key.as_str())))}))
     }
 }

@@ -1,6 +1,6 @@
 //! `import`: manifests for the servers in a client's configuration or a registry's `server.json`.
 //!
-//! Either kind of file becomes a list of command lines. The [`launch`] in each is found, and becomes a
+//! Either kind of file becomes a list of command lines and URLs. The [`launch`] in each is found, and becomes a
 //! [`manifest`] in which whatever may be one of the user's [`credentials`] is a reference to a Secret.
 //! No message quotes a value from the file.
 
@@ -10,6 +10,7 @@ mod docker;
 mod launch;
 mod manifest;
 mod package;
+mod remote;
 mod runner;
 mod server_json;
 
@@ -50,6 +51,8 @@ struct Entry {
     env: BTreeMap<String, String>,
     /// The transport, the port and the path, if it serves HTTP.
     http: Option<(&'static str, u16, String)>,
+    /// In place of `words`.
+    remote: Option<Remote>,
     disabled_tools: Vec<String>,
     /// Why it cannot be imported, if the file already shows that.
     obstacle: Option<String>,
@@ -63,7 +66,11 @@ struct Notes {
     remarks: Vec<String>,
 }
 
-const REMOTE: &str = "it is a remote URL, so there is nothing to run. Keep it in the client, or write a manifest with its image";
+#[derive(Clone, Default)]
+struct Remote {
+    url: String,
+    headers: BTreeMap<String, String>,
+}
 
 pub fn run(namespace: Option<&str>, options: Options) -> Result<Verdict> {
     let mut entries =

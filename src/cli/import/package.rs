@@ -1,11 +1,11 @@
 //! The package in the command line of npx, uvx or one of their kin.
 
 use super::runner::{Launch, Words, dropped, flag, program_name, unknown};
-use super::{Entry, REMOTE};
+use super::{Entry, remote};
 use crate::api::{Package, Requirement};
 
 /// They only connect to a URL.
-const PROXIES: [&str; 4] = ["mcp-remote", "mcp-proxy", "supergateway", "@smithery/cli"];
+const PROXIES: [&str; 3] = ["mcp-proxy", "supergateway", "@smithery/cli"];
 
 /// A flag that is in none of a runner's lists may or may not take the next word, so its entry is left out.
 struct Flags {
@@ -75,6 +75,10 @@ pub(super) fn run(
     }
     let first = words.pop_front().ok_or("it names no package. Add one")?;
     words.pop_front_if(|word| word == "--");
+    if parts(&first).0 == "mcp-remote" {
+        entry.remote = Some(remote::behind_proxy(words, entry)?);
+        return Ok(Launch::default());
+    }
     let command = source.as_ref().map(|_| program_name(parts(&first).0).to_owned());
     let exact = Some(pinned(index, &source.unwrap_or(first), pins)?);
     let with = with.into_iter().map(Requirement).collect();
@@ -121,7 +125,7 @@ fn pinned(index: Index, requirement: &str, pins: &[String]) -> Result<String, St
     }
     if PROXIES.contains(&name) {
         return Err(format!(
-            "{name} only leads to another server. If that is a command, name it in place of {name}. Otherwise {REMOTE}"
+            "{name} only leads to another server. Name that server's command or its `url` in place of {name}"
         ));
     }
     let version = pins.iter().map(|pin| parts(pin)).find(|pin| pin.0 == bare).map_or(version, |pin| pin.1);

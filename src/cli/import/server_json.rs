@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Entry, REMOTE, items, text};
+use super::remote::ONLY_SSE;
+use super::{Entry, Remote, items, text};
 
 /// By their domains, the registries from which a pod takes a package or an image that names none.
 const USUAL_REGISTRIES: [&str; 3] = ["npmjs", "pypi", "docker"];
@@ -19,7 +20,13 @@ pub(super) fn entry(file: &Value) -> Option<Entry> {
         |package: &&Value| ["stdio", "streamable-http"].map(|kind| package["transport"]["type"] != kind);
     match usable.min_by_key(preference) {
         Some(package) => describe(package, &mut entry),
-        None if items(&server["packages"]).next().is_none() => entry.obstacle = Some(REMOTE.into()),
+        None if let Some(it) = items(&server["remotes"]).find(|it| it["type"] != "sse") => {
+            let header = |it: &Value| Some((text(&it["name"])?, value(it)?));
+            let (url, headers) =
+                (text(&it["url"]).unwrap_or_default(), items(&it["headers"]).filter_map(header));
+            entry.remote = Some(Remote { url, headers: headers.collect() });
+        }
+        None if items(&server["remotes"]).next().is_some() => entry.obstacle = Some(ONLY_SSE.into()),
         None => {
             let why = "it has no package whose registryType is npm, pypi or oci. Build an image for it";
             entry.obstacle = Some(why.into());

@@ -10,7 +10,10 @@ use kube::api::LogParams;
 use tokio::time::timeout;
 
 use crate::api::names::{ROLE_LABEL, TRIAL};
-use crate::contract::{LOCK_PATH, MAX_LOCK, PeerTls, REPORT_PATH, Report, SIBLINGS_TRIED};
+use crate::contract::{
+    CATALOGUE_PATH, Catalogue, LOCK_PATH, MAX_CATALOGUE, MAX_LOCK, PeerTls, REPORT_PATH, Report,
+    SIBLINGS_TRIED, TooLarge,
+};
 use crate::controller::context::{Cache, Cluster};
 use crate::controller::plan::children::SERVER;
 use crate::controller::plan::{Pods, Replica};
@@ -65,6 +68,14 @@ async fn ask(mut replica: Replica, siblings: String, tls: Option<&PeerTls>) -> R
         }
     }
     replica
+}
+
+/// One that is too large to take counts as having no list that fits.
+pub(super) async fn catalogue(replica: &Replica, tls: &PeerTls) -> Option<Catalogue> {
+    match tls.ask(replica.adapter_address()?, CATALOGUE_PATH, MAX_CATALOGUE).await {
+        Ok(catalogue) => catalogue,
+        Err(error) => error.is::<TooLarge>().then(Catalogue::default),
+    }
 }
 
 pub(super) async fn package_lock(replica: &Replica, tls: &PeerTls) -> Option<String> {

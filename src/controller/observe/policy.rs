@@ -1,18 +1,20 @@
 //! What the policy round reads: keys, callers' credentials, and the policy in force.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::pods;
-use crate::api::names;
-use crate::contract::{Keys, POLICY_FILE};
+use super::workload::load_revision;
+use crate::api::names::{self, StoredKind};
+use crate::contract::{Approved, FEATURES, Keys, POLICY_FILE, Toolset};
 use crate::controller::context::{Cache, Cluster, Context};
-use crate::controller::plan::children::{KEYS_ANNOTATION, Kind};
-use crate::controller::plan::{ClusterKeys, CredentialSources, PolicyObserved};
+use crate::controller::plan::children::{self, KEYS_ANNOTATION, Kind};
+use crate::controller::plan::{ClusterKeys, CredentialSources, PolicyObserved, Replica, hiding};
 
 const CLUSTER_KEYS_FRESH: Duration = Duration::from_secs(5);
 
@@ -27,12 +29,41 @@ pub async fn keys(cluster: Cluster<'_>) -> kube::Result<Option<Keys>> {
 
 /// Asks no pod, so that none can hold back a revocation.
 pub async fn policy(cluster: Cluster<'_>, cache: &mut Cache) -> kube::Result<PolicyObserved> {
-    let reports = pods::known(cluster, cache).into_iter().map(|replica| replica.report);
+    let installation = &cluster.context.shared.installation;
+    let features = |replica: Replica| match &replica.report {
+        Some(report) => report.features.clone(),
+        None if replica.adapter_image() == Some(&installation.adapter_image) => {
+            FEATURES.map(String::from).into()
+        }
+        None => Vec::new(),
+    };
     Ok(PolicyObserved {
-        features: reports.map(|report| report.map(|it| it.features.clone()).unwrap_or_default()).collect(),
+        features: pods::known(cluster, cache).into_iter().map(features).collect(),
+        remotes: installation.remotes(),
+        approved: approved_tools(cluster, cache).await,
         sources: credential_sources(cluster, cache).await,
         stored: stored_policy(cluster, cache).await?,
     })
+}
+
+/// Pods that are going still take requests, so their revisions count too.
+async fn approved_tools(cluster: Cluster<'_>, cache: &mut Cache) -> BTreeMap<u32, Option<Approved>> {
+    let mut approved = BTreeMap::new();
+    let Some(status) = cluster.server.status.as_ref().filter(|_| hiding::is_on(cluster.server)) else {
+        return approved;
+    };
+    let pods = cluster.context.pods.of(cluster.server);
+    let running = pods.iter().filter_map(|pod| children::release_of(&json!(**pod)));
+    let numbers = BTreeSet::from_iter(running.chain(status.rollout.in_use().cloned()).map(|it| it.revision));
+    for number in numbers {
+        let mut tools = None;
+        if let Some(digest) = status.rollout.revision(number).and_then(|it| it.tools.as_ref()) {
+            _ = load_revision(cluster, cache, StoredKind::Tools, digest).await;
+            tools = cache.revisions.tools(digest);
+        }
+        approved.insert(number, tools.as_ref().map(Toolset::approved));
+    }
+    approved
 }
 
 async fn stored_policy(cluster: Cluster<'_>, cache: &Cache) -> kube::Result<Option<Arc<str>>> {

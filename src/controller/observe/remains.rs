@@ -31,6 +31,7 @@ pub async fn remains(cluster: Cluster<'_>) -> kube::Result<Remains> {
     };
     Ok(Remains {
         copy: copy.and_then(|it| it.data["data"][ROLLOUT_FILE].as_str().map(String::from)),
+        approved: Default::default(),
         template: deployment.map(|mut it| it.data["spec"]["template"].take()),
         stored: listed.into_iter().filter(is_ours).filter_map(stored).collect(),
     })

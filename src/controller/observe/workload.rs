@@ -8,8 +8,9 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use super::ingress;
-use super::pods::{log_tail, package_lock};
-use crate::api::{MCPServerSpec, names};
+use super::pods::{catalogue, log_tail, package_lock};
+use crate::api::MCPServerSpec;
+use crate::api::names::{self, StoredKind};
 use crate::contract::PeerTls;
 use crate::controller::context::{Cache, Cluster};
 use crate::controller::plan::children::{self, Kind};
@@ -58,6 +59,9 @@ pub async fn workload(
     if let Some((replica, digest)) = observed.to_list() {
         observed.listed = cache.lister.list(replica, digest, tls).await;
     }
+    if let Some((replica, digest)) = observed.to_catalogue() {
+        observed.catalogue = catalogue(replica, tls).await.map(|it| (digest.into(), it));
+    }
     if let Some(replica) = observed.crashing() {
         observed.logs.insert(replica.pod.name_any(), log_tail(cluster, replica).await);
     }
@@ -76,25 +80,36 @@ fn existing_children(cluster: Cluster<'_>) -> Vec<ExistingChild> {
         is_deletable: object.metadata.deletion_timestamp.is_none()
             && children::is_ours(&server, &object.metadata),
         lock: object.annotations().get(children::LOCK_ANNOTATION).cloned(),
+        tools: object.annotations().get(children::TOOLS_ANNOTATION).cloned(),
         is_owned: object.owner_references().iter().any(|owner| Some(&owner.uid) == uid.as_ref()),
     })
     .collect()
 }
 
 /// A ControllerRevision never changes, so each is read once.
+pub(super) async fn load_revision(
+    cluster: Cluster<'_>,
+    cache: &mut Cache,
+    kind: StoredKind,
+    digest: &str,
+) -> kube::Result<()> {
+    let name = names::stored(cluster.server, kind, digest);
+    if cache.revisions.text(kind, digest).is_none()
+        && names::is_possible(&name)
+        && let Some(object) = cluster.api(Kind::ControllerRevision).get_opt(&name).await?
+    {
+        cache.revisions.insert(kind, object.data["data"]["json"].as_str().unwrap_or_default());
+    }
+    Ok(())
+}
+
 async fn load_revisions(
     cluster: Cluster<'_>,
     cache: &mut Cache,
     observed: &mut Observed<'_>,
 ) -> kube::Result<()> {
     for (kind, digest) in observed.revisions_needed() {
-        let name = names::stored(cluster.server, kind, digest);
-        if cache.revisions.text(kind, digest).is_none()
-            && names::is_possible(&name)
-            && let Some(object) = cluster.api(Kind::ControllerRevision).get_opt(&name).await?
-        {
-            cache.revisions.insert(kind, object.data["data"]["json"].as_str().unwrap_or_default());
-        }
+        load_revision(cluster, cache, kind, digest).await?;
     }
     observed.revisions = cache.revisions.clone();
     Ok(())

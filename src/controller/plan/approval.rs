@@ -26,7 +26,12 @@ pub fn images(installation: &Installation, workload: &MCPServerSpec) -> Vec<Stri
         .chain(&workload.pod.extra_containers)
         .filter_map(|it| it.image.clone());
     let volumes = workload.volumes.iter().filter_map(|it| it.image.as_ref()?.reference.clone());
-    (!is_runtime).then(|| workload.image.clone()).into_iter().chain(others).chain(volumes).collect()
+    (workload.has_container() && !is_runtime)
+        .then(|| workload.image.clone())
+        .into_iter()
+        .chain(others)
+        .chain(volumes)
+        .collect()
 }
 
 /// `unread` says why the server's own image has no digest, if its registry was asked.

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::children::{ADAPTER, INSTALL_PACKAGE, SERVER, refusal_of_pods};
 use super::pods::Replica;
-use super::problem::Problem;
+use super::problem::{Problem, REMOTE_UNREACHABLE};
 use super::warnings;
 use crate::api::{MCPServerSpec, Transport};
 use crate::contract::{Fault, Report};
@@ -44,6 +44,29 @@ fn audit_log(report: &Report) -> Option<Problem> {
         report.audit_fault.as_ref()?
     );
     Some(Problem::new("AuditLogUnwritable", message))
+}
+
+fn remote(fault: &Fault) -> Problem {
+    let (reason, fix) = match fault {
+        Fault::NotAllowed(_) => ("RemoteNotAllowed", "correct spec.remote.url, or have it added there"),
+        Fault::Certificate(_) => {
+            ("RemoteCertificate", "check spec.remote.url and, for a private authority, set spec.remote.ca")
+        }
+        Fault::Redirects | Fault::HttpStatus(300..=399) => {
+            ("RemoteRedirects", "set spec.remote.url to where it leads, which `curl -I` shows")
+        }
+        Fault::HttpStatus(401 | 403) => {
+            ("CredentialRefused", "give it a valid credential in spec.remote.headers")
+        }
+        Fault::HttpStatus(408 | 429 | 500..) => (REMOTE_UNREACHABLE, "check the state of the service"),
+        Fault::HttpStatus(_) | Fault::NotMcp => {
+            (NOT_MCP, "set spec.remote.url to its Streamable HTTP endpoint, which often ends in /mcp")
+        }
+        _ => {
+            (REMOTE_UNREACHABLE, "check spec.remote.url, spec.network.egressTo and the state of the service")
+        }
+    };
+    Problem::new(reason, format!("The remote server {fault}: {fix}"))
 }
 
 /// What a Deployment's status says when its pods cannot even be made, or never come up.
@@ -175,6 +198,9 @@ impl Case<'_> {
 
     fn server(&self, report: &Report) -> Option<Problem> {
         let (fault, logs) = (report.fault.as_ref()?, self.logs(SERVER));
+        if self.spec.remote.is_some() {
+            return Some(remote(fault));
+        }
         let http = self.spec.http();
         let ports = Vec::from_iter(
             report.listeners.iter().map(|it| it.port).filter(|it| !self.may_be_a_sidecars(*it)),

@@ -41,7 +41,7 @@ pub use recovery::{Remains, StoredRevision, recover};
 pub use references::References;
 pub use refusal::Results;
 pub use revision_store::RevisionStore;
-pub use rollout::{PhaseClock, TOOL_DRIFT};
+pub use rollout::{PhaseClock, TOOL_DRIFT, hiding};
 pub use route::{IngressNeeds, RouteStatus};
 pub use workload::{WorkloadPlan, before_any_revision, workload};
 pub use write::Write;

@@ -15,6 +15,7 @@ use super::observed::Observed;
 use super::pods::Replica;
 use super::problem::Problem;
 use super::refusal::{Refusal, Results};
+use super::rollout::hiding::{self, Baseline};
 use super::rollout::judge::{self, Evidence};
 use super::rollout::tool_contract::{self, Tools};
 use super::rollout::{self, Assessment, CandidatePods, PhaseClock, Targets, ToolsSeen, tool_health};
@@ -131,7 +132,7 @@ pub fn next(
         ..plan.targets.clone()
     };
     let mut state = before.clone();
-    round.record_missing_tools(&mut state);
+    round.record_tools(&mut state);
     state.step(&targets, assessment, &now.stored());
 
     let aside = refusal.filter(|(kind, _)| *kind == Refusal::Aside).map(|it| it.1);
@@ -142,6 +143,8 @@ pub fn next(
         (Some(good), None) => {
             let own = observed.pods.of(Some(good));
             problem = problem.or_else(|| round.trouble(good, &own, &observed.server.name_any()));
+            let is_unlisted = hiding::is_on(observed.server) && rollout::good_tools(&state).is_none();
+            problem = problem.or((is_unlisted && own.iter().any(|it| it.is_ready())).then(hiding::unlisted));
         }
         (Some(_), Some(_)) => {}
     }
@@ -234,7 +237,14 @@ impl Round<'_> {
         let outcome = tool_contract::examination(&gates, found.failed_check.as_ref(), before_it, after);
         let changes =
             before.set.zip(after.set).and_then(|(old, new)| tool_contract::describe(&old.changes(new)));
-        (outcome, digest.map(|digest| (digest, changes)))
+        match hiding::baseline(observed.server, state, observed.pods, digest.as_deref()) {
+            Baseline::Own => (outcome, None),
+            Baseline::Inherited(digest) => (outcome, Some((digest.into(), None))),
+            Baseline::Taken if hiding::is_on(observed.server) && found.tools.is_none() => {
+                (Some(Err(hiding::unlisted())), None)
+            }
+            Baseline::Taken => (outcome, digest.map(|digest| (digest, changes))),
+        }
     }
 
     /// Why one of a release's pods is not ready, or cannot be made.
@@ -254,11 +264,14 @@ impl Round<'_> {
     }
 
     /// Gives the good revision its tools if it passed while they could not be listed. Without them
-    /// `toolChanges` would have nothing to hold the next one to.
-    fn record_missing_tools(&self, state: &mut RolloutState) {
+    /// `toolChanges` would have nothing to hold the next one to. Under `Hide`, an approval replaces them.
+    fn record_tools(&self, state: &mut RolloutState) {
         if let (Some(good), Some(tools)) = (&state.good, &self.observed.listed)
             && let Some(revision) = state.history.iter_mut().find(|it| it.number == good.revision)
         {
+            revision
+                .tools
+                .take_if(|_| hiding::accepts(self.observed.server, &self.plan.state, &tools.digest()));
             revision.tools.get_or_insert_with(|| tools.digest());
         }
     }
@@ -295,6 +308,7 @@ impl Round<'_> {
         {
             warnings.push(rollout::drift_warning(
                 digest,
+                hiding::is_on(server),
                 self.good_tools().as_ref(),
                 self.observed.listed.as_deref(),
             ));

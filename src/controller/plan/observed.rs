@@ -13,11 +13,11 @@ use super::image::Image;
 use super::pods::{Pods, Replica};
 use super::references::Referenced;
 use super::revision_store::RevisionStore;
-use super::rollout::{self, CandidatePods, PhaseClock, workload_digest};
+use super::rollout::{self, CandidatePods, PhaseClock, hiding, workload_digest};
 use super::route::IngressNeeds;
 use crate::api::names::{self, StoredKind};
 use crate::api::{Check, MCPServer, MCPServerSpec, Release, RolloutState};
-use crate::contract::{CheckResults, Signer, Toolset};
+use crate::contract::{Catalogue, CheckResults, Signer, Toolset};
 
 pub struct Observed<'a> {
     pub server: &'a MCPServer,
@@ -46,6 +46,8 @@ pub struct Observed<'a> {
 
     /// The name and the text of a package's lock that is not stored yet.
     pub lock: Option<(String, String)>,
+    /// A catalogue that is not stored yet, with the digest of its tools.
+    pub catalogue: Option<(String, Catalogue)>,
     pub checked: Option<Checked>,
     /// The tools that a pod of the good release lists now.
     pub listed: Option<Arc<Toolset>>,
@@ -65,6 +67,8 @@ pub struct ExistingChild {
     pub is_owned: bool,
     /// The digest of the package's lock, if it holds one.
     pub lock: Option<String>,
+    /// The digest of the tools, if it holds the catalogue.
+    pub tools: Option<String>,
 }
 
 /// How far the checks on the candidate's pod have come.
@@ -105,6 +109,7 @@ impl<'a> Observed<'a> {
             has_handed_over: false,
             is_pod_refused: false,
             ingress: IngressNeeds::default(),
+            catalogue: None,
             checked: None,
             listed: None,
             logs: HashMap::new(),
@@ -147,7 +152,7 @@ impl<'a> Observed<'a> {
     }
 
     pub fn needs_image(&self) -> bool {
-        self.is_retry || self.registered().is_none()
+        self.server.spec.has_container() && (self.is_retry || self.registered().is_none())
     }
 
     /// What the spec or its pin calls for, if that needs approval and is not what serves.
@@ -239,7 +244,16 @@ impl<'a> Observed<'a> {
         let is_needed = self.state.candidate.is_none() || recorded.is_none();
         rollout::reported_tools(self.state, self.pods)
             .find(|(_, digest)| Some(*digest) == lost)
+            .or_else(|| hiding::newly_approved(self.server, self.state, self.pods))
             .or_else(|| rollout::other_tools(self.server, self.state, self.pods).filter(|_| is_needed))
+    }
+
+    /// A pod whose tools the stored catalogue should have and does not, with their digest.
+    pub fn to_catalogue(&self) -> Option<(&'a Replica, &'a str)> {
+        let stored = self.children.iter().find_map(|child| child.tools.as_deref());
+        let drifted = rollout::other_tools(self.server, self.state, self.pods);
+        let wanted = drifted.or_else(|| rollout::reported_tools(self.state, self.pods).next());
+        wanted.filter(|(_, digest)| hiding::is_on(self.server) && Some(*digest) != stored)
     }
 
     /// The pod whose log may say why its server crashes.

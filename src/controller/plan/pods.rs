@@ -47,8 +47,9 @@ impl Replica {
         self.report.as_ref()?.package_lock.as_ref()
     }
 
+    /// Whether calls to it reach a server.
     pub fn is_ready(&self) -> bool {
-        crate::readiness::is_ready(&self.pod)
+        crate::readiness::is_ready(&self.pod) && !self.report.as_ref().is_some_and(|report| report.outage)
     }
 
     pub fn is_from(&self, template: &str) -> bool {
@@ -68,6 +69,10 @@ impl Replica {
         Some(self.report.as_ref()?.tools.as_ref()?.digest.as_str()).filter(|digest| !digest.is_empty())
     }
 
+    pub fn hides_tools(&self) -> bool {
+        self.report.iter().flat_map(|report| &report.tools).any(|tools| !tools.hidden.is_empty())
+    }
+
     /// Why no node can take it.
     pub fn unschedulable(&self) -> Option<&str> {
         let conditions = self.pod.status.as_ref()?.conditions.as_ref()?;
@@ -82,6 +87,10 @@ impl Replica {
             .iter()
             .flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
         lists.flatten().flatten()
+    }
+
+    pub fn adapter_image(&self) -> Option<&String> {
+        self.pod.spec.as_ref()?.containers.iter().find(|container| container.name == ADAPTER)?.image.as_ref()
     }
 
     pub fn adapter_address(&self) -> Option<SocketAddr> {

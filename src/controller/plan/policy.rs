@@ -1,5 +1,6 @@
 //! The policy to write, given the spec, the policy in force, and the adapters that must read it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -8,8 +9,8 @@ use super::children::{self, Child};
 use super::credentials::{CredentialSources, credentials};
 use super::problem::Problem;
 use super::warnings;
-use crate::api::{Reading, names};
-use crate::contract::{FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES, Signer, digest};
+use crate::api::{MCPServer, Reading, names};
+use crate::contract::{Approved, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES, Remotes, Signer, digest};
 use crate::skew;
 
 #[derive(Default)]
@@ -19,6 +20,9 @@ pub struct PolicyObserved {
     pub stored: Option<Arc<str>>,
     /// For each pod, the features that it last reported.
     pub features: Vec<Vec<String>>,
+    pub remotes: Remotes,
+    /// Under `toolDrift: Hide`, the revisions that serve or are about to, each with its tools if those could be read.
+    pub approved: BTreeMap<u32, Option<Approved>>,
 }
 
 pub struct PolicyPlan {
@@ -29,6 +33,8 @@ pub struct PolicyPlan {
     /// The fields that are left out until every pod has an adapter that knows them.
     pub withheld: Vec<String>,
     pub warnings: Vec<String>,
+    /// By revision, the digest of the tools that it lets be shown.
+    pub approved: BTreeMap<u32, String>,
 }
 
 /// With no `signer`, the server has no keys, and no API key can be checked.
@@ -40,6 +46,8 @@ pub fn policy(reading: &Reading, observed: &PolicyObserved, signer: Option<&Sign
     let (credentials, lack) = credentials(server, &observed.sources, signer, &last);
 
     let mut wanted = Policy::of(server, credentials);
+    wanted.remotes = may_run_a_remote(server, &last).then(|| observed.remotes.clone());
+    wanted.approved_tools = wanted.approved_tools.map(|_| approved_tools(server, observed, &last));
     grant_nothing_new(&mut wanted, &last, &reading.unknown_fields);
     let mut fields = json!(wanted);
     keep_restrictions(&mut fields, &stored, &last, &later);
@@ -61,9 +69,37 @@ pub fn policy(reading: &Reading, observed: &PolicyObserved, signer: Option<&Sign
         text: text.into(),
         // With credentials missing, rules would seem idle that are not.
         warnings: if signer.is_some() && lack.is_none() { warnings::of_rules(&wanted) } else { Vec::new() },
+        approved: (wanted.approved_tools.into_iter().flatten())
+            .filter_map(|(revision, approved)| Some((revision.parse().ok()?, approved.digest)))
+            .collect(),
         problem: lack.or(kept),
         withheld,
     }
+}
+
+/// Any revision in history can be gone back to.
+fn may_run_a_remote(server: &MCPServer, last: &Policy) -> bool {
+    let history = server.status.as_ref().map_or(&[][..], |status| &status.rollout.history);
+    server.spec.remote.is_some()
+        || history.iter().any(|revision| revision.remote.is_some())
+        || (history.is_empty() && last.remotes.is_some())
+}
+
+/// What cannot be read just now, or was lost with the status, stays as it was.
+fn approved_tools(
+    server: &MCPServer,
+    observed: &PolicyObserved,
+    last: &Policy,
+) -> BTreeMap<String, Approved> {
+    let before = last.approved_tools.clone().unwrap_or_default();
+    if !server.status.as_ref().is_some_and(|status| status.rollout.is_whole()) {
+        return before;
+    }
+    let entry = |(revision, read): (&u32, &Option<Approved>)| {
+        let revision = revision.to_string();
+        Some((revision.clone(), read.as_ref().or(before.get(&revision))?.clone()))
+    };
+    observed.approved.iter().filter_map(entry).collect()
 }
 
 fn admits_nobody() -> Policy {

@@ -9,6 +9,8 @@ const MAX_MESSAGE: usize = 1000;
 pub const REJECTED: &str = "Rejected";
 /// The reason when a request keeps failing in any other way.
 pub const REQUEST_FAILED: &str = "RequestFailed";
+/// The reason when a remote server does not answer.
+pub const REMOTE_UNREACHABLE: &str = "RemoteUnreachable";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {

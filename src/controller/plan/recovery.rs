@@ -25,6 +25,8 @@ pub struct Remains {
     /// The serving Deployment's pod template.
     pub template: Option<Value>,
     pub stored: Vec<StoredRevision>,
+    /// By revision, the digest of the tools that the policy lets be shown.
+    pub approved: BTreeMap<u32, String>,
 }
 
 /// One ControllerRevision.
@@ -143,7 +145,9 @@ fn read_stored(
     }
     let numbered = history.into_iter().map(|(number, revision)| Revision {
         number,
-        tools: of_kind(StoredKind::Tools).find(|(own, _)| *own == number).map(|(_, digest)| digest.clone()),
+        tools: (remains.approved.get(&number))
+            .or_else(|| of_kind(StoredKind::Tools).find(|(own, _)| *own == number).map(|(_, digest)| digest))
+            .cloned(),
         outcome: RevisionOutcome::Abandoned,
         reason: Some(STATUS_LOST.into()),
         ..revision

@@ -33,9 +33,7 @@ impl References {
                 all.add(Kind::Secret, &secret.name, None, []);
             }
         }
-        for source in
-            spec.http.iter().flat_map(|http| &http.headers).filter_map(|header| header.value_from.as_ref())
-        {
+        for source in spec.http().headers.iter().filter_map(|header| header.value_from.as_ref()) {
             all.add(Kind::Secret, &source.secret_key_ref.name, None, [&source.secret_key_ref.key]);
         }
         for source in spec.env.iter().filter_map(|variable| variable.value_from.as_ref()) {

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use serde_json::json;
 
 use super::rollout::lacks_digest;
-use crate::api::{AccessRule, MCPServerSpec, PullPolicy, Strategy, Transport, quantity};
+use crate::api::{AccessRule, MCPServerSpec, PullPolicy, Strategy, quantity};
 use crate::contract::{Authentication, Policy, Report};
 use crate::pattern::matches_pattern;
 
@@ -185,7 +185,7 @@ pub fn of_pod(spec: &MCPServerSpec, report: &Report) -> impl Iterator<Item = Str
     });
     let port = spec.http().port;
     let open = report.listeners.iter().any(|listener| i32::from(listener.port) == port && !listener.loopback);
-    let exposed = (spec.transport != Transport::Stdio && open).then(|| {
+    let exposed = (spec.has_container() && !spec.is_stdio() && open).then(|| {
         format!("The server listens on the pod's address at port {port}, where only the NetworkPolicy stands in front of it: make it listen on 127.0.0.1")
     });
     let fix = "so legacy sessions and callers' processes are lost between replicas: under a default-deny policy, set spec.network.egressTo";

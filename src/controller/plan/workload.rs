@@ -10,7 +10,7 @@ use super::observed::Observed;
 use super::problem::Problem;
 use super::references::References;
 use super::revision_store::RevisionStore;
-use super::rollout::{self, CandidatePods, Target, Targets};
+use super::rollout::{self, CandidatePods, Target, Targets, hiding};
 use super::write::Write;
 use super::{approval, package_lock};
 use crate::api::names::{self, StoredKind};
@@ -101,6 +101,8 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
         Some(Write::Apply(children::stored(server, name, number, revisions.text(kind, &digest)?)))
     }));
     writes.extend(observed.lock.iter().map(|(name, text)| Write::Apply(children::lock(server, name, text))));
+    let catalogue = observed.catalogue.iter().map(|(tools, it)| children::catalogue(server, tools, it));
+    writes.extend(catalogue.map(Write::Apply));
     writes.extend(adoptions(observed, &keep));
     writes.extend(handover);
     // Before the rest, so that an autoscaler is gone before `replicas` is set again.
@@ -204,7 +206,10 @@ fn named_revisions(
 ) -> BTreeMap<String, (StoredKind, String, u32)> {
     let mut all = Vec::new();
     let checked = observed.checked.as_ref().and_then(|checked| checked.results.as_ref()?.tools.as_ref());
-    let is_good = |tools: &&Toolset| rollout::good_tools(state).is_none_or(|digest| digest == tools.digest());
+    let is_good = |tools: &&Toolset| {
+        rollout::good_tools(state).is_none_or(|digest| digest == tools.digest())
+            || hiding::accepts(observed.server, state, &tools.digest())
+    };
     let listed = observed.listed.as_deref().filter(is_good);
     let candidate = state.candidate.as_ref();
     for (tools, release) in
@@ -231,6 +236,7 @@ fn kept_anyway(observed: &Observed, state: &RolloutState, targets: &Targets) -> 
         (Kind::ConfigMap, names::rollout(server)),
         (Kind::Secret, names::keys(server)),
     ]);
+    keep.extend(hiding::is_on(server).then(|| (Kind::ConfigMap, names::catalogue(server))));
     // The old pods' tokens end with their account.
     keep.extend(state.candidate.as_ref().map(|_| (Kind::ServiceAccount, names::account(server))));
     // A route goes only once the one of the other kind is there.

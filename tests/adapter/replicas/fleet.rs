@@ -2,22 +2,18 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 use crate::harness::{Adapter, Setup};
+use crate::mounted::{Mounted, POLICY};
 use crate::support::clients::Balancer;
 use crate::support::eventually;
-
-/// As the first release wrote it. Running pods must go on reading it.
-pub const POLICY: &str = r#"{"allowedOrigins": [], "anonymous": true, "requestSize": 8388608, "responseSize": 67108864, "timeoutMs": 300000}"#;
 
 const SEATS: usize = 4;
 
 pub struct Fleet {
     pub replicas: Vec<Option<Adapter>>,
-    pub settings: TempDir,
+    pub settings: Mounted,
     /// The fixture's flags, for the replicas that start from now on.
     pub kind: String,
     mode: &'static str,
@@ -31,7 +27,7 @@ impl Fleet {
             format!("127.{}.{}", 1 + std::process::id() % 250, FLEETS.fetch_add(1, Ordering::Relaxed));
         let mut fleet = Self {
             replicas: (0..SEATS).map(|_| None).collect(),
-            settings: new_settings(),
+            settings: Mounted::new(json!({})),
             kind: kind.into(),
             mode,
             network,
@@ -68,9 +64,7 @@ impl Fleet {
     }
 
     pub fn set_policy(&self, text: &str) {
-        let new = self.settings.path().join("new");
-        std::fs::write(&new, text).unwrap();
-        std::fs::rename(new, self.settings.path().join("policy.json")).unwrap();
+        self.settings.write(text);
     }
 
     /// The replica that runs a process.
@@ -86,28 +80,4 @@ impl Fleet {
     pub fn balancer(&self) -> Balancer {
         Balancer::new(self.replicas.iter().flatten().map(|replica| replica.url.clone()))
     }
-}
-
-pub fn new_settings() -> TempDir {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(DnType::CommonName, "test");
-    let (authority, key) = (
-        CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap(),
-        KeyPair::generate().unwrap(),
-    );
-    let certificate = CertificateParams::new(["peer.mcp-operator.dev".to_owned()])
-        .unwrap()
-        .signed_by(&key, &authority)
-        .unwrap();
-    let folder = tempfile::tempdir().unwrap();
-    for (name, text) in [
-        ("ca.crt", authority.pem()),
-        ("tls.crt", certificate.pem()),
-        ("tls.key", key.serialize_pem()),
-        ("policy.json", POLICY.into()),
-    ] {
-        std::fs::write(folder.path().join(name), text).unwrap();
-    }
-    folder
 }

@@ -321,7 +321,7 @@ async fn a_callers_state_in_a_legacy_http_server_is_found_from_any_replica() {
     let (fleet, issuer) =
         (Fleet::start("--eras legacy --listen 127.0.0.1:0", SHARED).await, Issuer::start("127.0.0.1").await);
     let provider: Value = serde_yaml::from_str(&issuer.provider("")).unwrap();
-    let mut policy: Value = serde_json::from_str(fleet::POLICY).unwrap();
+    let mut policy: Value = serde_json::from_str(crate::mounted::POLICY).unwrap();
     (policy["anonymous"], policy["auth"]) = (
         json!(false),
         json!({"apiKeys": [], "oidc": [provider], "resource": "https://a.test", "scopeImplies": {}}),

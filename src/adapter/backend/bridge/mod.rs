@@ -32,6 +32,8 @@ pub struct Bridge<'r> {
     pub server: &'r Server,
     pub parked: &'r ParkedCalls,
     pub questions: &'r Questions,
+    /// Whether the answer is a page of tools, which is screened before any translation changes their digests.
+    pub lists_tools: bool,
 }
 
 /// What stops a call's flow of notifications.
@@ -50,6 +52,9 @@ impl Bridge<'_> {
                 }
                 Event::Notification(_) => {}
                 Event::Question(id, question) => return Pause::Question(id, question),
+                Event::Outcome(Ok(page)) if self.lists_tools => {
+                    return Pause::Outcome(Ok(self.server.catalog.screen(page)));
+                }
                 Event::Outcome(outcome) => return Pause::Outcome(outcome),
             }
         }

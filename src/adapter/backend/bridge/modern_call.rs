@@ -25,6 +25,7 @@ use crate::protocol::{Era, MODERN_VERSION, input, tasks};
 const QUESTION: &str = "question";
 
 pub async fn modern_call(bridge: Bridge<'_>, request: Invocation, tokens: &RequestTokens) -> Outcome {
+    bridge.server.check_approval(&request).await?;
     bridge.server.check_param_headers(bridge.context.headers, &request).await?;
     if let Some(number) = tokens.parked {
         return Box::pin(resume(bridge, number, &request, tokens)).await;

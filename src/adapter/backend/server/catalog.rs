@@ -5,11 +5,13 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use http::HeaderMap;
-use serde_json::{Value, json};
-use tokio::sync::watch;
+use serde_json::json;
+use tokio::sync::{MutexGuard, Notify, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::approval::Approval;
 use super::link::{Link, OnUnknown};
 use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
@@ -17,9 +19,9 @@ use crate::adapter::core::limits;
 use crate::adapter::core::lists::{self, Digests};
 use crate::adapter::transport::{Call, Event, Purpose, Transport};
 use crate::api::ToolSummary;
-use crate::contract::{Tool, Toolset};
+use crate::contract::{Catalogue, Tool, Toolset};
 use crate::protocol::error::{METHOD_NOT_FOUND, RpcError};
-use crate::protocol::json::{Json, Object};
+use crate::protocol::json::{Json, Object, is_alike};
 use crate::protocol::message::Invocation;
 use crate::protocol::names::List;
 use crate::protocol::paging::{MOST_PAGES, next_cursor};
@@ -33,6 +35,10 @@ struct Tools {
     /// Those that a legacy server runs only as tasks.
     need_tasks: BTreeSet<String>,
     set: Toolset,
+    /// As the server wrote them.
+    listed: Vec<Json>,
+    /// Those of which a client's list has since had a definition that is not approved.
+    doubted: BTreeSet<String>,
 }
 
 pub struct Catalog {
@@ -41,15 +47,20 @@ pub struct Catalog {
     /// Held while the tools are read. It has when that last ended, and whether it was quick and succeeded.
     last_read: tokio::sync::Mutex<Option<(Instant, bool)>>,
     pub digests: watch::Sender<Digests>,
+    pub(super) approval: Approval,
+    /// A client's list has shown a change that the server did not announce.
+    outdated: Notify,
 }
 
 impl Catalog {
-    pub fn new(transport: Transport) -> Self {
+    pub(super) fn new(transport: Transport, approval: Approval) -> Self {
         Self {
             transport,
             tools: Default::default(),
             last_read: Default::default(),
             digests: Default::default(),
+            approval,
+            outdated: Notify::new(),
         }
     }
 
@@ -90,6 +101,65 @@ impl Catalog {
         tools.as_ref().is_none_or(|tools| tools.set.0.get(tool).is_some_and(|tool| tool.takes(&given)))
     }
 
+    /// A page of `tools/list` on its way to a client, without what is not approved.
+    pub fn screen(&self, page: Object) -> Object {
+        if !self.approval.is_needed() {
+            return page;
+        }
+        let is_approved = |item: &Json| {
+            let Some((name, tool)) = Tool::read(item).map(|(name, it)| (name, Tool::of(&it))) else {
+                return false;
+            };
+            self.approval.covers(&name, &tool) || {
+                self.doubt(name, &tool);
+                false
+            }
+        };
+        let approved =
+            Vec::from_iter(page.get("tools").and_then(Json::items).into_iter().flatten().filter(is_approved));
+        // A lax parser would take a member in another letter case for the list.
+        let others = Vec::from_iter(page.members().map(|(name, _)| name).filter(|it| is_alike(it, "tools")));
+        page.clone().without(&others).with("tools", approved)
+    }
+
+    fn doubt(&self, name: String, seen: &Tool) {
+        if let Some(tools) = self.tools.lock().as_mut().filter(|tools| tools.set.0.get(&name) != Some(seen)) {
+            tools.doubted.extend(tools.set.0.contains_key(&name).then_some(name));
+            self.outdated.notify_one();
+        }
+    }
+
+    /// By the last list. One caller's own list may differ from everyone's, so it only has the tools read again.
+    pub async fn is_approved(&self, link: &Link, name: &str) -> bool {
+        let verdict = || {
+            let tools = self.tools.lock();
+            let Some(tools) = &*tools else { return Some(false) };
+            let is_covered = tools.set.0.get(name).is_some_and(|tool| self.approval.covers(name, tool));
+            (!is_covered || !tools.doubted.contains(name)).then_some(is_covered)
+        };
+        if verdict().is_none() {
+            let last_read = self.last_read.lock().await;
+            if verdict().is_none() {
+                self.read_tools(link, last_read).await;
+            }
+        }
+        verdict() == Some(true)
+    }
+
+    pub fn hidden(&self) -> Vec<String> {
+        let tools = self.tools.lock();
+        let all = tools.iter().flat_map(|tools| &tools.set.0);
+        all.filter(|(name, tool)| !self.approval.covers(name, tool)).map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn catalogue(&self) -> Option<Catalogue> {
+        let raw = |item: &Json| serde_json::from_slice(item.as_bytes()).ok();
+        self.tools
+            .lock()
+            .as_ref()
+            .map(|it| Catalogue { tools: Some(it.listed.iter().filter_map(raw).collect()) })
+    }
+
     /// False only for a tool that is known not to exist.
     pub fn may_have(&self, tool: &str) -> bool {
         self.tools.lock().as_ref().is_none_or(|tools| tools.set.0.contains_key(tool))
@@ -115,10 +185,11 @@ impl Catalog {
     /// Reads the tools, unless that was done within `fresh`. If it fails the last list stays: readiness
     /// must not depend on whatever the server needs in order to list its tools. Says whether it read them.
     pub async fn refresh(&self, link: &Link, fresh: Duration) -> bool {
-        let mut last_read = self.last_read.lock().await;
-        if last_read.is_some_and(|(ended, _)| ended.elapsed() < fresh) {
-            return false;
-        }
+        let last_read = self.last_read.lock().await;
+        last_read.is_none_or(|(ended, _)| ended.elapsed() >= fresh) && self.read_tools(link, last_read).await
+    }
+
+    async fn read_tools(&self, link: &Link, mut last_read: MutexGuard<'_, Option<(Instant, bool)>>) -> bool {
         // So it stays if the reader gives up.
         let (began, _) = *last_read.insert((Instant::now(), false));
         let Some(tools) = list_tools(link).await else {
@@ -126,6 +197,7 @@ impl Catalog {
             return false;
         };
         self.publish(List::Tools, tools.set.digest().as_bytes());
+        self.approval.saw(&tools.set);
         *self.tools.lock() = Some(tools);
         *last_read = Some((Instant::now(), began.elapsed() < limits::TOOLS_FRESH));
         true
@@ -175,13 +247,13 @@ impl Catalog {
             first.take().into_iter().for_each(|first| first(got_any));
             let is_sparing = self.transport.is_rate_limited();
             let unasked = match self.tools.lock().is_some() {
-                true if is_sparing => 60 * limits::TOOLS_INTERVAL,
+                true if is_sparing && !self.approval.is_needed() => 60 * limits::TOOLS_INTERVAL,
                 false if !is_sparing => limits::LIST_PROBE_INTERVAL,
                 _ => limits::TOOLS_INTERVAL,
             };
             let mut due = Instant::now() + unasked;
             stale = [false; 3];
-            while let Ok(change) = timeout_at(due, next_change(&mut changes)).await {
+            while let Ok(change) = timeout_at(due, self.next_change(&mut changes)).await {
                 if change.is_none() {
                     changes = listen();
                 }
@@ -198,6 +270,16 @@ impl Catalog {
         }
     }
 
+    /// None if some were missed. On a link that has ended there is never another.
+    async fn next_change(&self, changes: &mut Option<Call>) -> Option<Invocation> {
+        tokio::select! {
+            () = self.outdated.notified() => Some(Invocation::list_changed(List::Tools)),
+            Some(event) = OptionFuture::from(changes.as_mut().map(Call::next)) => {
+                if let Event::Notification(change) = event { Some(change) } else { None }
+            }
+        }
+    }
+
     fn is_older_than(&self, age: Duration) -> bool {
         self.last_read.try_lock().is_ok_and(|last| last.is_none_or(|(ended, _)| ended.elapsed() >= age))
     }
@@ -207,25 +289,19 @@ impl Catalog {
     }
 
     pub fn summary(&self) -> Option<ToolSummary> {
-        let tools = self.tools.lock();
+        let (hidden, tools) = (self.hidden(), self.tools.lock());
         let set = &tools.as_ref()?.set;
-        let tools = &set.0;
-        let names = tools
-            .keys()
-            .take(limits::REPORTED_TOOLS)
-            .map(|name| format!("{name:.0$}", limits::REPORTED_NAME));
         Some(ToolSummary {
-            count: tools.len().try_into().unwrap_or(i32::MAX),
+            count: set.0.len().try_into().unwrap_or(i32::MAX),
             digest: set.digest(),
-            names: names.collect(),
+            names: reported(set.0.keys()),
+            hidden: reported(hidden.iter()),
         })
     }
 }
 
-/// None if some were missed. On a link that has ended there is never another.
-async fn next_change(changes: &mut Option<Call>) -> Option<Invocation> {
-    let Some(changes) = changes else { return std::future::pending().await };
-    if let Event::Notification(change) = changes.next().await { Some(change) } else { None }
+fn reported<'n>(names: impl Iterator<Item = &'n String>) -> Vec<String> {
+    names.take(limits::REPORTED_TOOLS).map(|name| format!("{name:.0$}", limits::REPORTED_NAME)).collect()
 }
 
 async fn list_tools(link: &Link) -> Option<Tools> {
@@ -240,10 +316,8 @@ async fn list_tools(link: &Link) -> Option<Tools> {
         _ => return None,
     };
     for item in listed {
-        let Some(name) = item.object().and_then(|tool| tool.read::<String>("name")) else { continue };
-        // One that is too large or too odd to be read is still told from another.
-        let tool: Value =
-            item.read().unwrap_or_else(|| json!({"description": String::from_utf8_lossy(item.as_bytes())}));
+        let Some((name, tool)) = Tool::read(&item) else { continue };
+        tools.listed.push(item);
         tools.mirrors.insert(name.clone(), params::mirrors(&tool["inputSchema"]).into());
         tools.need_tasks.extend((tool["execution"]["taskSupport"] == "required").then(|| name.clone()));
         tools.set.0.insert(name, Tool::of(&tool));

@@ -12,7 +12,7 @@ use super::handshake::{self, fault_of, is_passing, modern_profile};
 use super::link::{Link, OnUnknown};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
-use crate::adapter::core::live_limits::LiveLimits;
+use crate::adapter::core::live_policy::LivePolicy;
 use crate::adapter::core::reply::Outcome;
 use crate::adapter::transport::{Audience, CallTable, Channel, Shared, Transport};
 use crate::contract::Fault;
@@ -62,8 +62,8 @@ pub struct Connector {
 }
 
 impl Connector {
-    pub(super) fn new(transport: Transport, startup_timeout: Duration, limits: LiveLimits) -> Self {
-        let shared = Shared { limits, ..Shared::default() };
+    pub(super) fn new(transport: Transport, startup_timeout: Duration, policy: LivePolicy) -> Self {
+        let shared = Shared { policy, ..Shared::default() };
         Self {
             transport,
             startup_timeout,
@@ -167,7 +167,8 @@ impl Connector {
     async fn probe_http(&self) -> Result<Link, Failure> {
         match self.try_modern().await {
             Err(failure) if !is_passing(&failure) => return self.open_http(Era::Legacy).await,
-            Err(failure) if !matches!(fault_of(&failure), Fault::Unreachable | Fault::HttpStatus(429)) => {}
+            Err(failure)
+                if !fault_of(&failure).is_out_of_reach() && fault_of(&failure) != Fault::HttpStatus(429) => {}
             done => return done,
         }
         let mut legacy = match self.open_http(Era::Legacy).await {

@@ -63,9 +63,9 @@ pub fn fault_of(failure: &Failure) -> Fault {
 pub fn is_passing(failure: &Failure) -> bool {
     match failure {
         Failure::Rpc(error) => error.code == INTERNAL_ERROR,
-        other => matches!(
-            fault_of(other),
-            Fault::Unreachable | Fault::Disconnected | Fault::Silent | Fault::HttpStatus(408 | 429 | 500..)
-        ),
+        other => match fault_of(other) {
+            Fault::Disconnected | Fault::Silent | Fault::HttpStatus(408 | 429 | 500..) => true,
+            fault => fault.is_out_of_reach(),
+        },
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::handshake::fault_of;
 use super::link::Link;
@@ -14,12 +14,13 @@ use crate::adapter::transport::{CallTable, Transport};
 use crate::contract::Fault;
 use crate::protocol::json::Object;
 
-/// Checks the server every `interval` until it fails. `busy_before` says whether the server may be
+/// Checks the server every `interval`, or once `hurry` ends, until it fails. `busy_before` says whether the server may be
 /// working on a call that was sent before the given number.
-pub async fn watch(
+pub async fn watch<F: Future>(
     link: &Link,
     transport: &Transport,
     interval: Duration,
+    hurry: impl Fn() -> F,
     busy_before: impl Fn(u64) -> bool,
 ) -> Fault {
     let calls = &link.channel.calls;
@@ -27,11 +28,15 @@ pub async fn watch(
         let mut quiet = (Instant::now(), calls.answers());
         loop {
             let is_costly = link.ignores_ping.load(Ordering::Relaxed);
-            sleep(if is_costly { interval.max(limits::LIST_PROBE_INTERVAL) } else { interval }).await;
+            _ = timeout(
+                if is_costly { interval.max(limits::LIST_PROBE_INTERVAL) } else { interval },
+                hurry(),
+            )
+            .await;
             // Clients need every request that such a server allows, so it is asked only when their calls hang or fail.
             if transport.is_rate_limited() && !transport.is_failing() {
-                if !transport.is_reachable().await {
-                    return Fault::Unreachable;
+                if let Err(fault) = transport.reach().await {
+                    return fault;
                 }
                 if quiet.1 != calls.answers() || !busy_before(u64::MAX) {
                     quiet = (Instant::now(), calls.answers());
@@ -85,7 +90,7 @@ async fn until_answered(link: &Link, method: &str, last_fault: &Mutex<Fault>) ->
         match link.channel.calls.fault() {
             Some(end) => return Err(end),
             None if fault == Fault::HttpStatus(429) => return Ok(()),
-            None if fault == Fault::Unreachable => return Err(fault),
+            None if fault.is_out_of_reach() => return Err(fault),
             None => *last_fault.lock() = fault,
         }
         sleep(limits::PROBE_INTERVAL).await;

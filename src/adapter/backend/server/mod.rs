@@ -3,6 +3,7 @@
 //! A [`Link`] is one conversation with it: a process, or an HTTP session. The primary link is kept
 //! alive by the [`supervisor`] and decides readiness. Links that belong to one caller are in the [`pool`].
 
+mod approval;
 mod catalog;
 mod changes;
 mod choose;
@@ -15,8 +16,9 @@ mod pool;
 mod supervisor;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use approval::Approval;
 pub use changes::Changes;
 use connect::Connector;
 use http::HeaderMap;
@@ -29,7 +31,7 @@ use tokio::time::timeout;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::lists::Digests;
-use crate::adapter::core::live_limits::LiveLimits;
+use crate::adapter::core::live_policy::LivePolicy;
 use crate::adapter::transport::Transport;
 use crate::api::{ServerSummary, StdioMode, ToolSummary};
 use crate::contract::{Fault, Toolset, Workload};
@@ -68,11 +70,12 @@ pub struct Server {
     pub catalog: catalog::Catalog,
     /// How often the server failed after it had been ready.
     pub crashes: AtomicU64,
+    has_been_ready: AtomicBool,
     borrower: last_session::Borrower,
 }
 
 impl Server {
-    pub fn new(transport: Transport, workload: &Workload, limits: LiveLimits) -> Self {
+    pub fn new(transport: Transport, workload: &Workload, policy: LivePolicy, revision: Option<u32>) -> Self {
         let stdio = &workload.stdio;
         let (capacity, idle_timeout) = if transport.owns_process() {
             (stdio.max_processes as usize, stdio.idle_timeout.0)
@@ -83,10 +86,11 @@ impl Server {
             state: watch::Sender::new(State::Starting),
             pool: Pool::new(transport.clone(), capacity, idle_timeout),
             per_caller: transport.owns_process() && stdio.mode == StdioMode::PerCaller,
-            catalog: catalog::Catalog::new(transport.clone()),
+            catalog: catalog::Catalog::new(transport.clone(), Approval::new(policy.clone(), revision)),
             crashes: AtomicU64::new(0),
+            has_been_ready: AtomicBool::new(false),
             borrower: Default::default(),
-            connector: Connector::new(transport, workload.startup_timeout.0, limits),
+            connector: Connector::new(transport, workload.startup_timeout.0, policy),
         }
     }
 
@@ -99,6 +103,7 @@ impl Server {
         if let Ok(link) = self.state.borrow().link() {
             return Ok(link.clone());
         }
+        self.transport().remote().inspect(|remote| remote.doubt());
         _ = timeout(limits::WAIT_FOR_SERVER, self.state.subscribe().wait_for(|state| state.link().is_ok()))
             .await;
         self.state.borrow().link().cloned()
@@ -114,6 +119,17 @@ impl Server {
             return Ok(());
         }
         self.catalog.check(&*self.primary().await?, headers, request).await.map_err(Failure::BadRequest)
+    }
+
+    /// Refuses the call of a tool that `toolDrift` hides.
+    pub async fn check_approval(&self, request: &Invocation) -> Result<(), Failure> {
+        if request.method != method::CALL_TOOL || !self.catalog.approval.is_needed() {
+            return Ok(());
+        }
+        let (link, name) = (self.primary().await?, request.name().unwrap_or_default());
+        Box::pin(self.catalog.is_approved(&link, &name)).await.then_some(()).ok_or(Failure::Forbidden(
+            "This tool is unknown, or has changed and is not approved yet (spec.rollout.toolDrift)",
+        ))
     }
 
     /// A legacy client's headers, with the `Mcp-Param-*` that a modern HTTP server expects of the request.
@@ -151,6 +167,11 @@ impl Server {
 
     pub fn is_ready(&self) -> bool {
         self.state.borrow().link().is_ok()
+    }
+
+    /// Whether callers are better off hearing from this replica why the server is down than finding no replica.
+    pub fn stays_ready(&self) -> bool {
+        self.transport().remote().is_some() && self.has_been_ready.load(Ordering::Relaxed)
     }
 
     /// Why the server is not ready, unless it is still starting.

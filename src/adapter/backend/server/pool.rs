@@ -4,6 +4,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -230,7 +231,8 @@ impl Pool {
             // One failed probe closes a process's channel. An HTTP session is over only when its server says so.
             let ending = async {
                 while calls.fault().is_none() {
-                    health::watch(&link, &transport, limits::POOLED_PROBE_INTERVAL, &busy).await;
+                    health::watch(&link, &transport, limits::POOLED_PROBE_INTERVAL, pending::<()>, &busy)
+                        .await;
                 }
             };
             tokio::select! {

@@ -45,21 +45,32 @@ impl Server {
                 }
                 Err(failure) => fault_of(&failure),
             };
+            let is_remote = self.transport().remote().is_some();
+            let is_away = fault == Fault::Unreachable && !is_remote;
             let pause = match fault {
-                Fault::Unreachable => backoff.min(LONGEST_HTTP_BACKOFF),
+                _ if is_away => backoff.min(LONGEST_HTTP_BACKOFF),
                 Fault::HttpStatus(429) => limits::PROBE_INTERVAL.max(backoff),
                 _ => backoff,
             };
-            if fault != Fault::Unreachable {
-                backoff = limits::LONGEST_BACKOFF.min(backoff * 2);
+            if !is_away {
+                let longest = if is_remote { limits::REMOTE_PROBE_INTERVAL } else { limits::LONGEST_BACKOFF };
+                backoff = longest.min(backoff * 2);
             }
             let is_starting = matches!(*self.state.borrow(), State::Starting)
                 && started.elapsed() < self.connector.startup_timeout;
             let was_hung = !self.transport().owns_process() && self.fault() == Some(Fault::Hung);
-            if is_news(&fault, is_starting, was_hung) {
+            if is_remote || is_news(&fault, is_starting, was_hung) {
                 self.mark_down(fault);
             }
-            sleep(pause).await;
+            _ = timeout(pause, self.doubted()).await;
+        }
+    }
+
+    /// Never ends for a server beside the adapter, which is asked often anyway.
+    async fn doubted(&self) {
+        match self.transport().remote() {
+            Some(remote) => remote.doubted().await,
+            None => std::future::pending().await,
         }
     }
 
@@ -76,7 +87,7 @@ impl Server {
                 }
             };
             has_served = true;
-            if self.transport().owns_process() || fault == Fault::Unreachable {
+            if self.transport().owns_process() || fault.is_out_of_reach() {
                 break fault;
             }
             if fault == Fault::SessionEnded {
@@ -90,7 +101,7 @@ impl Server {
                 Err(_) => break fault,
             }
         };
-        if has_served && fault != Fault::HttpStatus(429) {
+        if has_served && fault != Fault::HttpStatus(429) && self.transport().remote().is_none() {
             self.crashes.fetch_add(1, Ordering::Relaxed);
             // A process's end is counted where it is seen.
             if !self.transport().owns_process() {
@@ -133,7 +144,10 @@ impl Server {
     /// Enters `state`, and waits until the link that it rests on fails.
     async fn watch(&self, state: State, link: &Link) -> Fault {
         self.state.send_replace(state);
-        health::watch(link, self.transport(), limits::PROBE_INTERVAL, self.busy_before(link)).await
+        self.has_been_ready.store(true, Ordering::Relaxed);
+        let interval =
+            self.transport().remote().map_or(limits::PROBE_INTERVAL, |_| limits::REMOTE_PROBE_INTERVAL);
+        health::watch(link, self.transport(), interval, || self.doubted(), self.busy_before(link)).await
     }
 
     fn busy_before(&self, link: &Link) -> impl Fn(u64) -> bool {

@@ -1,5 +1,7 @@
 //! What a caller may use. Everything is decided from the body.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::challenge;
@@ -221,7 +223,12 @@ fn listing(method: &str) -> Option<(&'static str, &'static str, Thing)> {
 pub fn list_digests(policy: &Policy) -> Digests {
     let of = |parts: serde_json::Value| lists::digest(parts.to_string().as_bytes());
     let access = of(json!(policy.access));
-    [of(json!([access, policy.disabled_tools])), access, access]
+    // Sessions carry these, so those of a policy that hides nothing must stay as they are.
+    let mut tools = vec![json!(access), json!(policy.disabled_tools)];
+    let approved =
+        policy.approved_tools.as_ref().map(|all| BTreeSet::from_iter(all.values().map(|it| &it.digest)));
+    tools.extend(approved.map(|digests| json!(digests)));
+    [of(json!(tools)), access, access]
 }
 
 /// Takes out of a list what the caller may not use, and keeps caches from sharing what depends on the caller.

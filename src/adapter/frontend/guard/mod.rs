@@ -32,7 +32,7 @@ const FIRST_DRAFT: &str = "2024-10-07";
 
 /// One policy, in the form in which requests are checked against it.
 pub struct Guard {
-    pub policy: Policy,
+    pub policy: Arc<Policy>,
     is_readable: bool,
     origins: AllowedOrigins,
     authenticator: Authenticator,
@@ -49,7 +49,7 @@ impl Guard {
             origins: AllowedOrigins::new(&policy.allowed_origins),
             authenticator: Authenticator::new(&policy, signer),
             rates: Rates::new(&policy.per_replica),
-            policy,
+            policy: Arc::new(policy),
         }
     }
 

@@ -18,8 +18,8 @@ use crate::adapter::frontend::replicas::{OFFER, Ownership};
 use crate::adapter::frontend::sessions::Sessions;
 use crate::adapter::telemetry::{METRICS, Record, Source, audit_log};
 use crate::contract::{
-    CheckResults, EXAMINE_PATH, FEATURES, KeyPurpose, LOCK_PATH, LOCK_VARIABLE, MAX_LOCK, REPORT_PATH,
-    Report, SIBLINGS_TRIED, digest,
+    CATALOGUE_PATH, CheckResults, EXAMINE_PATH, FEATURES, KeyPurpose, LOCK_PATH, LOCK_VARIABLE, MAX_LOCK,
+    REPORT_PATH, Report, SIBLINGS_TRIED, digest,
 };
 use crate::protocol::headers::JSON;
 use crate::protocol::message::{Id, Invocation, Message};
@@ -31,6 +31,10 @@ pub async fn handle(endpoint: Arc<Endpoint>, request: Request) -> Response {
     let argument = request.uri().query().unwrap_or_default();
     let answer = match request.uri().path() {
         REPORT_PATH => json!(report(&endpoint, argument).await),
+        CATALOGUE_PATH => {
+            let text = serde_json::to_vec(&endpoint.backend.catalogue()).expect("it is JSON already");
+            return reply::whole(StatusCode::OK, JSON, text);
+        }
         LOCK_PATH => json!(package_lock()),
         EXAMINE_PATH => match run_checks(&endpoint, request).await {
             Some(results) => json!(results),

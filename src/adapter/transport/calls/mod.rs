@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
-use crate::adapter::core::live_limits::LiveLimits;
+use crate::adapter::core::live_policy::LivePolicy;
 use crate::adapter::core::reply::Outcome;
 use crate::adapter::core::shares::Claimant;
 use crate::contract::Fault;
@@ -41,7 +41,7 @@ pub struct CallTable {
 /// What a table has in common with those of the server's other channels.
 #[derive(Clone, Default)]
 pub struct Shared {
-    pub limits: LiveLimits,
+    pub policy: LivePolicy,
     /// How many responses the channel's process has sent.
     pub answers: Arc<AtomicU64>,
 }
@@ -224,7 +224,7 @@ impl CallTable {
 
     /// `spec.limits.timeout`.
     pub fn timeout(&self) -> Duration {
-        self.shared.limits.timeout()
+        self.shared.policy.timeout()
     }
 
     pub fn is_for_everyone(&self) -> bool {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::adapter::core::live_policy::InForce;
 use crate::testing::object;
 
 fn progress(token: u64, padding: usize) -> Message {
@@ -66,7 +67,7 @@ fn a_session_lent_to_one_call_is_not_lent_again_if_that_call_was_abandoned() {
 #[tokio::test(start_paused = true)]
 async fn a_call_that_was_given_up_keeps_the_server_busy_until_it_moves_on_or_the_timeout_passes() {
     let (shared, policy) = (Shared::default(), crate::contract::Policy::local());
-    shared.limits.set(&policy);
+    shared.policy.set(InForce { policy: policy.clone().into(), ..InForce::default() });
     let calls = CallTable::new(Audience::Everyone, shared);
     let give_up = || {
         let (number, _events) = calls.open(Purpose::Call, None).unwrap();

@@ -13,29 +13,29 @@ use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use tokio::net::TcpStream;
 
-use crate::adapter::core::limits::UPSTREAM_CONNECTION_IDLE;
+use super::dialer::Dialer;
+use crate::adapter::core::limits::{REMOTE_CONNECTION_IDLE, UPSTREAM_CONNECTION_IDLE};
 use crate::contract::Fault;
 
 type Connection = SendRequest<Full<Bytes>>;
 
 pub struct Connections {
-    address: String,
+    pub dialer: Dialer,
     /// With when each became idle, oldest first.
     idle: Arc<Mutex<VecDeque<(Instant, Connection)>>>,
 }
 
 impl Connections {
-    pub fn new(address: String) -> Self {
-        Self { address, idle: Arc::default() }
+    pub fn new(dialer: Dialer) -> Self {
+        Self { dialer, idle: Arc::default() }
     }
 
     pub async fn send(&self, mut request: Request<Full<Bytes>>) -> Result<Response<Incoming>, Fault> {
         loop {
             let (mut connection, is_new) = match self.take() {
                 Some(connection) => (connection, false),
-                None => (Box::pin(self.connect()).await.ok_or(Fault::Unreachable)?, true),
+                None => (Box::pin(self.connect()).await?, true),
             };
             match connection.try_send_request(request).await {
                 Ok(response) => {
@@ -53,20 +53,22 @@ impl Connections {
     /// The health probe comes here too, so old connections are closed even with no calls.
     fn take(&self) -> Option<Connection> {
         let (mut idle, now) = (self.idle.lock(), Instant::now());
-        while idle.pop_front_if(|(since, _)| now - *since > UPSTREAM_CONNECTION_IDLE).is_some() {}
+        let longest = if self.dialer.is_remote { REMOTE_CONNECTION_IDLE } else { UPSTREAM_CONNECTION_IDLE };
+        while idle.pop_front_if(|(since, _)| now - *since > longest).is_some() {}
         idle.pop_back().map(|(_, connection)| connection)
     }
 
-    pub async fn is_reachable(&self) -> bool {
-        TcpStream::connect(&self.address).await.is_ok()
-    }
-
-    async fn connect(&self) -> Option<Connection> {
-        let stream = TcpStream::connect(&self.address).await.ok()?;
-        stream.set_nodelay(true).ok()?;
-        let (connection, driver) = handshake(TokioIo::new(stream)).await.ok()?;
-        tokio::spawn(driver);
-        Some(connection)
+    async fn connect(&self) -> Result<Connection, Fault> {
+        let (stream, forbidden) = self.dialer.connect().await?;
+        let (connection, driver) = handshake(TokioIo::new(stream)).await.map_err(|_| Fault::Unreachable)?;
+        tokio::spawn(async move {
+            tokio::select! {
+                biased;
+                _ = driver => {}
+                () = forbidden => {}
+            }
+        });
+        Ok(connection)
     }
 
     /// A connection is free once its response has been read to the end.
@@ -86,7 +88,7 @@ impl Connections {
 #[cfg(test)]
 mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    use tokio::net::TcpListener;
+    use tokio::net::{TcpListener, TcpStream};
     use tokio::task::yield_now;
 
     use super::*;
@@ -110,7 +112,9 @@ mod tests {
     #[tokio::test]
     async fn a_connection_is_used_again_until_it_is_closed_or_old() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let pool = Connections::new(listener.local_addr().unwrap().to_string());
+        let pool = Connections::new(
+            Dialer::local(&format!("http://{}", listener.local_addr().unwrap()).parse().unwrap()).unwrap(),
+        );
         let accept = async || listener.accept().await.unwrap().0;
         let first = exchange(&pool, accept()).await;
         pool.idle.lock()[0].0 += 100 * UPSTREAM_CONNECTION_IDLE;

@@ -63,7 +63,7 @@ impl Messages {
     /// `number` is the call whose own response this is. What is no message is passed over, but fails the call
     /// that it was meant to answer.
     pub async fn next(&mut self, number: Option<u64>, calls: &CallTable) -> Result<Option<Message>, Failure> {
-        let limit = calls.shared.limits.response_size();
+        let limit = calls.shared.policy.response_size();
         loop {
             if let Some(message) = self.salvaged.pop_front() {
                 return Ok(Some(message));

@@ -2,20 +2,25 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use futures::future::join;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, Uri, header};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 use reqwest::Url;
+use tokio::sync::Notify;
+use tokio::time::sleep;
 
 use super::connections::Connections;
+use super::dialer::Dialer;
 use super::status::{Status, shows_rate_limit};
 use crate::adapter::core::limits;
-use crate::api::{Header, Http};
-use crate::contract::Fault;
+use crate::api::Header;
+use crate::contract::{Fault, Workload};
 use crate::protocol::headers::PARAM_PREFIX;
 
+const USER_AGENT: &str = concat!("mcp-adapter/", env!("CARGO_PKG_VERSION"));
 const USUAL_HEADERS: usize = 12;
 const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];
 
@@ -25,40 +30,63 @@ pub type Forwarded = Vec<(HeaderName, HeaderValue)>;
 pub struct HttpServer {
     /// Whether it has only the HTTP+SSE transport of 2024.
     pub is_sse: bool,
+    /// Whether it is not told who is calling.
+    pub hides_caller: bool,
     connections: Connections,
     /// With or without a final slash, as its redirects ask.
     path: Mutex<Uri>,
     is_rate_limited: AtomicBool,
     /// Whether the last message met an error that the next may well meet too.
     is_failing: AtomicBool,
+    doubt: Notify,
+    origin: String,
     host: HeaderValue,
     added: HeaderMap,
     forwarded: Vec<HeaderName>,
 }
 
 impl HttpServer {
-    pub fn new(url: Uri, settings: &Http, is_sse: bool) -> Result<Self> {
-        ensure!(
-            url.scheme_str() == Some("http"),
-            "the upstream must be an http:// URL, such as http://localhost:3000/mcp"
-        );
-        let address = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(80));
-        let (host, path) =
-            (address.parse()?, url.path_and_query().map_or("/", |path| path.as_str()).parse()?);
-        let added = settings.headers.iter().map(resolve).collect::<Result<_>>()?;
-        let forwarded =
-            settings.forward_headers.iter().map(|name| name.0.parse()).collect::<Result<_, _>>()?;
-        let (connections, (is_rate_limited, is_failing)) = (Connections::new(address), Default::default());
+    pub fn new(url: &Url, dialer: Dialer, workload: &Workload) -> Result<Self> {
+        let mut added: HeaderMap = workload.http.headers.iter().map(resolve).collect::<Result<_>>()?;
+        if dialer.is_remote {
+            // Many firewalls in front of hosted servers refuse a request that has none.
+            added.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
+        }
+        let forwarded = workload.http.forward_headers.iter().map(|name| name.0.parse());
         Ok(Self {
-            is_sse,
-            connections,
-            path: Mutex::new(path),
-            is_rate_limited,
-            is_failing,
-            host,
+            is_sse: workload.sse,
+            hides_caller: workload.remote.as_ref().is_some_and(|remote| !remote.send_caller),
+            connections: Connections::new(dialer),
+            path: Mutex::new(
+                path_of(url).context("the URL's path has a character that must be percent-encoded")?,
+            ),
+            is_rate_limited: AtomicBool::new(false),
+            is_failing: AtomicBool::new(false),
+            doubt: Notify::new(),
+            origin: url.origin().ascii_serialization(),
+            host: url.authority().parse()?,
             added,
-            forwarded,
+            forwarded: forwarded.collect::<Result<_, _>>()?,
         })
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.connections.dialer.is_remote
+    }
+
+    /// Says that a caller has found the server wanting, so that a remote one need not wait for its next probe.
+    pub fn doubt(&self) {
+        if self.is_remote() {
+            self.doubt.notify_one();
+        }
+    }
+
+    /// Waits for a reason to probe the server early.
+    pub async fn doubted(&self) {
+        tokio::select! {
+            _ = join(sleep(limits::REMOTE_LEAST_PAUSE), self.doubt.notified()) => {}
+            () = self.connections.dialer.rules_changed() => {}
+        }
     }
 
     pub fn is_rate_limited(&self) -> bool {
@@ -69,11 +97,11 @@ impl HttpServer {
         self.is_failing.load(Ordering::Relaxed)
     }
 
-    pub async fn is_reachable(&self) -> bool {
-        self.connections.is_reachable().await
+    pub async fn reach(&self) -> Result<(), Fault> {
+        self.connections.dialer.connect().await.map(drop)
     }
 
-    /// Sends a request to `target`, or else to the endpoint, and follows redirects within the origin.
+    /// Sends a request to `target`, or else to the endpoint, and follows a local server's redirects within its origin.
     /// `content` is asked again for each redirect, so that no other request pays for a copy.
     pub(super) async fn send(
         &self,
@@ -88,7 +116,13 @@ impl HttpServer {
             (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
                 (method.clone(), path.clone(), headers);
             let response = self.connections.send(request).await?;
-            let status = Status::of(&method, response.status(), response.headers());
+            let status = match (response.status().as_u16(), self.is_remote()) {
+                (301 | 302 | 307 | 308, true) => return Err(Fault::Redirects),
+                (303, true) => Status::Refused,
+                // It is about the adapter's credential, and is nothing that a caller could act on.
+                (403, true) => Status::Unauthorized,
+                _ => Status::of(&method, response.status(), response.headers()),
+            };
             if shows_rate_limit(response.status(), response.headers()) {
                 self.is_rate_limited.store(true, Ordering::Relaxed);
             }
@@ -126,11 +160,10 @@ impl HttpServer {
     }
 
     fn within_origin(&self, base: &Uri, reference: &[u8]) -> Option<Uri> {
-        let base = Url::parse(&format!("http://{}{base}", self.host.to_str().ok()?)).ok()?;
+        let base = Url::parse(&format!("{}{base}", self.origin)).ok()?;
         let url =
             base.join(str::from_utf8(reference).ok()?).ok().filter(|url| url.origin() == base.origin())?;
-        let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
-        format!("{}{query}", url.path()).parse().ok()
+        path_of(&url)
     }
 
     pub fn forwarded(&self, client: &HeaderMap) -> Forwarded {
@@ -172,6 +205,11 @@ impl HttpServer {
     }
 }
 
+fn path_of(url: &Url) -> Option<Uri> {
+    let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
+    format!("{}{query}", url.path()).parse().ok()
+}
+
 fn resolve(header: &Header) -> Result<(HeaderName, HeaderValue)> {
     let (name, variable) = (&header.name, header.variable());
     let text = header.value.clone().or_else(|| std::env::var(&variable).ok());
@@ -191,8 +229,8 @@ mod tests {
 
     #[test]
     fn no_reference_leads_out_of_the_origin() {
-        let server =
-            HttpServer::new("http://localhost:3000/a/sse".parse().unwrap(), &Http::default(), true).unwrap();
+        let url = "http://localhost:3000/a/sse".parse().unwrap();
+        let server = HttpServer::new(&url, Dialer::local(&url).unwrap(), &Workload::default()).unwrap();
         for (reference, expected) in [
             ("/in?session=1", Some("/in?session=1")),
             ("in", Some("/a/in")),

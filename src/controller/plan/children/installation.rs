@@ -6,7 +6,7 @@ use k8s_openapi::api::networking::v1::{NetworkPolicyEgressRule, NetworkPolicyPee
 use serde::de::DeserializeOwned;
 
 use crate::api::MCPServerSpec;
-use crate::contract::CA_VARIABLE;
+use crate::contract::{CA_VARIABLE, Remotes};
 
 #[derive(Clone, Debug, Args)]
 pub struct Installation {
@@ -67,6 +67,12 @@ pub struct Installation {
     pub outbound: Outbound,
     #[command(flatten)]
     pub approval: Approval,
+    /// The hosts that spec.remote may name, in which * stands for any text
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',', default_value = "*")]
+    pub allowed_remotes: Vec<String>,
+    /// The hosts and CIDRs among them that may be private, or have no TLS
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
+    pub internal_remotes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Args)]
@@ -154,6 +160,10 @@ impl Installation {
             [("HTTP_PROXY", url.clone()), ("HTTPS_PROXY", url.clone()), ("NO_PROXY", direct.clone())]
         });
         proxied.chain(ca.clone().map(|pem| (CA_VARIABLE, pem))).collect()
+    }
+
+    pub fn remotes(&self) -> Remotes {
+        Remotes { allowed: self.allowed_remotes.clone(), internal: self.internal_remotes.clone() }
     }
 
     /// Most published MCP images name root or a user with no number, which `runAsNonRoot` refuses.

@@ -20,12 +20,14 @@ use serde_json::{Value, json};
 pub use workload::{ATTEMPT_ANNOTATION, marked, refusal_of_pods, template_digest, trial};
 
 use crate::api::{MCPServer, RolloutState, names};
-use crate::contract::{Credentials, Keys, LOCK_FILE, POLICY_FILE, Policy, digest};
+use crate::contract::{CATALOGUE_FILE, Catalogue, Credentials, Keys, LOCK_FILE, POLICY_FILE, Policy, digest};
 
 /// The digest of a key Secret's content, which tells an edited Secret from the one that we made.
 pub const KEYS_ANNOTATION: &str = "mcp-operator.dev/keys";
 /// The digest of the package's lock in a ConfigMap.
 pub const LOCK_ANNOTATION: &str = "mcp-operator.dev/lock";
+/// The digest of the tools that a catalogue was fetched for.
+pub const TOOLS_ANNOTATION: &str = "mcp-operator.dev/tools";
 /// The entry of a ConfigMap that holds a [`RolloutState`].
 pub const ROLLOUT_FILE: &str = "rollout.json";
 
@@ -42,6 +44,11 @@ pub fn rollout(server: &MCPServer, state: &RolloutState) -> Child {
 pub fn lock(server: &MCPServer, name: &str, text: &str) -> Child {
     let content = json!({"metadata": {"annotations": {LOCK_ANNOTATION: digest(text.as_bytes())}}, "data": {LOCK_FILE: text}});
     Child::new(server, Kind::ConfigMap, name.into(), content)
+}
+
+pub fn catalogue(server: &MCPServer, tools: &str, catalogue: &Catalogue) -> Child {
+    let content = json!({"metadata": {"annotations": {TOOLS_ANNOTATION: tools}}, "binaryData": {CATALOGUE_FILE: ByteString(catalogue.packed())}});
+    Child::new(server, Kind::ConfigMap, names::catalogue(server), content)
 }
 
 pub fn keys(server: &MCPServer, keys: &Keys) -> Child {
@@ -104,7 +111,7 @@ pub fn is_optional(server: &MCPServer, kind: Kind, name: &str) -> bool {
         Kind::ControllerRevision => names::stored_kind(server, name).is_some(),
         Kind::Deployment => name == names::trial(server),
         Kind::ServiceAccount => name == names::account(server),
-        Kind::ConfigMap => names::is_lock(server, name),
+        Kind::ConfigMap => names::is_lock(server, name) || name == names::catalogue(server),
         Kind::NetworkPolicy => name == server.name_any(),
         _ => kind.is_beside_the_pods() && name == server.name_any(),
     }
@@ -119,7 +126,8 @@ pub fn preview(server: &MCPServer, installation: &Installation) -> Vec<Child> {
     let replicas = server.spec.active_autoscaling().is_none().then_some(server.spec.replicas);
     let template = template(server, installation, 1, "");
     let schemes = Schemes::of(&template, std::iter::empty());
-    std::iter::once(policy(server, &Policy::of(server, Credentials::default()).text()))
+    let remotes = server.spec.remote.as_ref().map(|_| installation.remotes());
+    std::iter::once(policy(server, &Policy { remotes, ..Policy::of(server, Credentials::default()) }.text()))
         .chain(all(
             server,
             installation,

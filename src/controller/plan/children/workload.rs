@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::child::{Child, Kind, selector};
 use super::pod;
-use super::pod::{SERVER, TEMPLATE_ANNOTATION};
+use super::pod::{TEMPLATE_ANNOTATION, main_container};
 use crate::api::names::{ROLE_LABEL, TRIAL};
 use crate::api::{MCPServer, Strategy, names};
 use crate::contract::digest;
@@ -77,7 +77,7 @@ pub(super) fn autoscaler(server: &MCPServer) -> Option<Child> {
     let autoscaling = server.spec.active_autoscaling()?;
     let cpu = autoscaling.target_cpu_percent.map(|percent| {
         let target = json!({"type": "Utilization", "averageUtilization": percent});
-        json!([{"type": "ContainerResource", "containerResource": {"name": "cpu", "container": SERVER, "target": target}}])
+        json!([{"type": "ContainerResource", "containerResource": {"name": "cpu", "container": main_container(&server.spec), "target": target}}])
     });
     let spec = json!({
         "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": server.name_any()},

@@ -7,7 +7,8 @@ use kube::ResourceExt;
 
 use super::revision::workload_digest;
 use crate::api::{
-    Candidate, MCPServer, MCPServerSpec, Phase, Rollout, RolloutState, Strategy, ToolChanges, names,
+    Candidate, MCPServer, MCPServerSpec, Phase, Rollout, RolloutState, Strategy, ToolChanges, ToolDrift,
+    names,
 };
 use crate::controller::plan::pods::{Pods, Replica};
 
@@ -63,6 +64,10 @@ pub fn gates_for(server: &MCPServer, state: &RolloutState, written: &MCPServerSp
     let rollout = server.spec.rollout.clone();
     let revision = state.candidate.as_ref().and_then(|candidate| state.revision(candidate.release.revision));
     let Some(revision) = revision.filter(|revision| revision.has_passed) else { return rollout };
+    // What has changed is hidden anyway, and must not keep a new Secret or adapter out.
+    let is_restart = state.good.as_ref().is_some_and(|good| good.revision == revision.number);
+    let is_hidden = is_restart && rollout.tool_drift == ToolDrift::Hide;
+    let rollout = if is_hidden { Rollout { tool_changes: ToolChanges::Report, ..rollout } } else { rollout };
     let is_pin = rollout.pin_revision == Some(revision.number);
     if is_pin && state.good.as_ref().is_some_and(|good| good.revision != revision.number) {
         Rollout { checks: Vec::new(), tool_changes: ToolChanges::Report, ..rollout }

@@ -32,10 +32,17 @@ pub fn reported_tools<'p>(
     pods.of(state.good.as_ref()).into_iter().filter_map(|replica| Some((replica, replica.tools()?)))
 }
 
-pub fn drift_warning(digest: &str, before: Option<&Toolset>, now: Option<&Toolset>) -> String {
+pub fn drift_warning(
+    digest: &str,
+    is_hidden: bool,
+    before: Option<&Toolset>,
+    now: Option<&Toolset>,
+) -> String {
     let changes = before.zip(now).and_then(|(before, now)| tool_contract::describe(&before.changes(now)));
+    let hidden =
+        if is_hidden { ", and what is new is hidden: `kubectl mcp diff --drift` shows it" } else { "" };
     format!(
-        "{TOOL_DRIFT}. To accept them, set spec.rollout.approvedTools: {digest}. {}",
+        "{TOOL_DRIFT}{hidden}. To accept them, set spec.rollout.approvedTools: {digest}. {}",
         changes.unwrap_or_default()
     )
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::tool_health::ToolHealth;
 use crate::api::{Phase, Rollout};
 use crate::contract::{CallCounts, CallStats};
-use crate::controller::plan::problem::Problem;
+use crate::controller::plan::problem::{Problem, REMOTE_UNREACHABLE};
 
 pub const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
 
@@ -42,8 +42,9 @@ pub struct Evidence {
 /// What was seen comes before the deadline, so that a rollout is never failed for the operator's absence.
 pub fn verdict(rollout: &Rollout, phase: Phase, seen: Evidence) -> Option<Result<(), Problem>> {
     let lasting = seen.trouble.clone().filter(|(problem, time)| {
-        // The trial has shown that the image can be pulled, so it is the registry that fails.
-        let is_outage = problem.reason == PULL_FAILED && phase != Phase::Trial;
+        // The trial has shown that the image can be pulled or the URL reached, so it is the other end that fails.
+        let is_outage =
+            [PULL_FAILED, REMOTE_UNREACHABLE].contains(&&*problem.reason) && phase != Phase::Trial;
         *time >= trouble_timeout(problem) && !MAY_CLEAR.contains(&problem.reason.as_str()) && !is_outage
     });
     let failure = lasting.map(|(problem, _)| problem).or_else(|| ill_health(rollout, &seen));

@@ -5,6 +5,7 @@
 
 mod evidence;
 mod good_tools;
+pub mod hiding;
 pub mod judge;
 mod machine;
 #[cfg(test)]

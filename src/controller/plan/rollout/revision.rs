@@ -83,6 +83,7 @@ pub fn describe(workload: &MCPServerSpec) -> Revision {
         workload: workload_digest(workload),
         image: workload.image.clone(),
         package: workload.package.as_ref().map(|package| package.requirement().into()),
+        remote: workload.remote.as_ref().map(|remote| remote.location().into()),
         ..Revision::default()
     }
 }

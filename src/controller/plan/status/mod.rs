@@ -9,13 +9,14 @@ use serde_json::{Value, json};
 use super::next::RolloutOutcome;
 use super::pods::Replica;
 use super::problem::Problem;
-use super::rollout::desired_replicas;
+use super::rollout::{desired_replicas, good_tools, hiding};
 use super::route::Route;
 use super::{children, warnings};
 use crate::api::conditions::{AVAILABLE, READY, RECONCILING, ROLLED_BACK, STALLED, UNREPORTED};
 use crate::api::names::RETRY_ANNOTATION;
 use crate::api::{
     Candidate, Expose, LegacyClients, MCPServer, MCPServerStatus, Phase, Reading, Rejection, Release,
+    RolloutState,
 };
 use crate::skew;
 
@@ -37,6 +38,8 @@ pub struct Summary {
     /// Its fields that wait for a newer adapter.
     pub withheld: Vec<String>,
     pub policy_warnings: Vec<String>,
+    /// By revision, the digest of the tools that it lets be shown.
+    pub approved: BTreeMap<u32, String>,
     /// The version of each Secret and ConfigMap that was read.
     pub references: BTreeMap<String, String>,
     pub outcome: RolloutOutcome,
@@ -112,6 +115,11 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
 
     let newest = ready.iter().filter(|replica| current == 0 || is_current(replica));
     let reports: Vec<_> = newest.filter_map(|replica| replica.report.as_deref()).collect();
+    // Under `Hide`, a revision on its trial has nothing approved yet, which is no drift.
+    let has_tools = |replica: &&&Replica| !hiding::is_on(server) || !is_tried(state, replica);
+    let listing = ready.iter().filter(has_tools).filter(|replica| current == 0 || is_current(replica));
+    let tools =
+        listing.filter_map(|it| it.report.as_ref()?.tools.clone()).min_by_key(|it| it.hidden.is_empty());
     let found = outcome.warnings.iter().chain(&summary.policy_warnings).cloned();
     let warnings: BTreeSet<_> = found.chain(warnings::of_spec(&server.spec)).collect();
     MCPServerStatus {
@@ -132,11 +140,18 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
         ),
         selector: Some(children::selector_text(server)),
         server: reports.iter().find_map(|report| report.server.clone()).or(previous.server),
-        tools: reports.iter().find_map(|report| report.tools.clone()).or(previous.tools),
+        tools: tools.or(previous.tools),
         warnings: warnings.into_iter().chain(legacy_warning(&server.spec.legacy_clients, now)).collect(),
         conditions,
         rollout: state.clone(),
     }
+}
+
+fn is_tried(state: &RolloutState, replica: &Replica) -> bool {
+    state
+        .candidate
+        .as_ref()
+        .is_some_and(|it| it.phase == Phase::Trial && replica.is_from(&it.release.template))
 }
 
 /// `status` as it is written, with whatever a later release had put there and that still applies.
@@ -241,7 +256,7 @@ fn progress(server: &MCPServer, summary: &Summary, current: usize, all_current: 
             "ApplyingPolicy",
             format!("Part of the policy is not in force until every replica has a newer adapter: {fields}"),
         )
-    } else if !replicas.iter().all(|replica| replica.runs(&summary.policy)) {
+    } else if !replicas.iter().all(|replica| replica.runs(&summary.policy)) || lacks_tools(server, summary) {
         underway("ApplyingPolicy", "The current policy has not reached every replica yet".into())
     } else if let Route::Awaited(message) = &outcome.route {
         underway(AWAITING_ROUTE, message.clone())
@@ -250,6 +265,13 @@ fn progress(server: &MCPServer, summary: &Summary, current: usize, all_current: 
     } else {
         Progress::Done
     }
+}
+
+/// Whether the policy was written before the good revision's tools were recorded, and so hides them.
+fn lacks_tools(server: &MCPServer, summary: &Summary) -> bool {
+    let state = &summary.outcome.state;
+    let in_policy = state.good.as_ref().and_then(|good| summary.approved.get(&good.revision));
+    hiding::is_on(server) && in_policy.map(String::as_str) != good_tools(state)
 }
 
 fn legacy_warning(legacy: &LegacyClients, now: &Time) -> Option<String> {

@@ -2,9 +2,11 @@
 
 mod approval;
 mod failures;
+mod hiding;
 mod pinning;
 mod policy;
 mod recovery;
+mod remote;
 mod stored;
 mod workload;
 
@@ -19,8 +21,8 @@ use serde_json::{Value, json};
 use super::children::{self, Installation, Kind, ROLLOUT_FILE};
 use super::problem::REJECTED;
 use super::*;
-use crate::api::{MCPServer, MCPServerStatus, RolloutState, names};
-use crate::contract::{CheckResults, Keys, Report, Signer, Toolset, digest};
+use crate::api::{MCPServer, MCPServerStatus, RolloutState, ToolSummary, names};
+use crate::contract::{CheckResults, Fault, Keys, Report, Signer, Toolset, digest};
 use crate::testing::server;
 
 /// A pod whose template has this word makes no lock for its package.
@@ -52,6 +54,11 @@ struct World {
     image_id: &'static str,
     /// What the registry says of any image.
     image: Result<Image, String>,
+    /// What every pod lists, if it does, and whether its adapter hides some of that.
+    tools: Option<Toolset>,
+    is_hiding: bool,
+    /// Why no pod's remote server answers.
+    outage: Option<Fault>,
     has_slot: bool,
     now: Now,
     outcome: RolloutOutcome,
@@ -73,6 +80,9 @@ impl World {
             package_lock: None,
             image_id: "",
             image: Err("there is none".into()),
+            tools: Some(Toolset::default()),
+            is_hiding: false,
+            outage: None,
             has_slot: true,
             now: Now { time: Timestamp::UNIX_EPOCH, instant: Instant::now() },
             outcome: RolloutOutcome::default(),
@@ -92,7 +102,8 @@ impl World {
     }
 
     fn edit(&mut self, fields: &str) {
-        self.server.spec = server(&format!("{{image: i, command: [c], {fields}}}")).spec;
+        let image = if fields.contains("remote:") { "" } else { "image: i, command: [c]," };
+        self.server.spec = server(&format!("{{{image} {fields}}}")).spec;
     }
 
     fn state(&self) -> RolloutState {
@@ -121,7 +132,15 @@ impl World {
                 let container = json!({"name": "server", "image": "", "imageID": self.image_id, "ready": true, "restartCount": 0});
                 pod["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [container]});
                 let lock = self.package_lock.filter(|_| !pod.to_string().contains(UNLOCKED));
-                let report = Report { package_lock: lock.map(|it| digest(it.as_bytes())), ..Report::default() };
+                let hidden = Vec::from_iter(self.is_hiding.then(String::new));
+                let tools = self.tools.as_ref().filter(|it| !it.0.is_empty());
+                let report = Report {
+                    package_lock: lock.map(|it| digest(it.as_bytes())),
+                    tools: tools.map(|it| ToolSummary { count: 0, digest: it.digest(), names: Vec::new(), hidden }),
+                    fault: self.outage.clone(),
+                    outage: self.outage.is_some(),
+                    ..Report::default()
+                };
                 let pod = Arc::new(serde_json::from_value(pod).unwrap());
                 Replica { pod, report: Some(Arc::new(report)), has_just_reported: true }
             }))
@@ -142,6 +161,7 @@ impl World {
             copy: copy.map(|it| it["data"][ROLLOUT_FILE].as_str().unwrap().into()),
             template: self.template(),
             stored: stored.collect(),
+            approved: BTreeMap::new(),
         }
     }
 
@@ -152,6 +172,7 @@ impl World {
             name: name.clone(),
             uid: None,
             is_deletable: true,
+            tools: None,
             is_owned: !self.orphans.contains(name),
             lock: self.objects[&(*kind, name.clone())]["metadata"]["annotations"][children::LOCK_ANNOTATION]
                 .as_str()
@@ -178,10 +199,11 @@ impl World {
         observed.checked = observed.to_check().map(|(replica, _)| {
             let failed_check = json!(*replica.pod).to_string().contains(BROKEN).then(|| (0, "failed".into()));
             Checked {
-                results: Some(CheckResults { failed_check, tools: Some(Toolset::default()) }),
+                results: Some(CheckResults { failed_check, tools: self.tools.clone() }),
                 is_pending: false,
             }
         });
+        observed.listed = observed.to_list().and(self.tools.clone().map(Arc::new));
         let certificate = ["tls.crt", "tls.key"].map(|key| (key.into(), json!("")));
         observed.referenced.insert((Kind::Secret, "certificate".into()), certificate.into());
         observed.is_pod_refused = self.is_pod_refused;

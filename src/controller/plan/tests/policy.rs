@@ -18,7 +18,7 @@ fn planned(spec: &str, stored: &Value, callers: Option<&[&str]>) -> (Option<Stri
         cluster_keys: Some(callers.map(|_| ("issuer".into(), json!({}))).ok_or("no".into())),
         secrets: [("keys".into(), entries.ok_or("no".into()))].into(),
     };
-    let observed = PolicyObserved { sources, stored: Some(stored.to_string().into()), features: Vec::new() };
+    let observed = PolicyObserved { sources, stored: Some(stored.to_string().into()), ..Default::default() };
     let plan = policy(&reading, &observed, Some(&World::new("").signer));
     (plan.problem.map(|problem| problem.reason), serde_json::from_str(&plan.text).unwrap())
 }
@@ -82,7 +82,7 @@ fn credentials_that_cannot_be_read_stay_as_the_policy_in_force_has_them() {
     let sources =
         CredentialSources { secrets: [("keys".into(), Err("no".into()))].into(), ..Default::default() };
     let observed =
-        PolicyObserved { sources, stored: Some(first(SPEC).to_string().into()), features: Vec::new() };
+        PolicyObserved { sources, stored: Some(first(SPEC).to_string().into()), ..Default::default() };
     assert_eq!(
         callers(&serde_json::from_str(&policy(&reading, &observed, None).text).unwrap()),
         ["ada", "bob"]

@@ -54,6 +54,9 @@ impl HttpSession {
         let exchange = async move {
             let exchange = pin!(session.exchange(Sent { number, purpose, test }, request, client));
             if let Some(Err(failure)) = session.calls.while_open(exchange).await {
+                if purpose.is_call() && failure.is_fault() {
+                    session.server.doubt();
+                }
                 session.calls.finish(
                     number,
                     Err(if is_callers_key { failure.with_forwarded_headers() } else { failure }),
@@ -73,7 +76,7 @@ impl HttpSession {
         let id = Id::from(sent.number);
         let content = move || (self.headers_about(&request, client.as_ref()), request.encode(Some(&id)));
         let mut response = self.post(content).await.map_err(|fault| match fault {
-            Fault::Unreachable => Failure::NotSent(fault),
+            _ if fault.is_out_of_reach() => Failure::NotSent(fault),
             _ => Failure::Interrupted(fault),
         })?;
         let status = response.status;

@@ -66,6 +66,10 @@ impl HttpSession {
         }
     }
 
+    pub fn hides_caller(&self) -> bool {
+        self.server.hides_caller
+    }
+
     pub fn cancels_by_closing(&self) -> bool {
         self.era == Era::Modern
     }
@@ -107,7 +111,7 @@ impl HttpSession {
     }
 
     fn response_size(&self) -> usize {
-        self.calls.shared.limits.response_size()
+        self.calls.shared.policy.response_size()
     }
 
     fn headers_about(&self, message: &Invocation, client: Option<&Forwarded>) -> HeaderMap {

@@ -32,12 +32,13 @@ pub(super) fn part(
     let workload = Workload::of(&server.spec);
     let mut mounts = vec![json!({"name": SETTINGS_VOLUME, "mountPath": SETTINGS_FOLDER, "readOnly": true})];
     let upstream = match server.spec.transport {
+        _ if !server.spec.has_container() => None,
         Transport::Stdio => {
             mounts.push(json!({"name": launcher::SOCKET_VOLUME, "mountPath": launcher::SOCKET_FOLDER}));
-            format!("--launcher={}", launcher::SOCKET)
+            Some(format!("--launcher={}", launcher::SOCKET))
         }
         Transport::StreamableHttp | Transport::Sse => {
-            format!("--upstream=http://localhost:{}{}", workload.http.port, workload.http.path)
+            Some(format!("--upstream=http://localhost:{}{}", workload.http.port, workload.http.path))
         }
     };
     let mut env = vec![
@@ -71,7 +72,6 @@ pub(super) fn part(
         "name": ADAPTER,
         "args": [
             "serve",
-            literal(&upstream),
             format!("--listen=[::]:{MCP_PORT}"),
             format!("--admin-listen=[::]:{ADMIN_PORT}"),
             format!("--peer-listen=[::]:{PEER_PORT}"),
@@ -89,8 +89,9 @@ pub(super) fn part(
         "livenessProbe": probe(LIVE_PATH, 10, 6),
         "volumeMounts": mounts,
     });
-    if let (Some(arguments), Some(_)) = (container["args"].as_array_mut(), &tls_volume) {
-        arguments.push(format!("--tls={TLS_FOLDER}").into());
+    if let Some(arguments) = container["args"].as_array_mut() {
+        arguments.splice(1..1, upstream.map(|flag| literal(&flag).into()));
+        arguments.extend(tls_volume.iter().map(|_| format!("--tls={TLS_FOLDER}").into()));
     }
     let sources =
         json!([{"configMap": {"name": names::policy(server)}}, {"secret": {"name": names::keys(server)}}]);
@@ -130,7 +131,7 @@ pub(super) fn installer(server: &MCPServer, installation: &Installation) -> Opti
         "args": ["install", launcher::PROGRAM_FOLDER],
         "volumeMounts": [{"name": launcher::PROGRAM_VOLUME, "mountPath": launcher::PROGRAM_FOLDER}],
     });
-    let is_stdio = server.spec.transport == Transport::Stdio;
+    let is_stdio = server.spec.is_stdio();
     let volumes =
         std::iter::once(launcher::PROGRAM_VOLUME).chain(is_stdio.then_some(launcher::SOCKET_VOLUME));
     (is_stdio || server.spec.package.is_some()).then(|| Part {

@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{ADAPTER, INSTALL_PACKAGE, SERVER};
+use super::{ADAPTER, INSTALL_PACKAGE, SERVER, main_container};
+use crate::api::MCPServerSpec;
 use crate::contract::{ADMIN_PORT, PEER_PORT};
 
-/// A user's `own` value is added to a list of ours, and replaces any other.
-pub(super) fn for_platforms(
-    own: &BTreeMap<String, String>,
-    own_volumes: &[Value],
-) -> BTreeMap<String, String> {
+/// A user's own value is added to a list of ours, and replaces any other.
+pub(super) fn for_platforms(spec: &MCPServerSpec, own_volumes: &[Value]) -> BTreeMap<String, String> {
+    let own = &spec.pod.annotations;
     let values = [
-        ("kubectl.kubernetes.io/default-container", SERVER.into()),
+        ("kubectl.kubernetes.io/default-container", main_container(spec).into()),
         // EKS and AKS would otherwise hand these the server's cloud identity, and Vault its secrets.
         ("eks.amazonaws.com/skip-containers", format!("{ADAPTER},{INSTALL_PACKAGE}")),
         ("azure.workload.identity/skip-containers", format!("{ADAPTER};{INSTALL_PACKAGE}")),

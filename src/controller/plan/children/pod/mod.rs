@@ -43,7 +43,7 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
     let grace = options
         .termination_grace_period_seconds
         .map_or(2 * delay.0.as_secs() + SPARE_GRACE_SECONDS, u64::from);
-    let main = server::part(server, installation);
+    let main = server.spec.has_container().then(|| server::part(server, installation));
     let adapter = adapter::part(server, installation, revision, delay, grace);
     let installers =
         [adapter::installer(server, installation), package::installer(server, installation, revision)];
@@ -51,7 +51,7 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
 
     let volumes = server.spec.volumes.iter().map(|volume| json!(volume));
     let volumes = volumes
-        .chain(main.volumes)
+        .chain(main.iter().flat_map(|part| part.volumes.clone()))
         .chain(adapter.volumes)
         .chain(installers.iter().flatten().flat_map(|part| part.volumes.clone()));
     let volumes: Vec<_> = volumes.collect();
@@ -61,8 +61,10 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
         .map(|part| part.container)
         .chain(options.init_containers.iter().map(confine))
         .collect();
-    let containers: Vec<_> = [main.container, adapter.container]
+    let containers: Vec<_> = main
+        .map(|part| part.container)
         .into_iter()
+        .chain([adapter.container])
         .chain(options.extra_containers.iter().map(confine))
         .collect();
     let security = json!({
@@ -73,8 +75,7 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
         "fsGroupChangePolicy": "OnRootMismatch",
         "seccompProfile": {"type": "RuntimeDefault"},
     });
-    let mut annotations =
-        annotations::for_platforms(&options.annotations, &volumes[server.spec.volumes.len()..]);
+    let mut annotations = annotations::for_platforms(&server.spec, &volumes[server.spec.volumes.len()..]);
     annotations.extend((!content.is_empty()).then(|| (CONTENT_ANNOTATION.into(), content.into())));
     let own_labels = merged(json!({"app.kubernetes.io/name": server.name_any()}), json!(options.labels));
 
@@ -130,6 +131,11 @@ pub fn release_of(template: &Value) -> Option<Release> {
 
 pub fn server_image(template: &Value) -> Option<&str> {
     container(template, SERVER)?["image"].as_str()
+}
+
+/// The container that does the work.
+pub(super) fn main_container(spec: &MCPServerSpec) -> &'static str {
+    if spec.has_container() { SERVER } else { ADAPTER }
 }
 
 fn container<'t>(template: &'t Value, name: &str) -> Option<&'t Value> {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Args};
+use itertools::Itertools;
 use reqwest::Url;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -18,14 +19,16 @@ use super::core::live_policy::LivePolicy;
 use super::frontend::{Adapter, Certificate, Endpoint, LiveSettings, Peers, Settings};
 use super::transport::{Dialer, HttpServer, Transport};
 use crate::api::manifest;
-use crate::contract::{Credentials, Keys, MEMORY_VARIABLE, Policy, WORKLOAD_VARIABLE, Workload};
+use crate::contract::{
+    Credentials, Group, Keys, MEMORY_VARIABLE, Member, Policy, WORKLOAD_VARIABLE, Workload, is_prefix,
+};
 use crate::launcher::{Launcher, LocalLauncher};
 use crate::net::bind;
 
 const IN_A_POD: &str = "Set by the operator in a pod";
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("server").args(["upstream", "command", "launcher"])))]
+#[command(group(ArgGroup::new("server").args(["upstream", "command", "launcher", "member", "gateway"])))]
 pub struct Serve {
     /// An MCPServer manifest to take the policy and settings from. Without one, anyone on this machine may call
     #[arg(long, conflicts_with = "mounted")]
@@ -42,6 +45,9 @@ pub struct Serve {
     /// The command line of a stdio server
     #[arg(last = true)]
     command: Vec<OsString>,
+    /// Serve as a gateway to another adapter, whose tools get this prefix. Give it once for each
+    #[arg(long, value_name = "PREFIX=URL", value_parser = member, conflicts_with = "mounted")]
+    member: Vec<Member>,
     /// An address for /livez, /readyz and /metrics
     #[arg(long, value_name = "ADDR")]
     admin_listen: Option<SocketAddr>,
@@ -64,6 +70,9 @@ pub struct Serve {
     /// The socket of a launcher that runs the stdio server
     #[arg(long, value_name = "SOCKET", help_heading = IN_A_POD)]
     launcher: Option<PathBuf>,
+    /// Serve as a gateway to the members that the policy names
+    #[arg(long, requires = "mounted", help_heading = IN_A_POD)]
+    gateway: bool,
     /// A folder with the policy and keys, which is followed as it changes
     #[arg(long, value_name = "FOLDER", help_heading = IN_A_POD)]
     mounted: Option<PathBuf>,
@@ -91,8 +100,17 @@ pub async fn serve(options: Serve) -> Result<()> {
         .then(|| LocalLauncher::start(&options.command, &workload.private_folders()))
         .transpose()?;
     let socket = options.launcher.clone().or(local.as_ref().map(LocalLauncher::socket));
-    let transport = transport(&options, socket, &workload, &settings.live_policy)?;
-    let backend = Backend::new(transport, &workload, settings.live_policy.clone(), options.revision);
+    let policy = settings.live_policy.clone();
+    let backend = if options.gateway || !options.member.is_empty() {
+        Backend::of_group(policy)
+    } else {
+        Backend::of_server(
+            transport(&options, socket, &workload, &policy)?,
+            &workload,
+            policy,
+            options.revision,
+        )
+    };
     let own_address =
         options.pod_ip.zip(options.peer_listen).map(|(ip, listen)| SocketAddr::new(ip, listen.port()));
     let (peers, drain) =
@@ -169,7 +187,7 @@ fn configuration(options: &Serve) -> Result<(LiveSettings, Workload)> {
             .context("cannot read --workload")?;
         return Ok((LiveSettings::mounted(folder.clone())?, workload.unwrap_or_default()));
     }
-    let (policy, workload) = match &options.file {
+    let (mut policy, workload) = match &options.file {
         Some(file) => match &manifest::read(file)?[..] {
             [server] => (Policy::of(server, Credentials::default()), Workload::of(&server.spec)),
             several => bail!("{} has {} MCPServers: give a file with one", file.display(), several.len()),
@@ -183,12 +201,32 @@ fn configuration(options: &Serve) -> Result<(LiveSettings, Workload)> {
             (Policy::local(), Workload::default())
         }
     };
+    if !options.member.is_empty() {
+        if let Some(twice) = options.member.iter().map(|it| &it.prefix).duplicates().next() {
+            bail!("two members have the prefix {twice:?}: give each its own");
+        }
+        policy.group.get_or_insert_with(|| Group { name: "gateway".into(), ..Group::default() }).members =
+            options.member.clone();
+    }
     if !policy.anonymous && policy.auth.oidc.is_empty() {
         tracing::warn!(
             "service accounts and API keys need a cluster, so nobody is admitted: set spec.auth.oidc or spec.auth.anonymous: true"
         );
     }
     Ok((LiveSettings::fixed(Settings::new(&policy.text(), &Keys::generate()?)?), workload))
+}
+
+fn member(flag: &str) -> Result<Member> {
+    let (prefix, url) =
+        flag.split_once('=').context("write it as PREFIX=URL, such as docs=http://localhost:8081/mcp")?;
+    ensure!(
+        prefix.is_empty() || is_prefix(prefix),
+        "a prefix has lowercase letters, digits and dashes, and a letter first"
+    );
+    let url: Url = url.parse().context("write a whole URL after the =, such as http://localhost:8081/mcp")?;
+    Dialer::local(&url)?;
+    let name = if prefix.is_empty() { url.authority() } else { prefix };
+    Ok(Member { name: name.into(), prefix: prefix.into(), url: Some(url.to_string()), certificate: None })
 }
 
 /// The usual soft limit of 1024 descriptors is far below [`super::core::limits::CONNECTIONS`].

@@ -15,20 +15,23 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::WebPkiClientVerifier;
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, ServerConfig};
 use serde::de::DeserializeOwned;
 use tokio_rustls::TlsAcceptor;
+
+use super::Consent;
+use super::pinned::{Pinned, fingerprint};
 
 const AUTHORITY: &str = "ca.crt";
 const CERTIFICATE: &str = "tls.crt";
 const PRIVATE_KEY: &str = "tls.key";
 const FILES: [&str; 3] = [AUTHORITY, CERTIFICATE, PRIVATE_KEY];
 
-/// The one name in every peer certificate. What tells servers apart is that each has its own authority.
-const PEER_NAME: &str = "peer.mcp-operator.dev";
+/// The one name in every peer certificate. What tells servers apart is its fingerprint.
+pub const PEER_NAME: &str = "peer.mcp-operator.dev";
 
 /// The address of a deleted pod often swallows packets, so only a timeout shows that it is gone.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -50,7 +53,7 @@ pub enum KeyPurpose {
 pub struct Keys(pub BTreeMap<String, Vec<u8>>);
 
 impl Keys {
-    /// The authority's own key is thrown away, so it can sign nothing else.
+    /// Adapters of format 1 know their peers by the authority. Its own key is thrown away, so it can sign nothing else.
     pub fn generate() -> Result<Self> {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -79,24 +82,39 @@ impl Keys {
         super::digest(&self.0.values().flatten().copied().collect::<Vec<_>>())
     }
 
+    /// What others know the holder of these keys by.
+    pub fn fingerprint(&self) -> Result<String> {
+        Ok(fingerprint(&self.certificate()?))
+    }
+
     pub fn tls(&self) -> Result<PeerTls> {
-        let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_slice(self.file(AUTHORITY)?)?)?;
-        let roots = Arc::new(roots);
-        let chain = vec![CertificateDer::from_pem_slice(self.file(CERTIFICATE)?)?];
-        let key = PrivateKeyDer::from_pem_slice(self.file(PRIVATE_KEY)?)?;
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let server = ServerConfig::builder_with_provider(provider.clone())
+        Ok(PeerTls { client: peer_client(self.toward(&self.fingerprint()?)?)? })
+    }
+
+    /// The client's end of mutual TLS with whoever has the certificate with this fingerprint.
+    pub fn toward(&self, fingerprint: &str) -> Result<ClientConfig> {
+        let config = ClientConfig::builder_with_provider(default_provider().into());
+        let config = config.with_safe_default_protocol_versions()?.dangerous();
+        let config = config.with_custom_certificate_verifier(Pinned::new(vec![fingerprint.into()]));
+        Ok(config.with_client_auth_cert(vec![self.certificate()?], self.private_key()?)?)
+    }
+
+    /// The server's end, for holders of the same keys and for these gateways.
+    pub fn acceptor(&self, gateways: &[Consent]) -> Result<TlsAcceptor> {
+        let known = gateways.iter().map(|it| it.certificate.clone()).chain([self.fingerprint()?]);
+        let config = ServerConfig::builder_with_provider(default_provider().into());
+        let config = config
             .with_safe_default_protocol_versions()?
-            .with_client_cert_verifier(
-                WebPkiClientVerifier::builder_with_provider(roots.clone(), provider.clone()).build()?,
-            )
-            .with_single_cert(chain.clone(), key.clone_key())?;
-        let client = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_client_auth_cert(chain, key)?;
-        Ok(PeerTls { acceptor: Arc::new(server).into(), client: peer_client(client)? })
+            .with_client_cert_verifier(Pinned::new(known.collect()));
+        Ok(Arc::new(config.with_single_cert(vec![self.certificate()?], self.private_key()?)?).into())
+    }
+
+    fn certificate(&self) -> Result<CertificateDer<'static>> {
+        Ok(CertificateDer::from_pem_slice(self.file(CERTIFICATE)?)?)
+    }
+
+    fn private_key(&self) -> Result<PrivateKeyDer<'static>> {
+        Ok(PrivateKeyDer::from_pem_slice(self.file(PRIVATE_KEY)?)?)
     }
 
     pub fn signer(&self) -> Signer {
@@ -127,10 +145,9 @@ impl Signer {
     }
 }
 
-/// Both ends of mutual TLS between the holders of one server's keys.
+/// Mutual TLS toward another holder of the same keys.
 #[derive(Clone)]
 pub struct PeerTls {
-    pub acceptor: TlsAcceptor,
     /// Pod addresses are reused, so it sends nothing until the other end has proved that it has the same keys.
     pub client: PeerClient,
 }

@@ -2,7 +2,9 @@
 //! the other serves, and the keys with which they know each other.
 
 mod catalogue;
+mod group;
 mod keys;
+mod pinned;
 mod policy;
 mod remotes;
 mod report;
@@ -10,7 +12,9 @@ mod tools;
 mod workload;
 
 pub use catalogue::{CATALOGUE_FILE, Catalogue, MAX_CATALOGUE};
-pub use keys::{KeyPurpose, Keys, PeerTls, Signer, TooLarge};
+pub use group::{Consent, Group, LONGEST_TOOL_NAME, Member, is_prefix};
+pub use keys::{KeyPurpose, Keys, PEER_NAME, PeerTls, Signer, TooLarge};
+pub use pinned::fingerprint;
 pub use policy::{
     Accounts, ApiKey, Authentication, Credentials, FEATURES, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES,
 };
@@ -23,7 +27,7 @@ pub use workload::Workload;
 pub const MCP_PORT: u16 = 7780;
 /// The adapter's port for probes and metrics.
 pub const ADMIN_PORT: u16 = 7781;
-/// The adapter's port for sibling pods and the operator, behind mutual TLS.
+/// The adapter's port for sibling pods, the operator and gateways, behind mutual TLS.
 pub const PEER_PORT: u16 = 7782;
 
 pub const MCP_PATH: &str = "/mcp";

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Approved, Remotes};
-use crate::api::{AccessRule, Expose, Limits, MCPServer, PerReplica, Provider, ToolDrift, is_default};
+use super::{Approved, Consent, Group, Remotes};
+use crate::api::{
+    AccessRule, Expose, Limits, MCPServer, PerReplica, Provider, ToolDrift, ToolSearch, is_default,
+};
 use crate::skew;
 
 /// The fields that every adapter knows. The first adapters refuse all requests under any other.
@@ -26,7 +28,7 @@ pub const FIRST_FIELDS: [&str; 13] = [
     "publicPath",
 ];
 /// The later fields that this release knows. An adapter reports them, and the operator waits for that.
-pub const FEATURES: [&str; 3] = [REQUIRES, "remotes", APPROVED_TOOLS];
+pub const FEATURES: [&str; 5] = [REQUIRES, "remotes", APPROVED_TOOLS, "gateways", "group"];
 const APPROVED_TOOLS: &str = "approvedTools";
 pub const REQUIRES: &str = "requires";
 /// The fields in which anything unknown may be a restriction.
@@ -66,6 +68,11 @@ pub struct Policy {
     /// By revision, under `toolDrift: Hide`. A revision that is not here has no tool approved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approved_tools: Option<BTreeMap<String, Approved>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gateways: Vec<Consent>,
+    /// Only a gateway has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<Group>,
     /// The fields that an adapter must know, or else refuse all requests.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requires: Vec<String>,
@@ -190,6 +197,10 @@ impl Policy {
         }
     }
 
+    pub fn tool_search(&self) -> Option<&ToolSearch> {
+        self.group.as_ref()?.tool_search.as_ref()
+    }
+
     pub fn timeout(&self) -> std::time::Duration {
         std::time::Duration::from_millis(self.timeout_ms)
     }
@@ -248,6 +259,8 @@ mod tests {
             public_path: text(),
             remotes: Some(Remotes::default()),
             approved_tools: Some(BTreeMap::new()),
+            gateways: vec![Consent { name: String::new(), certificate: String::new() }],
+            group: Some(Group::default()),
             requires: names(),
         };
         assert_eq!(

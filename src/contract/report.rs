@@ -3,6 +3,7 @@
 //! A report ends up in status and Events, so it never quotes the server's output or error messages,
 //! which may hold a credential.
 
+use std::collections::BTreeMap;
 use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,9 @@ pub struct Report {
     /// Whether it was asked to try some, and has never found their name in DNS.
     #[serde(skip_serializing_if = "is_default")]
     pub lacks_dns: bool,
+    /// The members that a gateway cannot use just now, each with the reason.
+    #[serde(skip_serializing_if = "is_default")]
+    pub members_down: BTreeMap<String, String>,
     #[serde(rename = "vitals")]
     pub stats: CallStats,
     /// The fields of a policy that the adapter knows, beyond the first ones.

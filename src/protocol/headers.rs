@@ -21,6 +21,12 @@ pub const EVENT_STREAM: &str = "text/event-stream";
 const SENTINEL_START: &str = "=?base64?";
 const SENTINEL_END: &str = "?=";
 
+/// Whether a client's header is about the request itself, and so goes wherever that does.
+pub fn describes_request(name: &HeaderName) -> bool {
+    name.as_str().starts_with(PARAM_PREFIX)
+        || matches!(name.as_str(), "traceparent" | "tracestate" | "baggage")
+}
+
 /// The one value of a header, trimmed. Copies that agree have only one reading, so they count as one.
 pub fn single<'h>(headers: &'h HeaderMap, name: &HeaderName) -> Result<Option<&'h str>, RpcError> {
     let repeated = || mismatch(format!("Send the {name} header once"));

@@ -11,6 +11,8 @@ pub mod meta {
     pub const PROGRESS_TOKEN: &str = "progressToken";
     /// Reserved for the adapter, so a server can trust it.
     pub const CALLER: &str = "dev.mcp-operator/caller";
+    /// The prefixes of the members that a gateway's list lacks.
+    pub const MISSING: &str = "dev.mcp-operator/missing";
 }
 
 /// Methods of requests and notifications.
@@ -122,7 +124,7 @@ pub mod method {
 }
 
 /// The lists whose changes a server announces.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum List {
     Tools,
     Prompts,
@@ -143,5 +145,36 @@ impl List {
 
     pub fn changed(self) -> &'static str {
         [method::TOOLS_CHANGED, method::PROMPTS_CHANGED, method::RESOURCES_CHANGED][self as usize]
+    }
+}
+
+/// A request that lists something. Templates count as part of the list of resources.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Listing {
+    pub method: &'static str,
+    /// The member of a result that has the items.
+    pub member: &'static str,
+    /// The member of an item that names it.
+    pub key: &'static str,
+    pub list: List,
+}
+
+impl Listing {
+    pub const TOOLS: Self =
+        Self { method: method::LIST_TOOLS, member: "tools", key: "name", list: List::Tools };
+    const ALL: [Self; 4] = [
+        Self::TOOLS,
+        Self { method: "prompts/list", member: "prompts", key: "name", list: List::Prompts },
+        Self { method: "resources/list", member: "resources", key: "uri", list: List::Resources },
+        Self {
+            method: "resources/templates/list",
+            member: "resourceTemplates",
+            key: "uriTemplate",
+            list: List::Resources,
+        },
+    ];
+
+    pub fn of(method: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| it.method == method)
     }
 }

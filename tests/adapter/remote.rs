@@ -126,7 +126,10 @@ async fn what_is_wrong_with_a_url_is_named() {
     let locked = Scripted::start(|_, _| Some(respond(403, &[], ""))).await;
     for (remote, cause) in [
         (json!({"url": front.url, "ca": other.ca}), "unknown authority"),
-        (json!({"url": front.url.replace("127.0.0.1", "localhost"), "ca": front.ca}), "for another name"),
+        (
+            json!({"url": front.url.replace("127.0.0.1", "[::ffff:127.0.0.1]"), "ca": front.ca}),
+            "for another name",
+        ),
         (json!({"url": page.url.replace("http:", "https:")}), "does not speak TLS"),
         (json!({"url": moved.url}), "redirect, which is never followed"),
         (json!({"url": page.url}), "as an MCP server does"),

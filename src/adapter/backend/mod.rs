@@ -1,33 +1,42 @@
 //! What answers a request that was admitted.
 //!
 //! The frontend sees only [`Backend`]. Which process or session of the [`server`] serves whom, and how a
-//! request crosses the [`bridge`] between eras, stay in here.
+//! request crosses the [`bridge`] between eras, stay in here. So does a gateway's [`group`] of members.
 
 mod bridge;
 mod checks;
+mod group;
 mod request_tokens;
 mod server;
 mod session;
 
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
 use bridge::{Bridge, Listening, ParkedCalls, Questions};
-pub use bridge::{FeedSource, end_of_listen, task_replica};
+pub use bridge::{end_of_listen, task_replica};
 use checks::Audit;
+use compact_str::CompactString;
+use futures::future::{Either, OptionFuture};
+use futures::{Stream, StreamExt, stream};
+use group::{Group, LateAnswers};
 use http::HeaderMap;
 pub use request_tokens::RequestTokens;
 use server::Server;
+pub use session::FeedSource;
 use tokio::sync::watch;
 
-use crate::adapter::core::caller::Caller;
+use crate::adapter::core::caller::{Authenticated, Caller, Holder};
 use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
 use crate::adapter::core::lists::Digests;
 use crate::adapter::core::live_policy::LivePolicy;
 use crate::adapter::core::reply::{Outbox, Outcome};
+use crate::adapter::telemetry::MemberGauges;
 use crate::adapter::transport::Transport;
 use crate::api::Check;
-use crate::contract::{CallStats, Catalogue, CheckResults, Fault, Report, Workload};
+use crate::contract::{CallStats, Catalogue, CheckResults, Fault, Report, Toolset, Workload};
 use crate::protocol::json::Json;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
@@ -52,25 +61,57 @@ pub enum Health {
 }
 
 pub struct Backend {
-    server: Server,
+    behind: Behind,
     parked: ParkedCalls,
     questions: Questions,
 }
 
+enum Behind {
+    Server(Box<Server>),
+    Group(Box<Group>),
+}
+
+/// A gateway always has every list. It announces its members' changes by itself.
+static GROUP_DIGESTS: LazyLock<watch::Sender<Digests>> = LazyLock::new(|| watch::Sender::new([1; 3]));
+
 impl Backend {
-    pub fn new(transport: Transport, workload: &Workload, policy: LivePolicy, revision: Option<u32>) -> Self {
-        let server = Server::new(transport, workload, policy, revision);
-        Self { server, parked: ParkedCalls::default(), questions: Questions::default() }
+    pub fn of_server(
+        transport: Transport,
+        workload: &Workload,
+        policy: LivePolicy,
+        revision: Option<u32>,
+    ) -> Self {
+        Self::new(Behind::Server(Box::new(Server::new(transport, workload, policy, revision))))
     }
 
-    /// Keeps the server running, for ever.
+    /// For the members that the policy names.
+    pub fn of_group(policy: LivePolicy) -> Self {
+        Self::new(Behind::Group(Box::new(Group::new(policy))))
+    }
+
+    fn new(behind: Behind) -> Self {
+        Self { behind, parked: ParkedCalls::default(), questions: Questions::default() }
+    }
+
+    fn server(&self) -> Option<&Server> {
+        if let Behind::Server(server) = &self.behind { Some(server) } else { None }
+    }
+
+    fn group(&self) -> Option<&Group> {
+        if let Behind::Group(group) = &self.behind { Some(group) } else { None }
+    }
+
+    /// Keeps the server running, or follows the members, for ever.
     pub async fn supervise(&self) {
-        self.server.supervise().await;
+        match &self.behind {
+            Behind::Server(server) => server.supervise().await,
+            Behind::Group(group) => group.supervise().await,
+        }
     }
 
     /// Lets go of every process and session.
     pub fn stop(&self) {
-        self.server.stop();
+        self.server().into_iter().for_each(Server::stop);
     }
 
     /// A modern client's call.
@@ -81,115 +122,164 @@ impl Backend {
         request: Invocation,
         tokens: &'r RequestTokens,
     ) -> impl Future<Output = Outcome> {
-        bridge::modern_call(self.bridge(context, outbox, &request), request, tokens)
+        match &self.behind {
+            Behind::Server(server) => Either::Left(bridge::modern_call(
+                self.bridge(server, context, outbox, &request),
+                request,
+                tokens,
+            )),
+            Behind::Group(group) => {
+                Either::Right(Box::pin(group.modern_call(context, outbox, request, tokens)))
+            }
+        }
     }
 
     /// A modern client's `subscriptions/listen`.
-    pub async fn listen(&self, context: &CallContext<'_>, request: Invocation) -> Result<Listening, Failure> {
-        Listening::open(&self.server, context, request).await
-    }
-
-    /// The digests of the server's lists, as the adapter last read them.
-    pub fn list_digests(&self) -> watch::Receiver<Digests> {
-        self.server.list_digests().subscribe()
+    pub async fn listen(
+        &self,
+        context: &CallContext<'_>,
+        request: Invocation,
+    ) -> Result<Listening<'_>, Failure> {
+        match &self.behind {
+            Behind::Server(server) if context.who.is_watch() => bridge::watch(server).await,
+            Behind::Server(server) => Listening::open(server, context, request).await,
+            Behind::Group(group) => group.listen(context, request).await,
+        }
     }
 
     /// A modern client's notification.
     pub async fn notify(&self, context: &CallContext<'_>, notification: Invocation) -> Result<(), Failure> {
-        bridge::modern_notification(&self.server, context, notification).await
+        match &self.behind {
+            Behind::Server(server) => bridge::modern_notification(server, context, notification).await,
+            Behind::Group(group) => group.notify(context, None, notification).await,
+        }
     }
 
+    /// The digests of the server's lists, as the adapter last read them.
+    pub fn list_digests(&self) -> watch::Receiver<Digests> {
+        self.server().map_or(&*GROUP_DIGESTS, Server::list_digests).subscribe()
+    }
+
+    /// A gateway leaves this to the member.
     pub async fn check_param_headers(
         &self,
         headers: &HeaderMap,
         request: &Invocation,
     ) -> Result<(), Failure> {
-        self.server.check_param_headers(headers, request).await
+        OptionFuture::from(self.server().map(|it| it.check_param_headers(headers, request)))
+            .await
+            .unwrap_or(Ok(()))
     }
 
-    pub fn affinity(&self, caller: &Caller) -> Affinity {
-        if !self.server.remembers(caller) {
-            Affinity::Any
-        } else if self.server.holds(caller) {
-            Affinity::Here
-        } else {
-            Affinity::Find
+    pub fn affinity(&self, holder: &Holder) -> Affinity {
+        match self.server().filter(|server| server.remembers(holder)) {
+            None => Affinity::Any,
+            Some(server) if server.holds(holder) => Affinity::Here,
+            Some(_) => Affinity::Find,
         }
+    }
+
+    /// Whether any replica can serve this request, wherever its caller's state is.
+    pub fn needs_no_state(&self, who: &Authenticated, request: &Invocation) -> bool {
+        self.server().is_none_or(|server| server.needs_no_state(who, request))
     }
 
     /// Whether a new process or session of this caller's would not be refused.
     pub fn has_room_for(&self, caller: &Caller) -> bool {
-        self.server.has_room_for(caller)
+        self.server().is_none_or(|server| server.has_room_for(caller))
     }
 
     pub fn has_tool(&self, name: &str) -> bool {
-        self.server.has_tool(name)
+        match &self.behind {
+            Behind::Server(server) => server.has_tool(name),
+            Behind::Group(group) => group.has_tool(name),
+        }
     }
 
     pub fn may_have_tool(&self, name: &str) -> bool {
-        self.server.catalog.may_have(name)
+        self.server().is_none_or(|server| server.catalog.may_have(name))
     }
 
     /// Whether a call fits what the server lists, so that its failure is not the caller's mistake on the face of it.
     pub fn takes_call(&self, tool: &str, arguments: Option<&Json>) -> bool {
-        self.server.catalog.takes_call(tool, arguments)
+        self.server().is_none_or(|server| server.catalog.takes_call(tool, arguments))
     }
 
-    /// Runs a rollout's checks, each on the record that `audit` begins, and lists the tools.
+    /// Runs a rollout's checks, each on the record that `audit` begins, and lists the tools. A gateway has neither.
     pub async fn check(&self, checks: &[Check], audit: &Audit<'_>) -> Result<CheckResults, Failure> {
-        checks::run_checks(&self.server, checks, audit).await
+        match self.server() {
+            Some(server) => checks::run_checks(server, checks, audit).await,
+            None => Ok(CheckResults { failed_check: None, tools: Some(Toolset::default()) }),
+        }
     }
 
     /// How many tools wait for approval.
     pub fn hidden_tools(&self) -> usize {
-        self.server.catalog.hidden().len()
+        self.server().map_or(0, |server| server.catalog.hidden().len())
     }
 
     pub fn catalogue(&self) -> Option<Catalogue> {
-        self.server.catalog.catalogue()
+        self.server()?.catalog.catalogue()
     }
 
     pub fn stream_memory(&self) -> usize {
-        self.server.transport().stream_memory()
+        self.server().map_or(limits::STREAM_MEMORY, |server| server.transport().stream_memory())
     }
 
+    /// A gateway's does not depend on its members.
     pub fn health(&self) -> Health {
-        if self.server.is_ready() {
-            Health::Ready
-        } else if self.server.stays_ready() {
-            Health::Outage
-        } else {
-            self.server.fault().map_or(Health::Starting, Health::Down)
+        match self.server().filter(|server| !server.is_ready()) {
+            None => Health::Ready,
+            Some(server) if server.stays_ready() => Health::Outage,
+            Some(server) => server.fault().map_or(Health::Starting, Health::Down),
         }
     }
 
-    /// The part of the report that is about the server.
+    /// The part of the report that is about the server, or the members.
     pub fn report(&self) -> Report {
-        let (server, tools) = self.server.summary();
+        let server = match &self.behind {
+            Behind::Server(server) => server,
+            Behind::Group(group) => return group.report(),
+        };
+        let (summary, tools) = server.summary();
         Report {
-            fault: self.server.fault(),
+            fault: server.fault(),
             outage: self.health() == Health::Outage,
-            server,
+            server: summary,
             tools,
-            stats: CallStats { crashes: self.server.crashes.load(Ordering::Relaxed), ..CallStats::default() },
+            stats: CallStats { crashes: server.crashes.load(Ordering::Relaxed), ..CallStats::default() },
             ..Report::default()
+        }
+    }
+
+    pub fn members(&self) -> Vec<MemberGauges> {
+        self.group().map(Group::members).unwrap_or_default()
+    }
+
+    /// The name of the member that a request is for.
+    pub fn member_for(&self, request: &Invocation) -> Option<CompactString> {
+        self.group()?.member_for(request)
+    }
+
+    /// What a gateway's other replicas should tell their clients, from now on.
+    pub fn late_answers(&self) -> impl Stream<Item = LateAnswers> + use<> {
+        stream::iter(self.group().map(|group| group.announcer.late_answers())).flatten()
+    }
+
+    pub fn take_late_answers(&self, late: LateAnswers) {
+        if let Some(group) = self.group() {
+            group.announcer.tell_for_sibling(late);
         }
     }
 
     fn bridge<'r>(
         &'r self,
+        server: &'r Server,
         context: &'r CallContext<'r>,
         outbox: &'r Outbox,
         request: &Invocation,
     ) -> Bridge<'r> {
         let lists_tools = request.method == method::LIST_TOOLS;
-        Bridge {
-            context,
-            outbox,
-            server: &self.server,
-            parked: &self.parked,
-            questions: &self.questions,
-            lists_tools,
-        }
+        Bridge { context, outbox, server, parked: &self.parked, questions: &self.questions, lists_tools }
     }
 }

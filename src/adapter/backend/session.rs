@@ -1,9 +1,10 @@
 //! The part of [`Backend`] that serves a legacy client's session.
 
-use super::Backend;
-use super::bridge::{FeedSource, LegacyClient, legacy_call};
-use super::server::{Changes, Lease};
-use crate::adapter::core::context::CallContext;
+use super::bridge::{Asker, Feed, LegacyClient, LinkFeed, legacy_call};
+use super::group::GroupFeed;
+use super::server::{Changes, Lease, Server};
+use super::{Backend, Behind};
+use crate::adapter::core::context::{CallContext, Client};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::reply::{Outbox, Outcome};
 use crate::adapter::core::tokens::{Session, SessionId};
@@ -16,9 +17,23 @@ use crate::protocol::subscription::Filter;
 
 const GONE: Failure = Failure::SessionGone("has ended, because its process or its replica is gone");
 
-/// Keeps a legacy server subscribed while the session's stream takes the subscription over.
-pub struct Accepted {
-    _subscription: Option<Changes>,
+/// Keeps a subscription in force while the session's stream takes it over.
+pub type Accepted = Option<Box<dyn Send>>;
+
+/// Where a legacy session's stream gets its messages.
+pub enum FeedSource {
+    Link(LinkFeed),
+    Group(GroupFeed),
+}
+
+impl FeedSource {
+    /// Returns once no later change can be missed.
+    pub async fn open(&self, filter: Filter, client: Client<'_>) -> Result<Feed, Failure> {
+        match self {
+            Self::Link(link) => link.open(filter, client).await,
+            Self::Group(group) => group.open(filter).await,
+        }
+    }
 }
 
 impl Backend {
@@ -29,10 +44,14 @@ impl Backend {
         session: &mut Session,
         initialize: Invocation,
     ) -> Outcome {
+        let server = match &self.behind {
+            Behind::Server(server) => server,
+            Behind::Group(group) => return Ok(group.initialize(session)),
+        };
         let Some(own) =
-            self.server.open_session(session.id, context.caller, context.headers, initialize).await?
+            server.open_session(session.id, context.caller(), context.headers, initialize).await?
         else {
-            let shared = self.server.for_legacy(context.caller, context.headers).await?;
+            let shared = server.for_legacy(context.caller(), context.headers).await?;
             return Ok(shared.profile.initialize_result(&session.version, false));
         };
         (session.pinned, session.replica) = (true, context.replica);
@@ -44,26 +63,25 @@ impl Backend {
 
     /// A session that is not pinned cannot go on once its server was changed to `PerCaller`.
     pub fn check_session(&self, session: &Session) -> Result<(), Failure> {
-        let lives = if session.pinned {
-            self.server.session(session.id).is_some()
-        } else {
-            !self.server.is_per_caller()
+        let lives = |server: &Server| {
+            if session.pinned { server.session(session.id).is_some() } else { !server.is_per_caller() }
         };
-        lives.then_some(()).ok_or(GONE)
+        self.server().is_none_or(lives).then_some(()).ok_or(GONE)
     }
 
     /// Whether a client can be served only if it sends its session's id.
     pub async fn needs_session_id(&self) -> Result<bool, Failure> {
-        self.server.remembers_legacy_clients().await
+        let Some(server) = self.server() else { return Ok(false) };
+        server.remembers_legacy_clients().await
     }
 
     pub fn end_session(&self, id: SessionId) {
-        self.server.end_session(id);
+        self.server().inspect(|server| server.end_session(id));
     }
 
     /// Whether the session has a legacy server to itself, which keeps its subscriptions and log level.
     pub fn keeps_state_of(&self, session: &Session) -> bool {
-        session.pinned && self.server.session(session.id).is_some_and(|link| link.profile.era == Era::Legacy)
+        session.pinned && self.own_legacy_link(session.id).is_some()
     }
 
     pub async fn call_in_session(
@@ -74,14 +92,22 @@ impl Backend {
         log_level: Option<usize>,
         request: Invocation,
     ) -> Outcome {
-        self.server.check_approval(&request).await?;
-        let link = self.link(context, session).await?;
-        let client = LegacyClient { bridge: self.bridge(context, outbox, &request), session, log_level };
-        let again = (!session.pinned && link.can_lose_session()).then(|| request.clone());
-        match (legacy_call(client, &link, request).await, again) {
+        let server = match &self.behind {
+            Behind::Server(server) => server,
+            Behind::Group(group) => {
+                let asker = Asker { context, outbox, questions: &self.questions, session: session.id };
+                return Box::pin(group.legacy_call(asker, session, log_level, request)).await;
+            }
+        };
+        server.check_approval(&request).await?;
+        let first = link(server, context, session).await?;
+        let client =
+            LegacyClient { bridge: self.bridge(server, context, outbox, &request), session, log_level };
+        let again = (!session.pinned && first.can_lose_session()).then(|| request.clone());
+        match (legacy_call(client, &first, request).await, again) {
             // The server refused the session before it read the request, so this is no replay.
             (Err(Failure::NotSent(Fault::SessionEnded)), Some(request)) => {
-                Box::pin(async { legacy_call(client, &self.link(context, session).await?, request).await })
+                Box::pin(async { legacy_call(client, &link(server, context, session).await?, request).await })
                     .await
             }
             (Err(Failure::NotSent(Fault::SessionEnded)), None) if session.pinned => Err(GONE),
@@ -95,7 +121,10 @@ impl Backend {
         session: &Session,
         notification: Invocation,
     ) -> Result<(), Failure> {
-        let link = self.link(context, session).await?;
+        let link = match &self.behind {
+            Behind::Server(server) => link(server, context, session).await?,
+            Behind::Group(group) => return group.notify(context, Some(session), notification).await,
+        };
         if session.pinned || link.survives_the_unknown() {
             link.channel.notify(notification).await?;
         }
@@ -109,11 +138,16 @@ impl Backend {
         session: &Session,
         subscription: Option<&str>,
     ) -> Result<Accepted, Failure> {
-        let link = self.link(context, session).await?;
-        let Some(uri) = subscription else { return Ok(Accepted { _subscription: None }) };
+        let link = match (&self.behind, subscription) {
+            (Behind::Server(server), _) => link(server, context, session).await?,
+            (Behind::Group(group), Some(uri)) => {
+                return Ok(Some(Box::new(group.feed_of(context, session).try_out(uri).await?)));
+            }
+            (Behind::Group(_), None) => return Ok(None),
+        };
+        let Some(uri) = subscription else { return Ok(None) };
         if link.profile.era == Era::Modern {
-            let accepted =
-                link.profile.offers("resources", "subscribe").then_some(Accepted { _subscription: None });
+            let accepted = link.profile.offers("resources", "subscribe").then_some(None);
             return Ok(accepted.ok_or_else(|| RpcError::method_not_found(method::SUBSCRIBE))?);
         }
         let changes =
@@ -123,16 +157,20 @@ impl Backend {
             let refusal = "The server refused a subscription to this resource";
             return Err(RpcError::new(LEGACY_RESOURCE_NOT_FOUND, refusal).into());
         }
-        Ok(Accepted { _subscription: Some(changes) })
+        Ok(Some(Box::new(changes)))
     }
 
-    /// Where the session's GET stream gets its messages.
     pub async fn feed_source(
         &self,
         context: &CallContext<'_>,
         session: &Session,
     ) -> Result<FeedSource, Failure> {
-        Ok(FeedSource::new(self.link(context, session).await?, session.pinned))
+        Ok(match &self.behind {
+            Behind::Server(server) => {
+                FeedSource::Link(LinkFeed::new(link(server, context, session).await?, session.pinned))
+            }
+            Behind::Group(group) => FeedSource::Group(group.feed_of(context, session)),
+        })
     }
 
     /// Takes the answer to a question that the adapter put. Says whether it was open on this replica.
@@ -142,18 +180,22 @@ impl Backend {
 
     /// Takes the answer to a question of the session's own legacy server. Says whether it has one.
     pub async fn answer_server(&self, session: SessionId, id: &Id, answer: &Answer) -> bool {
-        let own = self.server.session(session).filter(|link| link.profile.era == Era::Legacy);
+        let own = self.own_legacy_link(session);
         if let Some(link) = &own {
             link.channel.answer(id, answer).await;
         }
         own.is_some()
     }
 
-    async fn link(&self, context: &CallContext<'_>, session: &Session) -> Result<Lease, Failure> {
-        if session.pinned {
-            self.server.session(session.id).ok_or(GONE)
-        } else {
-            self.server.for_legacy(context.caller, context.headers).await
-        }
+    fn own_legacy_link(&self, session: SessionId) -> Option<Lease> {
+        self.server()?.session(session).filter(|link| link.profile.era == Era::Legacy)
+    }
+}
+
+async fn link(server: &Server, context: &CallContext<'_>, session: &Session) -> Result<Lease, Failure> {
+    if session.pinned {
+        server.session(session.id).ok_or(GONE)
+    } else {
+        server.for_legacy(context.caller(), context.headers).await
     }
 }

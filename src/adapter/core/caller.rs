@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::protocol::json::Json;
@@ -25,7 +25,7 @@ impl Caller {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum AuthMethod {
     #[default]
@@ -56,25 +56,72 @@ pub struct Identity {
     pub expires: Option<u64>,
 }
 
+/// How a request came through a gateway.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Via {
+    /// `NAMESPACE/NAME`.
+    pub gateway: String,
+    /// The client's legacy session with the gateway.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<u64>,
+    /// Whether the client could not know which `Mcp-Param-*` to send.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_params: bool,
+    /// Whether it is the gateway's own listen, which is for no caller.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_watch: bool,
+}
+
+/// Whose state a process or an HTTP session has. Two legacy sessions with a gateway never share one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Holder {
+    pub caller: Caller,
+    pub session: Option<u64>,
+}
+
+impl Holder {
+    /// Whether it stands for any number of clients, who cannot be told apart.
+    pub fn is_crowd(&self) -> bool {
+        self.caller.is_anonymous() && self.session.is_none()
+    }
+}
+
+impl From<&Caller> for Holder {
+    fn from(caller: &Caller) -> Self {
+        Self { caller: caller.clone(), session: None }
+    }
+}
+
 /// An identity, with the forms of it that each request needs.
 pub struct Authenticated {
     pub identity: Identity,
     pub caller: Caller,
     /// For `_meta`. None if it is anonymous.
     pub described: Option<Json>,
+    pub via: Option<Via>,
 }
 
 impl Authenticated {
-    pub fn new(identity: Identity) -> Arc<Self> {
+    pub fn new(identity: Identity, via: Option<Via>) -> Arc<Self> {
         let Identity { method, provider, subject, .. } = &identity;
         // A provider's name has no colon, so two callers never get the same text.
         let caller = match method {
+            _ if let Some(Via { gateway, is_watch: true, .. }) = &via => format!("gateway:{gateway}"),
             AuthMethod::Anonymous => ANONYMOUS.into(),
             AuthMethod::ServiceAccount => format!("serviceAccount:{subject}"),
             AuthMethod::ApiKey => format!("apiKey:{provider}:{subject}"),
             AuthMethod::Oidc => format!("oidc:{provider}:{subject}"),
         };
         let described = (*method != AuthMethod::Anonymous).then(|| json!(identity).into());
-        Arc::new(Self { caller: Caller(caller.into()), described, identity })
+        Arc::new(Self { caller: Caller(caller.into()), described, identity, via })
+    }
+
+    pub fn holder(&self) -> Holder {
+        Holder { caller: self.caller.clone(), session: self.via.as_ref().and_then(|via| via.session) }
+    }
+
+    pub fn is_watch(&self) -> bool {
+        self.via.as_ref().is_some_and(|via| via.is_watch)
     }
 }

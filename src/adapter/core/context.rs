@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use http::HeaderMap;
 
-use super::caller::Caller;
+use super::caller::{Authenticated, Caller};
 use super::drain::Drain;
 use super::seal::{Sealed, Sealer, Unsealable};
 use super::shares::Claimant;
 use super::system::now;
 use super::tokens::Replica;
+use crate::protocol::names::List;
 
 /// Where a request came from.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,8 +22,15 @@ pub enum Sender {
     Offer,
 }
 
+/// What the policy lets one caller see.
+pub trait Grants: Sync {
+    fn shows(&self, list: List, name: &str) -> bool;
+}
+
+#[derive(Clone, Copy)]
 pub struct CallContext<'r> {
-    pub caller: &'r Caller,
+    pub who: &'r Authenticated,
+    pub grants: &'r dyn Grants,
     pub headers: &'r HeaderMap,
     pub claimant: &'r Claimant,
     pub sealer: &'r Sealer,
@@ -50,16 +58,20 @@ impl<'r> Client<'r> {
 }
 
 impl CallContext<'_> {
+    pub fn caller(&self) -> &Caller {
+        &self.who.caller
+    }
+
     pub fn client(&self) -> Client<'_> {
         Client { headers: self.headers, claimant: Some(self.claimant) }
     }
 
     /// A token that only this caller can bring back, and only for the same `subject`.
     pub fn seal<T: Sealed>(&self, content: &T, subject: &str) -> String {
-        self.sealer.seal(content, self.caller, subject, now())
+        self.sealer.seal(content, self.caller(), subject, now())
     }
 
     pub fn unseal<T: Sealed>(&self, token: &str, subject: &str) -> Result<T, Unsealable> {
-        self.sealer.open(token, self.caller, subject, now())
+        self.sealer.open(token, self.caller(), subject, now())
     }
 }

@@ -13,6 +13,7 @@ use crate::protocol::message::Answer;
 
 /// What SDKs answer when a handler throws, beside the internal error.
 const UNHANDLED: [i64; 2] = [0, -32_000];
+const OWN_CODES: i64 = -31_000;
 
 /// A refusal that a better token would cure.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -31,6 +32,38 @@ pub struct Throttled {
     pub retry_after: Option<String>,
     /// What it said, if that was JSON-RPC.
     pub error: Option<RpcError>,
+}
+
+/// What went wrong at a gateway's member, other than an error of its server's own.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{member}: {message}")]
+pub struct MemberFailure {
+    pub member: String,
+    pub message: String,
+    /// What a client of the member itself would get.
+    pub status: StatusCode,
+    pub retry_after: Option<String>,
+    /// Those with which it would not have refused.
+    pub scopes: Vec<String>,
+}
+
+impl MemberFailure {
+    /// Whether the member is well, and turned this caller away.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.status, StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS)
+    }
+
+    fn word(&self) -> &'static str {
+        match self.status {
+            StatusCode::UNAUTHORIZED => "authentication",
+            StatusCode::FORBIDDEN => "access",
+            StatusCode::TOO_MANY_REQUESTS => "rate",
+            StatusCode::PAYLOAD_TOO_LARGE => "size",
+            StatusCode::GATEWAY_TIMEOUT => Failure::TIMEOUT,
+            StatusCode::SERVICE_UNAVAILABLE => "unavailable",
+            _ => "interrupted",
+        }
+    }
 }
 
 fn when(retry_after: Option<&str>) -> String {
@@ -90,6 +123,8 @@ pub enum Failure {
 
     #[error(transparent)]
     Throttled(Box<Throttled>),
+    #[error(transparent)]
+    Member(Box<MemberFailure>),
     #[error(
         "The server answered HTTP {0} to a request with your own headers (forwardHeaders): check their values"
     )]
@@ -106,6 +141,8 @@ pub enum Failure {
         "Another replica, which may have this caller's process or session, is not answering: try again shortly"
     )]
     PeerStalled,
+    #[error("{0}")]
+    Unavailable(&'static str),
     #[error("The server is still starting: try again shortly")]
     Starting,
     #[error("The request was not sent, because the server {0}: try again shortly")]
@@ -166,6 +203,9 @@ impl Failure {
             Self::NoSuchPath | Self::SessionGone(_) => StatusCode::NOT_FOUND,
             Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
             Self::Throttled(it) => it.status,
+            Self::Member(it) if it.is_refusal() => it.status,
+            // The gateway is well, and must not look broken to a client or a load balancer.
+            Self::Member(_) => StatusCode::OK,
             Self::TooFast(_) => StatusCode::TOO_MANY_REQUESTS,
             // A 401 would send the client to sign in again, which is not what is wrong.
             Self::Origin | Self::Forbidden(_) | Self::InsufficientScope(_) | Self::CredentialRefused(_) => {
@@ -184,6 +224,7 @@ impl Failure {
             | Self::NoSession
             | Self::PeerStalled
             | Self::Starting
+            | Self::Unavailable(_)
             | Self::NotSent(_) => StatusCode::SERVICE_UNAVAILABLE,
             Self::Interrupted(_)
             | Self::Revoked(_)
@@ -210,7 +251,11 @@ impl Failure {
     pub fn session_status(&self) -> StatusCode {
         match self.legacy_status() {
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => StatusCode::OK,
-            _ if matches!(self, Self::Forbidden(_) | Self::CredentialRefused(_) | Self::SlowReader) => {
+            _ if matches!(
+                self,
+                Self::Forbidden(_) | Self::CredentialRefused(_) | Self::Member(_) | Self::SlowReader
+            ) =>
+            {
                 StatusCode::OK
             }
             status => status,
@@ -235,8 +280,27 @@ impl Failure {
         match self {
             Self::NotSent(fault) => Self::Interrupted(fault),
             Self::Throttled(it) => Self::Interrupted(Fault::HttpStatus(it.status.as_u16())),
+            Self::Member(it) if matches!(it.status.as_u16(), 429 | 503) => {
+                let message = format!("{}. The call had begun, so its outcome is unknown", it.message);
+                Self::Member(Box::new(MemberFailure { status: StatusCode::BAD_GATEWAY, message, ..*it }))
+            }
             other => other,
         }
+    }
+
+    /// The same failure, as one of this member's alone.
+    pub fn at_member(self, member: &str) -> Self {
+        if matches!(self, Self::Rpc(_) | Self::Member(_)) {
+            return self;
+        }
+        let (member, message, status) = (member.into(), self.to_string(), self.status());
+        Self::Member(Box::new(MemberFailure {
+            member,
+            message,
+            status,
+            retry_after: None,
+            scopes: Vec::new(),
+        }))
     }
 
     /// For a request that had its caller's own headers, which are then what a server's refusal is about.
@@ -264,6 +328,7 @@ impl Failure {
                 Some((header::WWW_AUTHENTICATE, it.header.clone()))
             }
             Self::Throttled(it) => it.retry_after.clone().map(|when| (header::RETRY_AFTER, when)),
+            Self::Member(it) => it.retry_after.clone().map(|when| (header::RETRY_AFTER, when)),
             Self::TooFast(seconds) => Some((header::RETRY_AFTER, seconds.to_string())),
             _ => {
                 (self.status() == StatusCode::SERVICE_UNAVAILABLE).then(|| (header::RETRY_AFTER, "1".into()))
@@ -292,8 +357,9 @@ impl Failure {
             | Self::Accept
             | Self::BodyIncomplete => "malformed",
             Self::Rpc(_) | Self::Throttled(_) | Self::CredentialRefused(_) => "error",
+            Self::Member(it) => it.word(),
             Self::Timeout(_) => Self::TIMEOUT,
-            Self::Starting | Self::NotSent(_) | Self::PeerStalled => "unavailable",
+            Self::Starting | Self::Unavailable(_) | Self::NotSent(_) | Self::PeerStalled => "unavailable",
             Self::Interrupted(_)
             | Self::Revoked(_)
             | Self::GaveWay(_)
@@ -319,6 +385,7 @@ impl Failure {
                 !is_about_the_request && !matches!(fault, Fault::Stopped | Fault::SessionEnded)
             }
             Self::Throttled(it) => it.status.is_server_error(),
+            Self::Member(it) => it.status.is_server_error(),
             Self::Timeout(_)
             | Self::InvalidResponse
             | Self::NoMemory
@@ -334,8 +401,15 @@ impl Failure {
         match self {
             Self::Rpc(error) | Self::Refused(error) | Self::BadRequest(error) => error,
             Self::Throttled(ref it) if let Some(error) = &it.error => error.clone(),
-            own => RpcError::new(-31_000 - i64::from(own.status().as_u16()), own.to_string()),
+            Self::Member(it) => RpcError::new(OWN_CODES - i64::from(it.status.as_u16()), it.to_string()),
+            own => RpcError::new(OWN_CODES - i64::from(own.status().as_u16()), own.to_string()),
         }
+    }
+
+    /// The status that one of an adapter's own errors stands for.
+    pub fn status_behind(error: &RpcError) -> Option<StatusCode> {
+        let status = u16::try_from(OWN_CODES.checked_sub(error.code)?).ok()?;
+        StatusCode::from_u16(status).ok().filter(|it| it.is_client_error() || it.is_server_error())
     }
 }
 

@@ -148,3 +148,26 @@ pub const AUDIT_STALL: Duration = Duration::from_secs(2);
 pub const PATIENCE: Duration = Duration::from_secs(1);
 /// Pairs of a caller and a tool whose calls are counted for rollouts. The longest unused makes room.
 pub const COUNTED_USES: usize = 256;
+
+/// How long a member may send nothing. One that lives sends a comment every [`KEEP_ALIVE`].
+pub const MEMBER_SILENCE: Duration = Duration::from_secs(25);
+/// How long a client's list waits for a member, and the longest pause before one that is down is tried again.
+pub const MEMBER_PATIENCE: Duration = Duration::from_secs(2);
+pub const MEMBER_BACKOFF: Duration = Duration::from_secs(2);
+/// How long a member's list is used without asking, and how long it stands in while the member gives none.
+pub const LIST_FRESH: Duration = Duration::from_secs(30);
+pub const LIST_STANDS: Duration = Duration::from_mins(10);
+/// Bytes of members' lists that a gateway keeps, or an eighth of its memory if that is less.
+pub const KEPT_LISTS: usize = 32 << 20;
+/// Items in one list of one member, and on one page of a gateway's.
+pub const MEMBER_ITEMS: usize = 10_000;
+pub const PAGE_ITEMS: usize = 1000;
+/// Lists that are read at once from one member, and from all. Further ones wait their turn.
+pub const MEMBER_READS: usize = 16;
+pub const ALL_READS: usize = 512;
+/// The least time between a gateway's announcements that lists have changed.
+pub const ANNOUNCEMENT_PAUSE: Duration = Duration::from_secs(1);
+/// Tools that a search returns unless it asks for a number, the most that it may ask for, and the words that count.
+pub const USUALLY_FOUND: usize = 10;
+pub const MOST_FOUND: usize = 50;
+pub const QUERY_WORDS: usize = 64;

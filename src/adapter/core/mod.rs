@@ -13,3 +13,5 @@ pub mod seal;
 pub mod shares;
 pub mod system;
 pub mod tokens;
+pub mod tool_search;
+pub mod vouch;

@@ -10,6 +10,8 @@ use super::limits;
 use super::lists::Lists;
 use super::seal::Sealed;
 use super::system::random;
+use crate::protocol::message::Invocation;
+use crate::protocol::translate::request_to_modern;
 
 /// A replica's peer address. An adapter that runs alone has none.
 pub type Replica = Option<SocketAddr>;
@@ -29,12 +31,29 @@ pub struct Session {
     /// As they were at the handshake.
     #[serde(default)]
     pub lists: Lists,
+    /// Whether it stands in for one request of a client that sent no id.
+    #[serde(skip)]
+    pub is_made_up: bool,
 }
 
 impl Session {
     pub fn new(version: &str, capabilities: Value, client: Value) -> Self {
         let (id, version) = (random(), version.into());
-        Self { id, version, capabilities, client, pinned: false, replica: None, lists: Lists::default() }
+        Self {
+            id,
+            version,
+            capabilities,
+            client,
+            pinned: false,
+            replica: None,
+            lists: Lists::default(),
+            is_made_up: false,
+        }
+    }
+
+    /// One of its requests as a modern client would send it, with what the handshake said.
+    pub fn as_modern(&self, request: Invocation, log_level: Option<usize>) -> Invocation {
+        request_to_modern(request, &self.capabilities.clone().into(), &self.client.clone().into(), log_level)
     }
 }
 
@@ -113,4 +132,13 @@ mod tests {
         assert!(matches!(open::<Round>("pinned", "tools/call ask").state, RoundState::Server(_)));
         assert!(matches!(open::<Round>("private", "tools/call ask").state, RoundState::Parked(_)));
     }
+}
+
+/// A gateway's `nextCursor`: the last name on the page, which means the same whatever the replica and the members.
+#[derive(Deserialize, Serialize)]
+pub struct Cursor(pub String);
+
+impl Sealed for Cursor {
+    const PURPOSE: &str = "cursor";
+    const LIFETIME: Duration = limits::ROUND_LIFETIME;
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::time::timeout;
 
+use super::guard::challenge;
 use super::replicas;
 use super::request::{ClientRequest, Permit};
 use crate::adapter::backend::{RequestTokens, end_of_listen};
@@ -82,7 +83,7 @@ async fn listen(
         }
     };
     tokio::select! {
-        ended = relay => ended?,
+        ended = relay => ended.map_err(|it| challenge::for_member(request.policy(), &request.who.identity, it))?,
         () = request.endpoint.drain.closed.cancelled() => {}
         failure = request.revoked(permit) => return Err(failure),
     }

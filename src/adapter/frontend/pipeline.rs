@@ -82,7 +82,7 @@ async fn receive(
             return Err(failure);
         }
     };
-    record.caller(&who.caller);
+    record.caller(&who.caller, who.via.as_ref());
     let slot = head.extensions.get::<ConnectionSlot>();
     let claimant = Claimant::new(who.caller.clone(), slot.map(ConnectionSlot::connection));
     let (body, _memory) = match head.method {
@@ -243,9 +243,9 @@ async fn in_session(
     body: Bytes,
     action: SessionAction,
 ) -> Result<Response, Failure> {
-    let (session, has_id) = match legacy::session_of(&request)? {
-        Some(session) => (session, true),
-        None => (Box::pin(legacy::without_id(&request)).await?.into(), false),
+    let session = match legacy::session_of(&request)? {
+        Some(session) => session,
+        None => Box::pin(legacy::without_id(&request)).await?.into(),
     };
     let replica = match &action {
         SessionAction::Message(Message::Request(_, call)) if !session.pinned => {
@@ -258,7 +258,7 @@ async fn in_session(
         return if is_endless { replicas::until_leaving(&request, response, None) } else { Ok(response) };
     }
     request.endpoint.backend.check_session(&session)?;
-    let request = SessionRequest { client: request, session, has_id };
+    let request = SessionRequest { client: request, session };
     match action {
         SessionAction::Message(Message::Request(id, call)) => {
             Ok(legacy::serve(request, id, call).response().await)

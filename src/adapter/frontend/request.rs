@@ -13,19 +13,19 @@ use super::guard::access::Need;
 use super::guard::{access, challenge};
 use super::settings::Settings;
 use crate::adapter::core::caller::Authenticated;
-use crate::adapter::core::context::{CallContext, Sender};
+use crate::adapter::core::context::{CallContext, Grants, Sender};
 use crate::adapter::core::failure::Failure;
-use crate::adapter::core::limits;
 use crate::adapter::core::memory::{self, Claim, StreamClaim};
 use crate::adapter::core::reply::{self, FinalResponse, Outbox, Outcome, Pending};
 use crate::adapter::core::shares::{Claimant, Share};
 use crate::adapter::core::system::now;
+use crate::adapter::core::{limits, tool_search};
 use crate::adapter::telemetry::{Record, Source};
 use crate::contract::Policy;
 use crate::protocol::Era;
 use crate::protocol::json::Json;
 use crate::protocol::message::{Id, Invocation, Message};
-use crate::protocol::names::{meta, method};
+use crate::protocol::names::{List, meta, method};
 
 pub struct ClientRequest {
     pub endpoint: Arc<Endpoint>,
@@ -51,6 +51,12 @@ pub struct Permit {
     arguments: Option<Json>,
 }
 
+impl Grants for ClientRequest {
+    fn shows(&self, list: List, name: &str) -> bool {
+        access::shows(self.policy(), &self.who.identity, list, name)
+    }
+}
+
 impl ClientRequest {
     pub fn policy(&self) -> &Policy {
         self.settings.policy()
@@ -59,7 +65,8 @@ impl ClientRequest {
     /// What the backend may know of this request.
     pub fn context(&self) -> CallContext<'_> {
         CallContext {
-            caller: &self.who.caller,
+            who: &self.who,
+            grants: self,
             headers: &self.headers,
             claimant: &self.claimant,
             sealer: &self.settings.sealer,
@@ -82,12 +89,20 @@ impl ClientRequest {
             signer: &self.settings.signer,
             audit_arguments: &self.policy().audit_arguments,
             is_listed: &|tool| self.endpoint.backend.has_tool(tool),
+            has_tool_search: self.policy().tool_search().is_some(),
+            member_for: &|message| self.endpoint.backend.member_for(message),
         };
         self.record.message(&source, message);
     }
 
     /// Checks access and then the rate, and writes who is calling into the message for the server.
     pub fn admit(&self, era: Era, message: &mut Invocation) -> Result<Permit, Failure> {
+        if self.who.is_watch() && message.method != method::LISTEN {
+            return Err(Failure::Forbidden("With no caller, a gateway may only listen for changes of lists"));
+        }
+        if let Some(meant) = self.policy().tool_search().and_then(|_| tool_search::unwrapped(message)) {
+            *message = meant;
+        }
         message.meta.remove(meta::CALLER);
         if let Some(described) = &self.who.described {
             message.meta.set(meta::CALLER, described.clone());
@@ -114,10 +129,11 @@ impl ClientRequest {
         let policy = self.policy();
         let _place = self.endpoint.calls.take(&self.claimant, policy.per_replica.in_flight as usize)?;
         let (method, tool) = (permit.method.as_deref().unwrap_or_default(), permit.need.tool());
-        let counted = self
-            .endpoint
-            .counter
-            .begin(&self.who.caller, method, tool, |it| self.endpoint.backend.may_have_tool(it));
+        let backend = &self.endpoint.backend;
+        // What members do says nothing of a gateway's own revision.
+        let counter = policy.group.is_none().then_some(&self.endpoint.counter);
+        let counted =
+            counter.and_then(|it| it.begin(&self.who.caller, method, tool, |it| backend.may_have_tool(it)));
         let cut_short = async {
             let brief = limits::BRIEF_CALL.min(policy.timeout());
             sleep(brief).await;
@@ -134,12 +150,14 @@ impl ClientRequest {
             outcome = work => outcome,
         };
         if let Some(counted) = counted {
-            let backend = &self.endpoint.backend;
             counted.end(&outcome, || {
                 tool.is_some_and(|tool| !backend.takes_call(tool, permit.arguments.as_ref()))
             });
         }
-        outcome.map(|result| access::filter(policy, &self.who.identity, method, result))
+        match outcome {
+            Ok(result) => Ok(access::filter(policy, &self.who.identity, method, result)),
+            Err(failure) => Err(challenge::for_member(policy, &self.who.identity, failure)),
+        }
     }
 
     /// Counts a stream that has no end of its own, for as long as the result is held.
@@ -208,7 +226,7 @@ impl ClientRequest {
         }
         // A call may outlast its token, so an unrelated change must not hold its expiry against it.
         let who = match self.who.identity.expires {
-            Some(expiry) if expiry <= now() + 1 => self.who.clone(),
+            Some(expiry) if expiry <= now() + 1 && self.who.via.is_none() => self.who.clone(),
             _ => settings.guard.identify(&self.endpoint.issuers, &self.headers).await?,
         };
         access::check(settings.policy(), &who.identity, &permit.need)?;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::sync::watch;
+use tokio_rustls::TlsAcceptor;
 
 use super::guard::Guard;
 use super::guard::access::list_digests;
@@ -24,6 +25,9 @@ pub struct Settings {
     pub(super) policy_digest: Option<String>,
     pub(super) list_digests: Digests,
     pub(super) tls: PeerTls,
+    pub(super) acceptor: TlsAcceptor,
+    /// That of its own certificate.
+    pub(super) fingerprint: String,
     pub(super) sealer: Sealer,
     pub(super) opened: OpenedSessions,
     pub(super) signer: Signer,
@@ -39,6 +43,8 @@ impl Settings {
         Ok(Self {
             policy_digest: policy.is_ok().then(|| digest(text.as_bytes())),
             list_digests: policy.as_ref().map(list_digests).unwrap_or_default(),
+            acceptor: keys.acceptor(policy.as_ref().map_or(&[], |it| &it.gateways))?,
+            fingerprint: keys.fingerprint()?,
             guard: Guard::new(policy.ok(), keys.signer()),
             tls: keys.tls()?,
             sealer: Sealer::new(&signer.sealing_key())?,

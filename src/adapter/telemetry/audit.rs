@@ -18,6 +18,9 @@ use crate::protocol::names::method;
 #[serde(rename_all = "camelCase")]
 pub(super) struct Context {
     pub caller: Option<CompactString>,
+    /// The one through which the request came.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<CompactString>,
     pub client_name: Option<CompactString>,
     pub client_version: Option<CompactString>,
     pub protocol_version: Option<CompactString>,
@@ -34,6 +37,9 @@ pub(super) struct Subject {
     request_id: Value,
     method: Option<CompactString>,
     pub tool: Option<CompactString>,
+    /// The one to which a gateway routes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member: Option<CompactString>,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<CompactString>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,6 +58,7 @@ impl Subject {
             request_id: id.and_then(|id| Json::from(id.clone()).read()).unwrap_or_default(),
             method: Some(short(&message.method)),
             tool,
+            member: None,
             name,
             arguments_digest: arguments.map(|it| signer.digest(KeyPurpose::Arguments, it.as_bytes())),
             arguments: arguments.map(|it| listed(audited, it)).unwrap_or_default(),

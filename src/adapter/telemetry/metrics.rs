@@ -41,10 +41,23 @@ pub struct Gauges {
     pub is_server_up: bool,
     pub is_disabled: bool,
     pub tools_hidden: usize,
+    pub members: Vec<MemberGauges>,
     pub calls_in_flight: usize,
     pub calls_in_flight_limit: u32,
     pub open_streams: usize,
     pub open_streams_limit: usize,
+}
+
+/// The same for one member of a gateway. Its series end when it leaves.
+pub struct MemberGauges {
+    pub name: String,
+    pub is_up: bool,
+    /// By [`Self::RESULTS`].
+    pub requests: [u64; 3],
+}
+
+impl MemberGauges {
+    pub const RESULTS: [&str; 3] = ["answered", "refused", "failed"];
 }
 
 pub struct Metrics {
@@ -194,6 +207,18 @@ impl Metrics {
             ("heap_bytes_limit", memory::limit(), "The container's memory limit."),
         ] {
             now.gauge(name, help).set(value as i64);
+        }
+        let up = now.gauges("member_up", &["member"], "Whether a gateway can use a member.");
+        let requests = now.counters(
+            "member_requests_total",
+            &["member", "result"],
+            "Requests that a gateway made of a member.",
+        );
+        for member in &gauges.members {
+            up.with_label_values(&[&member.name]).set(member.is_up.into());
+            for (result, count) in MemberGauges::RESULTS.into_iter().zip(member.requests) {
+                requests.with_label_values(&[&member.name, result]).inc_by(count);
+            }
         }
         self.registry.text() + &now.text()
     }

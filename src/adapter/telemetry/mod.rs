@@ -13,5 +13,5 @@ mod record;
 pub mod trace;
 
 pub use call_stats::CallCounter;
-pub use metrics::{Gauges, METRICS};
+pub use metrics::{Gauges, METRICS, MemberGauges};
 pub use record::{Record, Source};

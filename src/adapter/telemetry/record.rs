@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use compact_str::CompactString;
 use http::HeaderMap;
 use parking_lot::Mutex;
 
@@ -10,10 +11,11 @@ use super::audit::short;
 use super::end::End;
 use super::metrics::Labels;
 use super::{METRICS, audit, trace};
-use crate::adapter::core::caller::Caller;
+use crate::adapter::core::caller::{Caller, Via};
 use crate::adapter::core::context::Sender;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::reply::Outcome;
+use crate::adapter::core::tool_search;
 use crate::contract::Signer;
 use crate::protocol::message::{Id, Invocation, Malformed, Message};
 use crate::protocol::names::{meta, method};
@@ -29,6 +31,9 @@ pub struct Source<'r> {
     pub audit_arguments: &'r [String],
     /// Whether the server lists a tool.
     pub is_listed: &'r dyn Fn(&str) -> bool,
+    /// Whether `call-tool` stands for another tool, which is then the one on record.
+    pub has_tool_search: bool,
+    pub member_for: &'r dyn Fn(&Invocation) -> Option<CompactString>,
 }
 
 /// One message of the request.
@@ -76,13 +81,14 @@ impl Record {
     /// For a call that the operator has the adapter make.
     pub fn of_check(revision: Option<u32>) -> Self {
         let record = Self::begin(&http::Method::POST, revision);
-        record.caller(&Caller::operator());
+        record.caller(&Caller::operator(), None);
         record.0.lock().is_counted = false;
         record
     }
 
-    pub fn caller(&self, caller: &Caller) {
-        self.0.lock().context.caller = Some(short(&caller.0));
+    pub fn caller(&self, caller: &Caller, via: Option<&Via>) {
+        let context = &mut self.0.lock().context;
+        (context.caller, context.gateway) = (Some(short(&caller.0)), via.map(|via| short(&via.gateway)));
     }
 
     pub fn era(&self, era: Era) {
@@ -105,7 +111,11 @@ impl Record {
         let mut entry = Entry { id: message.request_id().cloned(), ..Entry::default() };
         if let Message::Request(_, it) | Message::Notification(it) = message {
             self.introduction(it);
-            entry.subject = audit::Subject::of(source.signer, source.audit_arguments, entry.id.as_ref(), it);
+            let unwrapped = source.has_tool_search.then(|| tool_search::unwrapped(it)).flatten();
+            let meant = unwrapped.as_ref().unwrap_or(it);
+            entry.subject =
+                audit::Subject::of(source.signer, source.audit_arguments, entry.id.as_ref(), meant);
+            entry.subject.member = (source.member_for)(meant);
             entry.labels = Labels::of(&it.method, entry.subject.tool.as_deref(), source.is_listed);
             if let Some(id) = entry.id.as_ref().filter(|_| source.sender != Sender::Offer) {
                 entry.span = trace::Span::begin(source.sender, source.headers, &entry.labels, id, it);

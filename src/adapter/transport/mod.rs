@@ -16,7 +16,7 @@ use channel::Wire;
 pub use channel::{Call, Channel};
 
 use self::http::HttpSession;
-pub use self::http::{Dialer, Forwarded, HttpServer};
+pub use self::http::{Dialer, Forwarded, HttpServer, MemberEndpoint, Reply};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::contract::Fault;

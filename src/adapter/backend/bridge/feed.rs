@@ -1,5 +1,8 @@
 //! A server's change notifications for a legacy client's stream, from a server of either era.
 
+use futures::StreamExt;
+use futures::stream::BoxStream;
+
 use crate::adapter::backend::server::{Changes, Lease};
 use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
@@ -11,8 +14,8 @@ use crate::protocol::names::{meta, method};
 use crate::protocol::profile::own_request;
 use crate::protocol::subscription::Filter;
 
-/// Where a legacy session's stream gets its messages.
-pub struct FeedSource {
+/// A link, as where a stream gets its messages.
+pub struct LinkFeed {
     link: Lease,
     /// Whether the session has a legacy server to itself, which then does its own filtering.
     is_private: bool,
@@ -28,9 +31,10 @@ enum Source {
     Modern(Call),
     /// The server announces nothing that was asked for.
     Silent,
+    Stream(BoxStream<'static, Invocation>),
 }
 
-impl FeedSource {
+impl LinkFeed {
     pub fn new(link: Lease, is_pinned: bool) -> Self {
         Self { is_private: is_pinned && link.profile.era == Era::Legacy, link }
     }
@@ -66,6 +70,10 @@ impl FeedSource {
 }
 
 impl Feed {
+    pub fn of(notifications: BoxStream<'static, Invocation>) -> Self {
+        Self(Source::Stream(notifications))
+    }
+
     /// A notification or, with its id, a question. There is none once the feed has ended.
     pub async fn next(&mut self) -> Option<(Option<Id>, Invocation)> {
         match &mut self.0 {
@@ -81,6 +89,7 @@ impl Feed {
                 }
                 _ => None,
             },
+            Source::Stream(notifications) => Some((None, notifications.next().await?)),
             Source::Silent => std::future::pending().await,
         }
     }

@@ -1,24 +1,22 @@
 //! A legacy client's call, to a server of either era.
 
-use std::collections::HashSet;
+use http::HeaderMap;
 
-use tokio::time::sleep;
-
-use super::tasks::{Followed, about};
-use super::{Bridge, Pause, questions};
+use super::questions::Asker;
+use super::rounds::{Upstream, in_rounds};
+use super::tasks::Followed;
+use super::{Bridge, Pause};
 use crate::adapter::backend::server::{Lease, Link};
 use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
-use crate::adapter::core::limits;
 use crate::adapter::core::reply::Outcome;
 use crate::adapter::core::tokens::{Session, Task};
 use crate::adapter::transport::Purpose;
-use crate::protocol::error::{INTERNAL_ERROR, RpcError};
-use crate::protocol::json::{Json, Object};
-use crate::protocol::message::{Answer, Invocation};
-use crate::protocol::names::{meta, method};
-use crate::protocol::translate::{answer_to_legacy, request_to_legacy, request_to_modern, severity};
-use crate::protocol::{Era, input, tasks};
+use crate::protocol::error::RpcError;
+use crate::protocol::message::Invocation;
+use crate::protocol::names::method;
+use crate::protocol::translate::{request_to_legacy, severity};
+use crate::protocol::{Era, tasks};
 
 /// A client in a session.
 #[derive(Clone, Copy)]
@@ -74,7 +72,7 @@ impl LegacyClient<'_> {
                 Pause::Question(id, question)
                     if self.session.pinned && outbox.send(question.encode(Some(&id))).await => {}
                 Pause::Question(id, question) => {
-                    link.channel.answer(&id, &Box::pin(self.ask(link, question)).await?).await
+                    link.channel.answer(&id, &Box::pin(self.asker().ask(question, gone(link))).await?).await
                 }
             }
         }
@@ -99,106 +97,55 @@ impl LegacyClient<'_> {
         })
     }
 
-    /// The client's answer, unless the server goes away first.
-    async fn ask(&self, link: &Link, question: Invocation) -> Result<Answer, Failure> {
-        tokio::select! {
-            answer = questions::ask(self.bridge, self.session.id, question) => Ok(answer),
-            fault = link.channel.calls.closed() => Err(Failure::Interrupted(fault)),
-        }
+    fn asker(&self) -> Asker<'_> {
+        let Bridge { context, outbox, questions, .. } = self.bridge;
+        Asker { context, outbox, questions, session: self.session.id }
     }
 
-    /// Repeats the call for as long as the server asks for input, with the client's answers.
     async fn translate(&self, link: &Lease, request: Invocation) -> Outcome {
         let log_level = self.log_level.or(severity("info")).filter(|_| link.profile.serves("logging"));
-        let (capabilities, info) =
-            (Json::from(self.session.capabilities.clone()), Json::from(self.session.client.clone()));
-        let mut first = request_to_modern(request, &capabilities, &info, log_level);
-        let headers = self.bridge.server.with_param_headers(link, self.bridge.context.headers, &first).await;
-        let client = Client { headers: &headers, ..self.bridge.context.client() };
+        let request = self.session.as_modern(request, log_level);
+        let headers =
+            self.bridge.server.with_param_headers(link, self.bridge.context.headers, &request).await;
         let purpose = if self.session.pinned { Purpose::Asking } else { Purpose::Call };
-
-        let mut round = first.clone();
-        for earlier_rounds in 0..limits::INPUT_ROUNDS {
-            let outcome = async {
-                self.bridge.relay_to_end(link.channel.call(round, purpose, client).await?, log_level).await
-            };
-            let outcome = outcome.await.map_err(|it| if earlier_rounds > 0 { it.once_begun() } else { it });
-            let declared = first.meta.object(meta::CAPABILITIES).unwrap_or_default();
-            let result = match Failure::split(outcome)? {
-                Ok(result) if input::is_required(&result) => result,
-                Err(error) if tasks::are_required(&error) && !tasks::are_declared(&declared) => {
-                    first.meta.set(meta::CAPABILITIES, tasks::declaring(declared));
-                    round = first.clone();
-                    continue;
-                }
-                Ok(task)
-                    if task.text("resultType").as_deref() == Some("task")
-                        && tasks::are_declared(&declared) =>
-                {
-                    let answer =
-                        Box::pin(self.follow_task(link, &first, task)).await.map_err(Failure::once_begun)?;
-                    return Ok(answer_to_legacy(&first.method, answer)?);
-                }
-                answer => return Ok(answer_to_legacy(&first.method, answer)?),
-            };
-            let mut responses = Object::default();
-            for (key, question) in input::questions(&result)? {
-                responses.set(&key, self.ask(link, question).await??);
-            }
-            if responses.is_empty() {
-                sleep(limits::EMPTY_ROUND_PAUSE).await;
-            }
-            let params = first
-                .params
-                .clone()
-                .with_some("inputResponses", Some(responses).filter(|responses| !responses.is_empty()));
-            round = Invocation {
-                params: params.with_some("requestState", result.get("requestState").cloned()),
-                ..first.clone()
-            };
-        }
-        Err(RpcError::new(
-            INTERNAL_ERROR,
-            format!("The server still asked for input after {} rounds", limits::INPUT_ROUNDS),
+        in_rounds(
+            &ModernServer { bridge: self.bridge, link, headers, purpose, log_level },
+            self.asker(),
+            request,
         )
-        .into())
+        .await
+    }
+}
+
+struct ModernServer<'r> {
+    bridge: Bridge<'r>,
+    link: &'r Lease,
+    headers: HeaderMap,
+    purpose: Purpose,
+    log_level: Option<usize>,
+}
+
+impl Upstream for ModernServer<'_> {
+    async fn call(&self, round: Invocation) -> Outcome {
+        let client = Client { headers: &self.headers, ..self.bridge.context.client() };
+        self.bridge
+            .relay_to_end(self.link.channel.call(round, self.purpose, client).await?, self.log_level)
+            .await
     }
 
-    /// Waits for the task that a modern server made of `call`, and puts its questions to the client.
-    async fn follow_task(
-        &self,
-        link: &Lease,
-        call: &Invocation,
-        mut task: Object,
-    ) -> Result<Answer, Failure> {
-        let id = task.read::<String>("taskId").ok_or(Failure::InvalidResponse)?;
-        let (followed, mut asked) = (Followed::new(link.link(), call, &id), HashSet::new());
-        let send = async |request| {
-            link.channel.call(request, Purpose::Call, self.bridge.context.client()).await?.outcome().await
-        };
-        loop {
-            // A task that is over when it is made still has its result only in `tasks/get`.
-            if task.text("resultType").as_deref() != Some("task")
-                && let Some(answer) = tasks::answer(&task)
-            {
-                followed.finish();
-                return Ok(answer);
-            }
-            let mut responses = Object::default();
-            for (key, question) in
-                input::questions(&task)?.into_iter().filter(|(key, _)| asked.insert(key.clone()))
-            {
-                responses.set(&key, self.ask(link, question).await??);
-            }
-            if responses.is_empty() {
-                let pause = tasks::poll_interval(&task).unwrap_or(limits::TASK_POLL);
-                sleep(pause.clamp(limits::FASTEST_TASK_POLL, limits::SLOWEST_TASK_POLL)).await;
-            } else {
-                let mut update = about(call, tasks::UPDATE, &id);
-                update.params.set("inputResponses", responses);
-                send(update).await?;
-            }
-            task = send(about(call, tasks::GET, &id)).await?;
-        }
+    async fn ask(&self, request: Invocation) -> Outcome {
+        self.link.channel.call(request, Purpose::Call, self.bridge.context.client()).await?.outcome().await
     }
+
+    fn follow(&self, cancel: Invocation) -> Followed {
+        Followed::on(self.link.link(), cancel)
+    }
+
+    async fn gone(&self) -> Failure {
+        gone(self.link).await
+    }
+}
+
+async fn gone(link: &Link) -> Failure {
+    Failure::Interrupted(link.channel.calls.closed().await)
 }

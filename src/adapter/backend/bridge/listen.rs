@@ -1,5 +1,8 @@
 //! A modern client's `subscriptions/listen`, to a server of either era.
 
+use futures::StreamExt;
+use futures::stream::BoxStream;
+
 use crate::adapter::backend::server::{Changes, Server};
 use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
@@ -14,38 +17,38 @@ use crate::protocol::names::{meta, method};
 use crate::protocol::subscription::Filter;
 
 /// A listen that has begun.
-pub struct Listening {
+pub struct Listening<'r> {
     /// The lists of whose changes the adapter itself is to tell.
     pub lists: Filter,
     /// What the client has yet to hear first, which is usually the acknowledgement.
     pub first: Option<Invocation>,
-    source: Source,
+    source: Source<'r>,
 }
 
-enum Source {
+enum Source<'r> {
     Modern(Call),
     /// A legacy server announces changes to whoever is connected, so the filtering is done here.
     Legacy(Changes),
     /// A modern server that takes no listen.
     Silent,
+    Stream(BoxStream<'r, Result<Invocation, Failure>>),
     Ended,
 }
 
-impl Listening {
+impl<'r> Listening<'r> {
+    pub fn of(lists: Filter, first: Invocation, rest: BoxStream<'r, Result<Invocation, Failure>>) -> Self {
+        Self { lists, first: Some(first), source: Source::Stream(rest) }
+    }
+
     pub async fn open(
         server: &Server,
         context: &CallContext<'_>,
         request: Invocation,
     ) -> Result<Self, Failure> {
         let filter = filter_of(&request)?;
-        let link = server.for_modern(context.caller, context.headers, &request).await?;
+        let link = server.for_modern(context.who, context.headers, &request).await?;
         let lists = filter.clone().lists_of(&link.profile);
-        let acknowledge = |accepted: &Filter| {
-            Some(Invocation::new(
-                method::ACKNOWLEDGED,
-                Object::default().with("notifications", accepted.to_json()),
-            ))
-        };
+        let acknowledge = |accepted: &Filter| Some(acknowledgement(accepted.to_json()));
         if link.profile.era == Era::Legacy {
             let filter = Filter { resource_subscriptions: filter.resource_subscriptions, ..lists.clone() };
             let changes = Changes::follow(link.link(), filter, Some(context.claimant)).await?;
@@ -73,13 +76,18 @@ impl Listening {
             },
             Source::Legacy(changes) => changes.next().await.map(Some),
             Source::Silent => std::future::pending().await,
+            Source::Stream(notifications) => notifications.next().await.transpose(),
             Source::Ended => Ok(None),
         };
         if matches!(next, Err(Failure::Interrupted(Fault::Stopped))) { Ok(None) } else { next }
     }
 }
 
-fn filter_of(request: &Invocation) -> Result<Filter, Failure> {
+pub fn acknowledgement(accepted: impl Into<Json>) -> Invocation {
+    Invocation::new(method::ACKNOWLEDGED, Object::default().with("notifications", accepted))
+}
+
+pub fn filter_of(request: &Invocation) -> Result<Filter, Failure> {
     let (filter, most) = (request.params.read::<Filter>("notifications"), limits::SUBSCRIPTIONS);
     filter.filter(|filter| filter.resource_subscriptions.len() <= most).ok_or_else(|| {
         Failure::invalid_params(format!(

@@ -6,15 +6,19 @@ mod listen;
 mod modern_call;
 mod parked;
 mod questions;
+mod rounds;
 mod tasks;
+mod watch;
 
-pub use feed::FeedSource;
+pub use feed::{Feed, LinkFeed};
 pub use legacy_call::{LegacyClient, legacy_call};
-pub use listen::{Listening, end_of_listen};
+pub use listen::{Listening, acknowledgement, end_of_listen, filter_of};
 pub use modern_call::{modern_call, modern_notification};
 pub use parked::ParkedCalls;
-pub use questions::Questions;
-pub use tasks::task_replica;
+pub use questions::{Asker, Questions};
+pub use rounds::{Upstream, in_rounds};
+pub use tasks::{Followed, task_replica};
+pub use watch::watch;
 
 use super::server::Server;
 use crate::adapter::core::context::CallContext;

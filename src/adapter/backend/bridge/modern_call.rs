@@ -25,8 +25,17 @@ use crate::protocol::{Era, MODERN_VERSION, input, tasks};
 const QUESTION: &str = "question";
 
 pub async fn modern_call(bridge: Bridge<'_>, request: Invocation, tokens: &RequestTokens) -> Outcome {
+    let mut bridge = bridge;
     bridge.server.check_approval(&request).await?;
-    bridge.server.check_param_headers(bridge.context.headers, &request).await?;
+    let (completed, context);
+    if bridge.context.who.via.as_ref().is_some_and(|via| via.lacks_params) {
+        let link = bridge.server.primary().await?;
+        completed = Box::pin(bridge.server.with_param_headers(&link, bridge.context.headers, &request)).await;
+        context = CallContext { headers: &completed, ..*bridge.context };
+        bridge.context = &context;
+    } else {
+        bridge.server.check_param_headers(bridge.context.headers, &request).await?;
+    }
     if let Some(number) = tokens.parked {
         return Box::pin(resume(bridge, number, &request, tokens)).await;
     }
@@ -39,11 +48,7 @@ pub async fn modern_call(bridge: Bridge<'_>, request: Invocation, tokens: &Reque
 
 async fn attempt(bridge: Bridge<'_>, request: &Invocation, tokens: &RequestTokens) -> Outcome {
     let (Bridge { context, server, .. }, method) = (bridge, request.method.as_str());
-    // Describing the server is not worth a process or a session of the caller's own.
-    let mut link = match method {
-        method::DISCOVER => Lease::shared(server.primary().await?),
-        _ => server.for_modern(context.caller, context.headers, request).await?,
-    };
+    let mut link = server.for_modern(context.who, context.headers, request).await?;
     if link.profile.era == Era::Modern {
         let call = link.channel.call(request.clone(), Purpose::Call, context.client()).await?;
         let result =
@@ -90,7 +95,7 @@ async fn as_task(
     let Some(id) = begun.as_ref().ok().and_then(tasks::created) else {
         return Ok(answer_to_modern(&request.method, begun, &link.profile)?);
     };
-    let task = Some(Followed::new(link.link(), &legacy, &id));
+    let task = Some(Followed::on(link.link(), about(&legacy, tasks::CANCEL, &id)));
     let fetch = async {
         let call = link.channel.call(about(&legacy, tasks::RESULT, &id), Purpose::Asking, client).await?;
         follow(bridge, Running { call, task, link }, request, tokens).await
@@ -157,7 +162,7 @@ pub async fn modern_notification(
     context: &CallContext<'_>,
     notification: Invocation,
 ) -> Result<(), Failure> {
-    let link = server.for_modern(context.caller, context.headers, &notification).await?;
+    let link = server.for_modern(context.who, context.headers, &notification).await?;
     if link.profile.era == Era::Modern {
         link.channel.notify(notification).await?;
     } else if link.survives_the_unknown() {

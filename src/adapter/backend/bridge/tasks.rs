@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use tokio::time::timeout;
 
 use crate::adapter::backend::server::Link;
@@ -12,7 +13,6 @@ use crate::adapter::core::tokens::{Replica, Task};
 use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
-use crate::protocol::tasks;
 
 /// Opens the task id of a legacy request. It is sealed, so that a caller reaches only the tasks that it began.
 pub fn open(context: &CallContext, request: &Invocation) -> Result<Option<(String, Task)>, Failure> {
@@ -32,28 +32,26 @@ pub fn task_replica(context: &CallContext, request: &Invocation) -> Replica {
 }
 
 /// A task that the adapter follows for a client that made a plain call. It is cancelled if the client gives up.
-pub struct Followed {
-    link: Arc<Link>,
-    /// None once it is over.
-    cancel: Option<Invocation>,
-}
+pub struct Followed(Option<BoxFuture<'static, ()>>);
 
 impl Followed {
-    /// `call` is the request that began the task.
-    pub fn new(link: Arc<Link>, call: &Invocation, id: &str) -> Self {
-        Self { link, cancel: Some(about(call, tasks::CANCEL, id)) }
+    pub fn new(cancel: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self(Some(Box::pin(cancel)))
     }
 
-    pub fn finish(mut self) {
-        self.cancel = None;
+    pub(super) fn on(link: Arc<Link>, cancel: Invocation) -> Self {
+        Self::new(async move { _ = link.channel.ask(cancel).await })
+    }
+
+    pub(super) fn finish(mut self) {
+        self.0 = None;
     }
 }
 
 impl Drop for Followed {
     fn drop(&mut self) {
-        if let Some(cancel) = self.cancel.take() {
-            let link = self.link.clone();
-            tokio::spawn(timeout(limits::ANSWER_TIMEOUT, async move { link.channel.ask(cancel).await }));
+        if let Some(cancel) = self.0.take() {
+            tokio::spawn(timeout(limits::ANSWER_TIMEOUT, cancel));
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::connect::LinkOptions;
 use super::pool::{Key, Lease};
 use super::{Link, Server};
-use crate::adapter::core::caller::Caller;
+use crate::adapter::core::caller::{Authenticated, Caller, Holder};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::system::random;
 use crate::adapter::core::tokens::SessionId;
@@ -18,7 +18,7 @@ use crate::protocol::Era;
 use crate::protocol::input::{asking_capabilities, passive_capabilities};
 use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
-use crate::protocol::names::meta;
+use crate::protocol::names::{Listing, meta, method};
 
 impl Server {
     /// Whether each caller has a process of its own.
@@ -28,14 +28,29 @@ impl Server {
 
     /// Whether a modern caller's state is in a process or an HTTP session of its own. With an HTTP server, the
     /// anonymous are a crowd that has none, and that one replica should not carry alone.
-    pub fn remembers(&self, caller: &Caller) -> bool {
-        let has_sessions = || self.transport().has_sessions() && self.connector.is_legacy_with_state();
-        self.per_caller || (!caller.is_anonymous() && has_sessions())
+    pub fn remembers(&self, holder: &Holder) -> bool {
+        let is_legacy = holder.session.is_some();
+        let is_untried = || {
+            self.state
+                .borrow()
+                .link()
+                .is_ok_and(|it| it.profile.era == Era::Modern && !it.also_legacy.initialized())
+        };
+        let may_keep_state = || self.connector.keeps_state(is_legacy) || (is_legacy && is_untried());
+        self.per_caller || (!holder.is_crowd() && self.transport().has_sessions() && may_keep_state())
+    }
+
+    /// Whether a request is not worth a process or a session of its caller's own. A gateway's client lists the
+    /// tools of every member, and may use none.
+    pub fn needs_no_state(&self, who: &Authenticated, request: &Invocation) -> bool {
+        request.method == method::DISCOVER
+            || who.is_watch()
+            || (self.per_caller && who.via.is_some() && Listing::of(&request.method).is_some())
     }
 
     /// Whether this replica has that process or session.
-    pub fn holds(&self, caller: &Caller) -> bool {
-        self.pool.has_link_of(caller) || self.borrowed(caller).is_some()
+    pub fn holds(&self, holder: &Holder) -> bool {
+        self.pool.has_link_of(holder) || self.borrowed(&holder.caller).is_some()
     }
 
     pub fn has_room_for(&self, caller: &Caller) -> bool {
@@ -45,14 +60,24 @@ impl Server {
     /// The link for a modern client's request.
     pub async fn for_modern(
         &self,
-        caller: &Caller,
+        who: &Authenticated,
         headers: &HeaderMap,
         request: &Invocation,
     ) -> Result<Lease, Failure> {
         let (primary, transport) = (self.primary().await?, self.transport());
-        let era = primary.profile.era;
-        if !(self.per_caller || (era == Era::Legacy && transport.has_sessions())) {
+        if self.needs_no_state(who, request) {
             return Ok(Lease::shared(primary));
+        }
+        // Behind a gateway too, a legacy client meets the server in its own era if it can.
+        let (holder, caller) = (who.holder(), &who.caller);
+        let is_legacy = holder.session.is_some() && Box::pin(self.speaks_legacy(&primary)).await?;
+        let era = if is_legacy { Era::Legacy } else { primary.profile.era };
+        if !(self.per_caller || (era == Era::Legacy && transport.has_sessions())) {
+            return if era == primary.profile.era {
+                Ok(Lease::shared(primary))
+            } else {
+                Box::pin(self.shared_legacy_process()).await
+            };
         }
         let declared = request.meta.object(meta::CAPABILITIES).unwrap_or_default();
         let (asking, passive) = (asking_capabilities(&declared), passive_capabilities(&declared));
@@ -64,11 +89,11 @@ impl Server {
                     passive.with("elicitation", json!({"form": {}, "url": {}})).with("sampling", json!({}));
                 LinkOptions::new(Audience::Caller, asking)
             };
-            let key = Key::Caller(caller.clone(), Vec::new(), None);
+            let key = Key::Caller(holder, Vec::new(), None);
             return self.pool.lease(key, caller, || self.connector.another(era, options())).await;
         }
-        if asking.is_empty() || !caller.is_anonymous() {
-            return self.caller_session(caller, headers, asking.with_all(&passive)).await;
+        if asking.is_empty() || !holder.is_crowd() {
+            return self.caller_session(&holder, headers, asking.with_all(&passive)).await;
         }
         // A question may come outside its call's stream, and must not reach a stranger.
         let capabilities = asking.with_all(&passive);
@@ -83,7 +108,7 @@ impl Server {
         if is_the_one_process || !self.speaks_legacy(&primary).await? {
             Ok(Lease::shared(primary))
         } else if has_sessions {
-            self.caller_session(caller, headers, Object::default()).await
+            self.caller_session(&caller.into(), headers, Object::default()).await
         } else {
             self.shared_legacy_process().await
         }
@@ -147,15 +172,15 @@ impl Server {
     /// so it is never shared between callers.
     async fn caller_session(
         &self,
-        caller: &Caller,
+        holder: &Holder,
         headers: &HeaderMap,
         capabilities: Object,
     ) -> Result<Lease, Failure> {
         let declared = (!capabilities.is_empty()).then(|| capabilities.clone().into());
         let audience =
             if asking_capabilities(&capabilities).is_empty() { Audience::Everyone } else { Audience::Caller };
-        let key = Key::Caller(caller.clone(), self.transport().forwarded(headers), declared);
-        self.http_session(caller, headers, key, || LinkOptions::new(audience, capabilities)).await
+        let key = Key::Caller(holder.clone(), self.transport().forwarded(headers), declared);
+        self.http_session(&holder.caller, headers, key, || LinkOptions::new(audience, capabilities)).await
     }
 
     async fn http_session(

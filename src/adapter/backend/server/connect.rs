@@ -73,9 +73,10 @@ impl Connector {
         }
     }
 
-    /// Whether the server was last seen to speak only a legacy revision, and to remember its clients.
-    pub(super) fn is_legacy_with_state(&self) -> bool {
-        self.is_stateful.load(Ordering::Relaxed) && self.verdict.lock().is_none_or(|it| it.era == Era::Legacy)
+    /// Whether the server was last seen to remember legacy clients, as which it takes all if it has no other era.
+    pub(super) fn keeps_state(&self, is_client_legacy: bool) -> bool {
+        self.is_stateful.load(Ordering::Relaxed)
+            && (is_client_legacy || self.verdict.lock().is_none_or(|it| it.era == Era::Legacy))
     }
 
     /// Names no capability for questions, since one could reach the wrong person.

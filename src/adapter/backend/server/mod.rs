@@ -109,6 +109,13 @@ impl Server {
         self.state.borrow().link().cloned()
     }
 
+    /// Waits until the server is down, and says why.
+    pub async fn until_down(&self) -> Failure {
+        let mut state = self.state.subscribe();
+        _ = state.wait_for(|state| matches!(state, State::Down(_))).await;
+        Failure::Interrupted(self.fault().unwrap_or(Fault::Disconnected))
+    }
+
     /// A stdio server never sees headers, so it cannot do this check itself.
     pub async fn check_param_headers(
         &self,

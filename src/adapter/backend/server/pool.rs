@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use super::health;
 use super::link::Link;
-use crate::adapter::core::caller::Caller;
+use crate::adapter::core::caller::{Caller, Holder};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::shares::{Holding, who_gives_way};
@@ -29,7 +29,7 @@ pub enum Key {
     /// The legacy process that a dual-era server's legacy clients share, or that shows whether it takes them.
     Everyone,
     /// A caller's process, or its HTTP session that has these headers and declares these capabilities.
-    Caller(Caller, Forwarded, Option<Json>),
+    Caller(Holder, Forwarded, Option<Json>),
     /// One of the anonymous callers' HTTP sessions that declare these capabilities, each lent to one call at a time.
     Exclusive(Forwarded, Json, u64),
     Session(SessionId),
@@ -166,8 +166,8 @@ impl Pool {
     }
 
     /// Whether a link for the caller's modern requests is open or opening.
-    pub fn has_link_of(&self, caller: &Caller) -> bool {
-        let is_callers = |key: &Key| matches!(key, Key::Caller(own, ..) if own == caller);
+    pub fn has_link_of(&self, holder: &Holder) -> bool {
+        let is_callers = |key: &Key| matches!(key, Key::Caller(own, ..) if own == holder);
         self.slots.lock().iter().any(|(key, slot)| is_callers(key) && !slot.is_spent())
     }
 

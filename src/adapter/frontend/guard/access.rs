@@ -7,15 +7,15 @@ use serde_json::json;
 use super::challenge;
 use crate::adapter::core::caller::{AuthMethod, Identity};
 use crate::adapter::core::failure::Failure;
-use crate::adapter::core::limits;
 use crate::adapter::core::lists::{self, Digests};
+use crate::adapter::core::{limits, tool_search};
 use crate::api::AccessRule;
 use crate::contract::Policy;
 use crate::pattern::matches_pattern;
 use crate::protocol::error::RpcError;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::Invocation;
-use crate::protocol::names::method;
+use crate::protocol::names::{List, Listing, method};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Thing {
@@ -89,7 +89,7 @@ impl Need {
             | "tasks/list"
             | "tasks/result" => Some(Vec::new()),
             other
-                if listing(other).is_some()
+                if Listing::of(other).is_some()
                     || (other.starts_with("notifications/") && !method::is_extension_notification(other)) =>
             {
                 Some(Vec::new())
@@ -165,10 +165,12 @@ fn ban(policy: &Policy, thing: Thing, name: &str) -> Option<&'static str> {
 fn is_granted(policy: &Policy, who: &Identity, thing: Thing, name: &str) -> bool {
     let is_met =
         |rule: &AccessRule| rule.scopes.iter().all(|it| who.scopes.contains(&it.0)) && is_for(rule, who);
-    policy
-        .access
-        .as_ref()
-        .is_none_or(|rules| rules.iter().any(|rule| is_met(rule) && grants(rule, thing, name)))
+    let is_free = thing == Thing::Tool && policy.tool_search().is_some() && tool_search::is_own(name);
+    is_free
+        || policy
+            .access
+            .as_ref()
+            .is_none_or(|rules| rules.iter().any(|rule| is_met(rule) && grants(rule, thing, name)))
 }
 
 fn grants(rule: &AccessRule, thing: Thing, name: &str) -> bool {
@@ -208,36 +210,36 @@ fn has_dot_segment(uri: &str) -> bool {
     plain.split(['/', '\\', ':', '?', '#', ';']).any(|segment| matches!(segment.trim(), "." | ".."))
 }
 
-/// For a list method: its result's member, the member that names an item, and what the items are.
-fn listing(method: &str) -> Option<(&'static str, &'static str, Thing)> {
-    match method {
-        method::LIST_TOOLS => Some(("tools", "name", Thing::Tool)),
-        "prompts/list" => Some(("prompts", "name", Thing::Prompt)),
-        "resources/list" => Some(("resources", "uri", Thing::Resource)),
-        "resources/templates/list" => Some(("resourceTemplates", "uriTemplate", Thing::Resource)),
-        _ => None,
-    }
-}
-
 /// Digests of the parts of a policy that decide what each list shows.
 pub fn list_digests(policy: &Policy) -> Digests {
     let of = |parts: serde_json::Value| lists::digest(parts.to_string().as_bytes());
-    let access = of(json!(policy.access));
+    let members = policy.group.iter().flat_map(|group| &group.members);
+    let members = Vec::from_iter(members.filter(|it| it.url.is_some()).map(|it| (&it.prefix, &it.name)));
+    let access =
+        of(if policy.group.is_some() { json!([policy.access, members]) } else { json!(policy.access) });
     // Sessions carry these, so those of a policy that hides nothing must stay as they are.
     let mut tools = vec![json!(access), json!(policy.disabled_tools)];
     let approved =
         policy.approved_tools.as_ref().map(|all| BTreeSet::from_iter(all.values().map(|it| &it.digest)));
     tools.extend(approved.map(|digests| json!(digests)));
+    tools.extend(policy.tool_search().map(|search| json!(search)));
     [of(json!(tools)), access, access]
+}
+
+/// Whether a caller's list has the item with this name.
+pub fn shows(policy: &Policy, identity: &Identity, list: List, name: &str) -> bool {
+    let thing = [Thing::Tool, Thing::Prompt, Thing::Resource][list as usize];
+    !is_restricted(policy)
+        || (ban(policy, thing, name).is_none() && is_granted(policy, identity, thing, name))
 }
 
 /// Takes out of a list what the caller may not use, and keeps caches from sharing what depends on the caller.
 pub fn filter(policy: &Policy, identity: &Identity, method: &str, mut result: Object) -> Object {
-    if let Some((member, key, thing)) = listing(method).filter(|_| is_restricted(policy)) {
+    if let Some(Listing { member, key, list, .. }) = Listing::of(method).filter(|_| is_restricted(policy)) {
         let allowed = |item: &Json| {
-            item.object().and_then(|item| item.read::<String>(key)).is_some_and(|name| {
-                ban(policy, thing, &name).is_none() && is_granted(policy, identity, thing, &name)
-            })
+            item.object()
+                .and_then(|item| item.read::<String>(key))
+                .is_some_and(|name| shows(policy, identity, list, &name))
         };
         result.set(
             member,

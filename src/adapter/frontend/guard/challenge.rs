@@ -1,5 +1,7 @@
 //! What leads an OAuth client to sign in or to step up: the metadata, and the `WWW-Authenticate` challenges.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::scopes;
@@ -27,7 +29,20 @@ pub fn invalid_token(policy: &Policy, cause: &str) -> Failure {
 }
 
 pub fn step_up(policy: &Policy, who: &Identity, needed: &[&Scope]) -> Failure {
-    let scopes = scopes::next(policy, who, needed);
+    insufficient(policy, &scopes::next(policy, who, needed))
+}
+
+/// A member's call for more scopes, as the gateway's own challenge, since the token is for the gateway.
+pub fn for_member(policy: &Policy, who: &Identity, failure: Failure) -> Failure {
+    match failure {
+        Failure::Member(it) if !it.scopes.is_empty() => {
+            insufficient(policy, &scopes::with_members(policy, who, &it.scopes))
+        }
+        other => other,
+    }
+}
+
+fn insufficient(policy: &Policy, scopes: &BTreeSet<String>) -> Failure {
     let scopes = Vec::from_iter(scopes.iter().map(String::as_str));
     let message = format!("This needs a token with the scopes: {}", scopes.join(" "));
     Failure::InsufficientScope(challenge(policy, Some("insufficient_scope"), &scopes, message))

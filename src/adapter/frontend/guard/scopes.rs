@@ -51,6 +51,14 @@ pub fn next(policy: &Policy, who: &Identity, needed: &[&Scope]) -> BTreeSet<Stri
         .collect()
 }
 
+/// For a step-up that a member asks for. The gateway does not know which of the token's scopes other members need, so all stay.
+pub fn with_members(policy: &Policy, who: &Identity, asked: &[String]) -> BTreeSet<String> {
+    let is_quotable =
+        |scope: &&String| scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
+    let all = asked.iter().chain(who.token_scopes.difference(&who.roles));
+    all.filter(is_quotable).map(|scope| to_ask_for(policy, scope)).collect()
+}
+
 /// The full name, if the policy has that, or advertises only such names.
 fn to_ask_for(policy: &Policy, scope: &str) -> String {
     let prefix = full_name(policy, "").unwrap_or_default();

@@ -61,7 +61,7 @@ impl SessionRequest {
     /// Keeps what the server will not keep for this session, and tells the other replicas by `message`.
     async fn change_state(&self, change: StateChange, message: Vec<u8>) -> Outcome {
         let (endpoint, context) = (&self.client.endpoint, self.client.context());
-        if !self.has_id {
+        if self.session.is_made_up {
             return change
                 .subscription()
                 .map_or(Ok(Object::default()), |_| Err(Failure::invalid_params(NEEDS_ID)));
@@ -72,7 +72,7 @@ impl SessionRequest {
         } else {
             Some(endpoint.backend.accept_change(&context, &self.session, change.subscription()).await?)
         };
-        endpoint.sessions.change(self.session.id, context.caller, change).await?;
+        endpoint.sessions.change(self.session.id, context.caller(), change).await?;
         self.offer(message).await;
         Ok(Object::default())
     }
@@ -129,7 +129,7 @@ impl SessionRequest {
 
     /// A pinned session is all on this replica. Any other may have a call or a stream on each.
     async fn offer(&self, message: Vec<u8>) {
-        if self.has_id && !self.session.pinned {
+        if !self.session.is_made_up && !self.session.pinned {
             replicas::offer(&self.client, message).await;
         }
     }

@@ -30,8 +30,6 @@ use crate::protocol::{LAST_VERSION_WITH_BATCHES, headers};
 pub struct SessionRequest {
     pub client: Arc<ClientRequest>,
     pub session: Arc<Session>,
-    /// Otherwise the session was made up for this request alone.
-    pub has_id: bool,
 }
 
 const NEEDS_ID: &str =
@@ -59,7 +57,7 @@ pub async fn without_id(request: &ClientRequest) -> Result<Session, Failure> {
     let version = headers::single(&request.headers, &headers::VERSION)
         .map_err(Failure::BadRequest)?
         .unwrap_or(LAST_VERSION_WITH_BATCHES);
-    Ok(Session::new(version, json!({}), Value::Null))
+    Ok(Session { is_made_up: true, ..Session::new(version, json!({}), Value::Null) })
 }
 
 /// A legacy client that drops its connection has not cancelled, so the task goes on without it.

@@ -43,6 +43,7 @@ fn gauges(endpoint: &Endpoint) -> Gauges {
         is_server_up: endpoint.backend.health() == Health::Ready,
         is_disabled: settings.policy().disabled,
         tools_hidden: endpoint.backend.hidden_tools(),
+        members: endpoint.backend.members(),
         calls_in_flight: endpoint.calls.held(),
         calls_in_flight_limit: settings.policy().per_replica.in_flight,
         open_streams: endpoint.streams.held(),

@@ -1,7 +1,8 @@
 //! The three ports: for clients, for the kubelet and Prometheus ([`admin`]), and for siblings and the
-//! operator ([`peer`]).
+//! operator ([`peer`]), which a [`gateway`] uses too.
 
 mod admin;
+mod gateway;
 mod peer;
 mod sockets;
 mod tls;
@@ -15,13 +16,15 @@ use tokio::time::timeout;
 use tokio_util::either::Either;
 use tokio_util::task::TaskTracker;
 
-use super::connection::{accept, serve_connection};
+use super::connection::{Request, accept, serve_connection};
 use super::endpoint::Endpoint;
 use super::pipeline;
+use super::replicas::late;
 use crate::adapter::core::context::Sender;
 use crate::adapter::core::drain::Drain;
-use crate::adapter::core::limits;
-use crate::contract::MCP_PATH;
+use crate::adapter::core::{limits, vouch};
+use crate::contract::{MCP_PATH, fingerprint};
+use crate::protocol::headers;
 
 /// How long the last responses on the other ports, such as to the kubelet's `preStop` request, have to leave.
 const LAST_RESPONSE_TIMEOUT: Duration = Duration::from_millis(500);
@@ -59,7 +62,10 @@ impl Adapter {
                         Either::Right(Box::new(secured))
                     }
                 };
-                let handle = |request| pipeline::handle(endpoint.clone(), request, Sender::Client);
+                let handle = |mut request: Request| {
+                    vouch::strip(request.headers_mut());
+                    pipeline::handle(endpoint.clone(), request, Sender::Client)
+                };
                 serve_connection(stream, &slot, &drain.begun, &drain.closed, handle).await;
             }
         });
@@ -84,18 +90,30 @@ impl Adapter {
         let serve = |stream, slot| {
             let Self { drain, endpoint, .. } = self.clone();
             async move {
-                let handshake = endpoint.settings.now().tls.acceptor.accept(stream);
+                let settings = endpoint.settings.now();
+                let (handshake, own) = (settings.acceptor.accept(stream), settings.fingerprint.clone());
+                drop(settings);
                 let Ok(Ok(stream)) = timeout(limits::RECEIVE_TIMEOUT, handshake).await else { return };
-                let handle = |request| peer::handle(endpoint.clone(), request);
+                let Some([certificate, ..]) = stream.get_ref().1.peer_certificates() else { return };
+                let foreign =
+                    Some(fingerprint(certificate)).filter(|it| *it != own).map(|it| headers::encode(&it));
+                let handle = |request| match &foreign {
+                    Some(certificate) => {
+                        Either::Left(gateway::handle(endpoint.clone(), request, certificate.clone()))
+                    }
+                    None => Either::Right(peer::handle(endpoint.clone(), request)),
+                };
                 serve_connection(stream, &slot, &drain.begun, &drain.finished, handle).await;
             }
         };
         self.drain.finished.run_until_cancelled(accept(listener, &self.others, serve)).await;
     }
 
-    /// Introduces this replica to its siblings, and copies what they know of legacy sessions.
+    /// Introduces this replica to its siblings, copies what they know of legacy sessions, and keeps them informed.
     pub async fn join_peers(&self) {
         self.endpoint.sessions.inherit(&self.endpoint.peers).await;
+        let endpoint = self.endpoint.clone();
+        tokio::spawn(async move { late::tell_siblings(&endpoint).await });
     }
 
     /// Lets the last responses on the admin and peer ports leave.

@@ -9,12 +9,12 @@ use serde_json::json;
 use super::sockets::listeners;
 use crate::adapter::core::caller::Caller;
 use crate::adapter::core::context::Sender;
-use crate::adapter::core::limits;
 use crate::adapter::core::reply::{self, Response};
+use crate::adapter::core::{limits, vouch};
 use crate::adapter::frontend::connection::Request;
 use crate::adapter::frontend::endpoint::Endpoint;
 use crate::adapter::frontend::pipeline;
-use crate::adapter::frontend::replicas::{OFFER, Ownership};
+use crate::adapter::frontend::replicas::{OFFER, Ownership, VOUCHED, late};
 use crate::adapter::frontend::sessions::Sessions;
 use crate::adapter::telemetry::{METRICS, Record, Source, audit_log};
 use crate::contract::{
@@ -27,7 +27,11 @@ use crate::protocol::message::{Id, Invocation, Message};
 static LOCK_DIGEST: LazyLock<Option<String>> =
     LazyLock::new(|| package_lock().map(|text| digest(text.as_bytes())));
 
-pub async fn handle(endpoint: Arc<Endpoint>, request: Request) -> Response {
+pub async fn handle(endpoint: Arc<Endpoint>, mut request: Request) -> Response {
+    // A sibling of an earlier release forwards whatever headers a client made up.
+    if request.uri().query() != Some(VOUCHED) {
+        vouch::strip(request.headers_mut());
+    }
     let argument = request.uri().query().unwrap_or_default();
     let answer = match request.uri().path() {
         REPORT_PATH => json!(report(&endpoint, argument).await),
@@ -40,6 +44,7 @@ pub async fn handle(endpoint: Arc<Endpoint>, request: Request) -> Response {
             Some(results) => json!(results),
             None => return reply::empty(StatusCode::SERVICE_UNAVAILABLE),
         },
+        late::PATH => json!(late::take(&endpoint, request.into_body()).await),
         Ownership::PATH => json!(Ownership::of(&endpoint, argument)),
         Sessions::PATH => {
             endpoint.peers.welcome(argument);
@@ -71,6 +76,8 @@ async fn run_checks(endpoint: &Endpoint, request: Request) -> Option<CheckResult
             signer: &settings.signer,
             audit_arguments: &settings.policy().audit_arguments,
             is_listed: &|_| false,
+            has_tool_search: false,
+            member_for: &|_| None,
         };
         record.message(&source, &mut Message::Request(id.clone(), call.clone()));
         record

@@ -25,6 +25,8 @@ use crate::protocol::sse;
 
 /// The query that marks an offer.
 pub const OFFER: &str = "offer";
+/// The query that marks a request which a gateway brought.
+pub const VOUCHED: &str = "vouched";
 
 /// Sends the client's request, with this body, to `replica`. There is no response if the request
 /// is this replica's to serve, or if that one is gone and so never saw it.
@@ -40,7 +42,7 @@ pub async fn forward(
     };
     // From here the client may leave at any moment, and the peer records that too.
     request.record.hand_over();
-    let sent = send(request, peer, MCP_PATH, body).await;
+    let sent = send(request, peer, request.who.via.is_some().then_some(VOUCHED), body).await;
     let result =
         sent.as_ref().map_or("failed", |response| if response.is_some() { "answered" } else { "gone" });
     METRICS.forwards.with_label_values(&[result]).inc();
@@ -54,12 +56,13 @@ pub async fn forward(
 async fn send(
     request: &ClientRequest,
     peer: SocketAddr,
-    target: &str,
+    query: Option<&str>,
     body: Bytes,
 ) -> Result<Option<Response>, Failure> {
     let mut hop = http::Request::new(Full::new(body));
     *hop.method_mut() = request.method.clone();
-    *hop.uri_mut() = format!("https://{peer}{target}").parse().map_err(|_| Failure::ShutDown)?;
+    let query = query.map(|it| format!("?{it}")).unwrap_or_default();
+    *hop.uri_mut() = format!("https://{peer}{MCP_PATH}{query}").parse().map_err(|_| Failure::ShutDown)?;
     *hop.headers_mut() = request.headers.clone();
     drop_hop_headers(hop.headers_mut());
     request.record.continue_trace(hop.headers_mut());
@@ -81,8 +84,7 @@ pub async fn offer(request: &ClientRequest, message: Vec<u8>) {
     if request.sender == Sender::Client {
         let message = Bytes::from(message);
         let offer = async |peer| {
-            let response =
-                send(request, peer, &format!("{MCP_PATH}?{OFFER}"), message.clone()).await.ok()??;
+            let response = send(request, peer, Some(OFFER), message.clone()).await.ok()??;
             response.into_body().collect().await.ok()
         };
         _ = timeout(

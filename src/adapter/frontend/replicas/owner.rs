@@ -9,7 +9,7 @@ use futures::stream::FuturesUnordered;
 use serde::{Deserialize, Serialize};
 
 use crate::adapter::backend::{Affinity, Health};
-use crate::adapter::core::caller::Caller;
+use crate::adapter::core::caller::{Caller, Holder};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::frontend::endpoint::Endpoint;
 use crate::adapter::telemetry::audit_log;
@@ -28,13 +28,15 @@ pub enum Ownership {
 impl Ownership {
     pub const PATH: &str = "/standing";
 
-    /// `caller` is in URL-safe Base64.
-    pub fn of(endpoint: &Endpoint, caller: &str) -> Self {
+    /// `holder` is the caller in URL-safe Base64, and then any session after a dot.
+    pub fn of(endpoint: &Endpoint, holder: &str) -> Self {
+        let (caller, session) =
+            holder.split_once('.').map_or((holder, None), |(it, id)| (it, id.parse().ok()));
         let caller = BASE64_URL_SAFE_NO_PAD.decode(caller).ok().and_then(|name| String::from_utf8(name).ok());
         let Some(caller) = caller.map(|name| Caller(name.into())) else { return Self::Unable };
         if endpoint.drain.closed.is_cancelled() {
             Self::Unable
-        } else if endpoint.backend.affinity(&caller) == Affinity::Here {
+        } else if endpoint.backend.affinity(&Holder { caller: caller.clone(), session }) == Affinity::Here {
             Self::Holds
         } else if endpoint.backend.health() == Health::Ready
             && endpoint.backend.has_room_for(&caller)
@@ -50,11 +52,12 @@ impl Ownership {
 
 /// The sibling to forward to, or none for this replica. Hashing alone would move a caller away from
 /// its process whenever a replica is added, so it only decides where a new process starts.
-pub async fn find(endpoint: &Endpoint, caller: &Caller) -> Result<Option<SocketAddr>, Failure> {
-    let caller = BASE64_URL_SAFE_NO_PAD.encode(&*caller.0);
+pub async fn find(endpoint: &Endpoint, holder: &Holder) -> Result<Option<SocketAddr>, Failure> {
+    let session = holder.session.map(|id| format!(".{id}")).unwrap_or_default();
+    let holder = BASE64_URL_SAFE_NO_PAD.encode(&*holder.caller.0) + &session;
     let Some(own) = endpoint.peers.own else { return Ok(None) };
-    let path = format!("{}?{caller}", Ownership::PATH);
-    let mut willing = match Ownership::of(endpoint, &caller) {
+    let path = format!("{}?{holder}", Ownership::PATH);
+    let mut willing = match Ownership::of(endpoint, &holder) {
         Ownership::Holds => return Ok(None),
         Ownership::Willing => vec![own],
         Ownership::Unable => Vec::new(),
@@ -74,6 +77,6 @@ pub async fn find(endpoint: &Endpoint, caller: &Caller) -> Result<Option<SocketA
     doubt?;
     Ok(willing
         .into_iter()
-        .max_by_key(|replica| digest(format!("{replica} {caller}").as_bytes()))
+        .max_by_key(|replica| digest(format!("{replica} {holder}").as_bytes()))
         .filter(|chosen| *chosen != own))
 }

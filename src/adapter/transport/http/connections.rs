@@ -52,10 +52,18 @@ impl Connections {
 
     /// The health probe comes here too, so old connections are closed even with no calls.
     fn take(&self) -> Option<Connection> {
+        self.close_old();
+        self.idle.lock().pop_back().map(|(_, connection)| connection)
+    }
+
+    pub fn close_all(&self) {
+        self.idle.lock().clear();
+    }
+
+    pub fn close_old(&self) {
         let (mut idle, now) = (self.idle.lock(), Instant::now());
         let longest = if self.dialer.is_remote { REMOTE_CONNECTION_IDLE } else { UPSTREAM_CONNECTION_IDLE };
         while idle.pop_front_if(|(since, _)| now - *since > longest).is_some() {}
-        idle.pop_back().map(|(_, connection)| connection)
     }
 
     async fn connect(&self) -> Result<Connection, Fault> {

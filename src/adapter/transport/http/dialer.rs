@@ -18,7 +18,7 @@ use tokio_util::either::Either;
 
 use crate::adapter::core::limits;
 use crate::adapter::core::live_policy::LivePolicy;
-use crate::contract::{CA_VARIABLE, Fault, Place, Policy, Remotes};
+use crate::contract::{CA_VARIABLE, Fault, PEER_NAME, Place, Policy, Remotes};
 
 pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
@@ -58,8 +58,12 @@ impl Dialer {
     }
 
     /// For another adapter, which proves by `tls` that it is the one that is meant.
-    pub fn with_tls(self, tls: Arc<ClientConfig>, name: ServerName<'static>) -> Self {
-        Self { tls: Some((tls.into(), name)), ..self }
+    pub fn peer(url: &Url, tls: ClientConfig) -> Result<Self> {
+        Ok(Self {
+            tls: Some((Arc::new(tls).into(), PEER_NAME.try_into()?)),
+            is_remote: true,
+            ..Self::local(url)?
+        })
     }
 
     /// Also gives what ends once the policy no longer allows this connection.

@@ -1,11 +1,13 @@
 //! Reading the body of an HTTP server's response: one JSON text, or a stream of events.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Response, StatusCode, header};
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use hyper::body::{Frame, Incoming};
+use tokio::time::timeout;
 
 use super::status::Status;
 use crate::adapter::core::failure::{Failure, Throttled};
@@ -26,7 +28,7 @@ use crate::protocol::sse;
 pub struct Messages {
     pub status: Status,
     pub code: StatusCode,
-    retry_after: Option<String>,
+    pub retry_after: Option<String>,
     body: Option<Incoming>,
     /// None for a body that is one text.
     pub events: Option<Box<sse::Reader>>,
@@ -38,6 +40,25 @@ pub struct Messages {
     salvaged: VecDeque<Message>,
     /// Whether a body that is no message speaks of a session.
     pub mentions_session: bool,
+    pub patience: Patience,
+}
+
+/// How long a body may be silent before it counts as ended.
+#[derive(Default)]
+pub struct Patience {
+    longest: Option<Duration>,
+    ran_out: bool,
+}
+
+impl Patience {
+    pub fn of(longest: Duration) -> Self {
+        Self { longest: Some(longest), ran_out: false }
+    }
+
+    async fn frame(&mut self, body: &mut Incoming) -> Option<hyper::Result<Frame<Bytes>>> {
+        let Some(longest) = self.longest else { return body.frame().await };
+        timeout(longest, body.frame()).await.inspect_err(|_| self.ran_out = true).ok()?
+    }
 }
 
 impl Messages {
@@ -57,13 +78,26 @@ impl Messages {
             lacked_memory: false,
             salvaged: VecDeque::new(),
             mentions_session: false,
+            patience: Patience::default(),
         }
     }
 
     /// `number` is the call whose own response this is. What is no message is passed over, but fails the call
     /// that it was meant to answer.
     pub async fn next(&mut self, number: Option<u64>, calls: &CallTable) -> Result<Option<Message>, Failure> {
-        let limit = calls.shared.policy.response_size();
+        self.read(number, calls.shared.policy.response_size(), |call, failure| {
+            calls.finish(call, Err(failure))
+        })
+        .await
+    }
+
+    /// The same, where `fail` ends another call.
+    pub async fn read(
+        &mut self,
+        number: Option<u64>,
+        limit: usize,
+        fail: impl Fn(u64, Failure),
+    ) -> Result<Option<Message>, Failure> {
         loop {
             if let Some(message) = self.salvaged.pop_front() {
                 return Ok(Some(message));
@@ -92,7 +126,7 @@ impl Messages {
             };
             match (outline.answers().and_then(|id| id.number()), number) {
                 (Some(answered), Some(own)) if answered == own => return Err(failure),
-                (Some(answered), None) => calls.finish(answered, Err(failure)),
+                (Some(answered), None) => fail(answered, failure),
                 _ => METRICS.stray_events.inc(),
             }
         }
@@ -114,7 +148,7 @@ impl Messages {
     /// Reads the stream's next piece. Says whether there was one.
     pub async fn read_events(&mut self, limit: usize) -> bool {
         let (Some(body), Some(events)) = (&mut self.body, &mut self.events) else { return false };
-        let Some(Ok(frame)) = body.frame().await else { return false };
+        let Some(Ok(frame)) = self.patience.frame(body).await else { return false };
         if !events.is_skipping() {
             self.lacked_memory = !self.memory.response(self.claimant.as_ref(), events.held());
         }
@@ -125,7 +159,7 @@ impl Messages {
 
     async fn read_whole(&mut self, mut body: Incoming, limit: usize) -> Result<Bytes, Failure> {
         let mut text = Vec::new();
-        while let Some(frame) = body.frame().await {
+        while let Some(frame) = self.patience.frame(&mut body).await {
             let frame = frame.map_err(|_| Failure::Interrupted(Fault::Disconnected))?;
             text.extend_from_slice(&frame.into_data().unwrap_or_default());
             if text.len() > limit {
@@ -135,7 +169,7 @@ impl Messages {
                 return Err(Failure::NoMemory);
             }
         }
-        Ok(text.into())
+        if self.patience.ran_out { Err(Failure::Interrupted(Fault::Hung)) } else { Ok(text.into()) }
     }
 
     pub fn is_stream(&self) -> bool {
@@ -150,6 +184,7 @@ impl Messages {
                 retry_after: self.retry_after.clone(),
                 error,
             })),
+            _ if self.patience.ran_out => Failure::Interrupted(Fault::Hung),
             Status::Success if self.events.is_some() => Failure::Interrupted(Fault::Disconnected),
             Status::Success | Status::Accepted => Failure::InvalidResponse,
             Status::Redirect => Failure::NotSent(Fault::HttpStatus(self.code.as_u16())),

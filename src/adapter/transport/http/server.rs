@@ -18,11 +18,10 @@ use super::status::{Status, shows_rate_limit};
 use crate::adapter::core::limits;
 use crate::api::Header;
 use crate::contract::{Fault, Workload};
-use crate::protocol::headers::PARAM_PREFIX;
+use crate::protocol::headers::describes_request;
 
 const USER_AGENT: &str = concat!("mcp-adapter/", env!("CARGO_PKG_VERSION"));
 const USUAL_HEADERS: usize = 12;
-const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];
 
 /// Those of a client's headers that go on to the server.
 pub type Forwarded = Vec<(HeaderName, HeaderValue)>;
@@ -179,11 +178,7 @@ impl HttpServer {
 
     /// Only listed headers pass, because some servers let a header choose the tenant or their own upstream's URL.
     pub(super) fn passed(&self, client: &HeaderMap) -> Forwarded {
-        let allowed = |name: &HeaderName| {
-            name.as_str().starts_with(PARAM_PREFIX)
-                || TRACE_CONTEXT.contains(&name.as_str())
-                || self.forwarded.contains(name)
-        };
+        let allowed = |name: &HeaderName| describes_request(name) || self.forwarded.contains(name);
         client
             .iter()
             .filter(|(name, _)| allowed(name))
@@ -205,7 +200,7 @@ impl HttpServer {
     }
 }
 
-fn path_of(url: &Url) -> Option<Uri> {
+pub(super) fn path_of(url: &Url) -> Option<Uri> {
     let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
     format!("{}{query}", url.path()).parse().ok()
 }

@@ -4,6 +4,7 @@ mod issuer;
 mod jwt;
 mod kind;
 mod verified;
+mod vouched;
 
 use std::sync::{Arc, LazyLock};
 
@@ -18,6 +19,7 @@ use super::{challenge, scopes};
 use crate::adapter::core::caller::{AuthMethod, Authenticated, Identity};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::system::now;
+use crate::adapter::core::vouch;
 use crate::api::Provider;
 use crate::contract::{Accounts, KeyPurpose, Policy, Signer};
 use crate::pattern::matches_pattern;
@@ -32,12 +34,19 @@ pub struct Authenticator {
     signer: Signer,
     account_keys: KeySet,
     verified: Verified,
+    /// Apart from the tokens, so that no header is ever taken for one.
+    vouched: Verified,
 }
 
 impl Authenticator {
     pub fn new(policy: &Policy, signer: Signer) -> Self {
         let account_keys = policy.auth.accounts.as_ref().map(|accounts| KeySet::parse(&accounts.jwks));
-        Self { signer, account_keys: account_keys.unwrap_or_default(), verified: Verified::default() }
+        Self {
+            signer,
+            account_keys: account_keys.unwrap_or_default(),
+            verified: Verified::default(),
+            vouched: Verified::default(),
+        }
     }
 
     pub async fn authenticate(
@@ -47,7 +56,10 @@ impl Authenticator {
         headers: &HeaderMap,
     ) -> Result<Arc<Authenticated>, Failure> {
         static ANONYMOUS: LazyLock<Arc<Authenticated>> =
-            LazyLock::new(|| Authenticated::new(Identity::default()));
+            LazyLock::new(|| Authenticated::new(Identity::default(), None));
+        if let Some(certificate) = headers.get(vouch::CERTIFICATE) {
+            return self.by_gateway(policy, certificate.to_str().unwrap_or_default(), headers);
+        }
         if policy.anonymous {
             return Ok(ANONYMOUS.clone());
         }
@@ -60,9 +72,33 @@ impl Authenticator {
             .await?
             .map_err(|cause| challenge::invalid_token(policy, cause))?;
         identity.scopes = scopes::held(policy, &identity.token_scopes);
-        let who = Authenticated::new(identity);
+        let who = Authenticated::new(identity, None);
         self.verified.insert(token, who.clone(), moment);
         Ok(who)
+    }
+
+    fn by_gateway(
+        &self,
+        policy: &Policy,
+        certificate: &str,
+        headers: &HeaderMap,
+    ) -> Result<Arc<Authenticated>, Failure> {
+        let header = headers.get(vouch::CALLER).and_then(|it| it.to_str().ok()).unwrap_or_default();
+        let moment = Moment { now: now(), fetches: 0 };
+        let who = match self.vouched.get(header, moment) {
+            Some(who) => who,
+            None => {
+                let (identity, via) = vouched::identify(policy, header)?;
+                let scopes = scopes::held(policy, &identity.token_scopes);
+                let who = Authenticated::new(Identity { scopes, ..identity }, Some(via));
+                self.vouched.insert(header, who.clone(), moment);
+                who
+            }
+        };
+        who.via
+            .iter()
+            .try_for_each(|via| vouched::check_consent(policy, via, certificate))
+            .map(|()| who.clone())
     }
 
     /// The inner error completes "The token ...".

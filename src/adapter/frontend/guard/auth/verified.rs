@@ -59,7 +59,7 @@ mod tests {
     fn a_token_is_forgotten_when_it_expires_when_keys_change_and_soon_in_any_case() {
         let verified = Verified::default();
         for (token, expires) in [("short", 102), ("long", 900)] {
-            let known = Authenticated::new(Identity { expires: Some(expires), ..Identity::default() });
+            let known = Authenticated::new(Identity { expires: Some(expires), ..Identity::default() }, None);
             verified.insert(token, known, Moment { now: 100, fetches: 1 });
         }
         let knows = |(token, now, fetches)| verified.get(token, Moment { now, fetches }).is_some();

@@ -6,6 +6,7 @@ mod access;
 mod audit;
 mod auth;
 mod calls;
+mod gateway;
 mod guard;
 mod harness;
 mod health;

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -34,6 +37,11 @@ impl Mounted {
 
     pub fn path(&self) -> &Path {
         self.0.path()
+    }
+
+    pub fn fingerprint(&self) -> String {
+        let certificate = CertificateDer::from_pem_file(self.path().join("tls.crt")).unwrap();
+        data_encoding::HEXLOWER.encode(digest(&SHA256, &certificate).as_ref())
     }
 
     /// Replaces the policy with the first one and these fields.

@@ -22,17 +22,17 @@ pub struct Fleet {
 
 impl Fleet {
     pub async fn start(kind: &str, mode: &'static str) -> Self {
+        Self::with(kind, mode, Mounted::new(json!({})), 3).await
+    }
+
+    /// The kind `gateway` has no fixture.
+    pub async fn with(kind: &str, mode: &'static str, settings: Mounted, replicas: usize) -> Self {
         static FLEETS: AtomicU32 = AtomicU32::new(0);
         let network =
             format!("127.{}.{}", 1 + std::process::id() % 250, FLEETS.fetch_add(1, Ordering::Relaxed));
-        let mut fleet = Self {
-            replicas: (0..SEATS).map(|_| None).collect(),
-            settings: Mounted::new(json!({})),
-            kind: kind.into(),
-            mode,
-            network,
-        };
-        for seat in 0..3 {
+        let mut fleet =
+            Self { replicas: (0..SEATS).map(|_| None).collect(), settings, kind: kind.into(), mode, network };
+        for seat in 0..replicas {
             fleet.seat(seat).await;
         }
         fleet
@@ -41,10 +41,11 @@ impl Fleet {
     /// Starts a replica at this seat's address, in place of any that has it.
     pub async fn seat(&mut self, seat: usize) {
         self.replicas[seat] = None;
-        let address = |seat: usize| format!("{}.{}:7782", self.network, seat + 1);
+        let address = |seat: usize| self.peer_address(seat);
         let workload =
             json!({"startupTimeout": "2m", "http": {}, "stdio": {"mode": self.mode, "maxProcesses": 64}});
-        let mut setup = Setup::new(&self.kind);
+        let mut setup =
+            if self.kind == "gateway" { Setup::alone().flag("--gateway") } else { Setup::new(&self.kind) };
         setup.command.arg("--mounted").arg(self.settings.path()).arg(format!("--workload={workload}"));
         setup.command.args([
             format!("--peer-listen={}", address(seat)),
@@ -52,6 +53,10 @@ impl Fleet {
         ]);
         setup.command.arg(format!("--peers={}", Vec::from_iter((0..SEATS).map(address)).join(",")));
         self.replicas[seat] = Some(setup.ready().await);
+    }
+
+    pub fn peer_address(&self, seat: usize) -> String {
+        format!("{}.{}:7782", self.network, seat + 1)
     }
 
     pub fn replica(&self, seat: usize) -> &Adapter {

@@ -1,7 +1,7 @@
 //! Three replicas behind a round robin.
 
 mod changes;
-mod fleet;
+pub mod fleet;
 
 use fleet::Fleet;
 use futures::future::join_all;

@@ -25,15 +25,15 @@ fn operator(arguments: &[&str], input: &str) -> Result<String, String> {
 
 #[test]
 fn the_committed_crds_are_what_the_types_generate() {
-    let generated = operator(&["crds"], "").unwrap();
-    let paths = ["crds/mcpservers.yaml", "charts/mcp-operator/files/mcpservers.yaml"];
-    for path in paths {
-        assert!(
-            std::fs::read_to_string(path).unwrap() == generated,
-            "run: cargo run -q --bin mcp-operator crds | tee {} >{}",
-            paths[0],
-            paths[1]
-        );
+    for kind in ["server", "gateway"] {
+        let generated = operator(&["crds", kind], "").unwrap();
+        let [own, charts] =
+            ["crds", "charts/mcp-operator/files"].map(|folder| format!("{folder}/mcp{kind}s.yaml"));
+        for path in [&own, &charts] {
+            let is_current = std::fs::read_to_string(path).unwrap() == generated;
+            assert!(is_current, "run: cargo run -q --bin mcp-operator crds {kind} | tee {own} >{charts}");
+        }
+        assert!(operator(&["crds"], "").unwrap().contains(&generated));
     }
 }
 

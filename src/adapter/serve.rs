@@ -30,7 +30,7 @@ const IN_A_POD: &str = "Set by the operator in a pod";
 #[derive(Args)]
 #[command(group(ArgGroup::new("server").args(["upstream", "command", "launcher", "member", "gateway"])))]
 pub struct Serve {
-    /// An MCPServer manifest to take the policy and settings from. Without one, anyone on this machine may call
+    /// An MCPServer or MCPGateway manifest to take the policy and settings from. Without one, anyone on this machine may call
     #[arg(long, conflicts_with = "mounted")]
     file: Option<PathBuf>,
     /// The address to serve on
@@ -201,6 +201,10 @@ fn configuration(options: &Serve) -> Result<(LiveSettings, Workload)> {
             (Policy::local(), Workload::default())
         }
     };
+    ensure!(
+        policy.group.is_none() || !options.member.is_empty(),
+        "with no cluster, a gateway's members come from --member PREFIX=URL"
+    );
     if !options.member.is_empty() {
         if let Some(twice) = options.member.iter().map(|it| &it.prefix).duplicates().next() {
             bail!("two members have the prefix {twice:?}: give each its own");

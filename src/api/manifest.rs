@@ -1,7 +1,7 @@
-//! Reading `MCPServer` manifests with no cluster, under the rules that the API server applies.
+//! Reading manifests with no cluster, under the rules that the API server applies.
 
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use kube::Resource;
@@ -9,9 +9,10 @@ use kube::core::cel::Validator;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{MCPServer, crd, quantity};
+use super::gateway::MCPGateway;
+use super::{MCPServer, ResourceKind, crd, quantity};
 
-/// The servers in a file, or on standard input for `-`. Objects of other kinds are passed over.
+/// The servers and gateways in a file, or on standard input for `-`. Objects of other kinds are passed over.
 pub fn read(path: &Path) -> Result<Vec<MCPServer>> {
     let text =
         if path == "-" { std::io::read_to_string(std::io::stdin()) } else { std::fs::read_to_string(path) };
@@ -28,27 +29,37 @@ fn parse(text: &str) -> Result<Vec<MCPServer>> {
         let document = serde_json::to_value(document)?;
         let listed = document["items"].as_array().filter(|_| document["kind"] == "List");
         for object in listed.map_or(std::slice::from_ref(&document), Vec::as_slice) {
-            if object["kind"] == *MCPServer::kind(&()) {
-                let name = object["metadata"]["name"]
-                    .as_str()
-                    .context("an MCPServer has no metadata.name: give it one")?;
-                servers.push(validate(object.clone()).with_context(|| format!("MCPServer {name}"))?);
+            if let Some(kind) = kind_of(object).map(ResourceKind::name) {
+                let name = object["metadata"]["name"].as_str();
+                let name = name.with_context(|| format!("an {kind} has no metadata.name: give it one"))?;
+                servers.push(validate(object.clone()).with_context(|| format!("{kind} {name}"))?);
             }
         }
     }
-    ensure!(!servers.is_empty(), "it has no object with `kind: MCPServer`");
+    ensure!(!servers.is_empty(), "it has no object with `kind: MCPServer` or `kind: MCPGateway`");
     Ok(servers)
 }
 
+fn kind_of(object: &Value) -> Option<ResourceKind> {
+    ResourceKind::named(object["kind"].as_str()?)
+}
+
 pub fn validate(mut object: Value) -> Result<MCPServer> {
-    static SCHEMA: LazyLock<Value> = LazyLock::new(crd::schema);
-    let schema = &*SCHEMA;
+    static SCHEMAS: [OnceLock<Value>; 2] = [const { OnceLock::new() }; 2];
+    let kind = kind_of(&object).unwrap_or(ResourceKind::Server);
+    let schema = SCHEMAS[kind as usize].get_or_init(|| crd::schema(kind));
     let version = MCPServer::api_version(&());
     ensure!(object["apiVersion"] == *version, "write `apiVersion: {version}`");
     let mut faults = Vec::new();
     conform(&mut object["spec"], &schema["properties"]["spec"], "spec", &mut faults);
     if faults.is_empty() {
-        let server = serde_path_to_error::deserialize(&object)?;
+        let server = match kind {
+            ResourceKind::Server => serde_path_to_error::deserialize(&object)?,
+            ResourceKind::Gateway => {
+                let MCPGateway { metadata, spec, status } = serde_path_to_error::deserialize(&object)?;
+                MCPServer { metadata, spec: spec.into(), status }
+            }
+        };
         let Err(broken) = Validator::new().validate(schema, &object, None) else { return Ok(server) };
         let located = |error: &kube::core::cel::ValidationError| match error.field_path.as_str() {
             "" => error.message.clone(),

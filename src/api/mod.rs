@@ -1,4 +1,4 @@
-//! The `MCPServer` resource: its types, defaults and validation.
+//! The `MCPServer` and `MCPGateway` resources: their types, defaults and validation.
 //!
 //! Doc comments on fields become the text of `kubectl explain`. Validation is written once, as CEL
 //! rules, which the API server runs on a cluster and [`manifest`] runs without one.
@@ -9,7 +9,9 @@ mod autoscaling;
 pub mod crd;
 mod gateway;
 mod http;
+mod kind;
 pub mod manifest;
+mod members;
 mod metadata;
 pub mod names;
 mod package;
@@ -30,7 +32,8 @@ mod units;
 pub use access::AccessRule;
 pub use auth::{Provider, Scope};
 pub use autoscaling::Autoscaling;
-pub use gateway::ToolSearch;
+pub use kind::ResourceKind;
+pub use members::{GatewayName, MemberEntry, MemberState, MemberStatus, Membership, ToolSearch};
 pub use package::{Package, Requirement};
 pub use policy::{LegacyClients, Limits, PerReplica};
 pub use reach::{Expose, Ingress, ParentRef};

@@ -1,14 +1,18 @@
 //! The names and labels by which a server's children are found. The suffixes keep clear of the names
 //! that people give to a server's own Secrets and accounts.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
 
 use super::spec::MCPServer;
 pub use super::spec::RETRY_ANNOTATION;
-use super::{Release, RolloutState};
+use super::{Release, ResourceKind, RolloutState};
 
 /// Names the server that an object belongs to.
 pub const SERVER_LABEL: &str = "mcp-operator.dev/server";
+/// Only what belongs to a gateway has it.
+pub const KIND_LABEL: &str = "mcp-operator.dev/kind";
+pub const GATEWAY: &str = "gateway";
 pub const ROLE_LABEL: &str = "mcp-operator.dev/role";
 pub const SERVING: &str = "serving";
 pub const TRIAL: &str = "trial";
@@ -21,6 +25,12 @@ pub enum StoredKind {
     Workload,
     Template,
     Tools,
+}
+
+/// The kind of what an object with our labels belongs to.
+pub fn owner_kind(object: &ObjectMeta) -> ResourceKind {
+    let label = object.labels.as_ref().and_then(|labels| labels.get(KIND_LABEL));
+    if label.is_some_and(|kind| kind == GATEWAY) { ResourceKind::Gateway } else { ResourceKind::Server }
 }
 
 pub fn policy(server: &MCPServer) -> String {

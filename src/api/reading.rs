@@ -1,9 +1,12 @@
 //! Reading a stored `MCPServer`, which another release may have written.
 
 use kube::api::DynamicObject;
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::gateway::MCPGatewaySpec;
+use super::kind::ResourceKind;
 use super::rollout_state::RolloutState;
 use super::spec::{MCPServer, MCPServerSpec, POLICY_FIELDS};
 use super::status::MCPServerStatus;
@@ -22,27 +25,34 @@ pub struct Reading {
 
 impl Reading {
     pub fn of(object: &DynamicObject) -> serde_json::Result<Self> {
-        let spec = &object.data["spec"];
-        let (read, flaw) = match skew::read(spec) {
-            Ok(read) => (read, None),
-            Err(_) => {
-                let mut policy: Value = POLICY_FIELDS
-                    .iter()
-                    .filter_map(|field| Some((*field, spec.get(field)?.clone())))
-                    .collect();
-                if spec["rollout"].get("toolDrift").is_some_and(|drift| drift != "Report") {
-                    policy["rollout"] = json!({"toolDrift": "Hide"});
-                }
-                let error = serde_path_to_error::deserialize::<_, MCPServerSpec>(spec).err();
-                let read = skew::read(&policy).or_else(|_| skew::read(&json!({"disabled": true})))?;
-                (read, error.map(|error| format!("Correct spec.{error}")))
-            }
+        let kind = object.types.as_ref().and_then(|it| ResourceKind::named(&it.kind));
+        let (spec, unknown_fields, flaw) = match kind {
+            Some(ResourceKind::Gateway) => read_spec::<MCPGatewaySpec>(&object.data["spec"])?,
+            _ => read_spec::<MCPServerSpec>(&object.data["spec"])?,
         };
         let stored_status = object.data["status"].as_object().map_or(Value::Null, |it| readable(it).into());
         let status = MCPServerStatus::deserialize(&stored_status).ok();
-        let server = MCPServer { metadata: object.metadata.clone(), spec: read.0, status };
-        Ok(Self { server, flaw, unknown_fields: read.1, stored_status })
+        let server = MCPServer { metadata: object.metadata.clone(), spec, status };
+        Ok(Self { server, flaw, unknown_fields, stored_status })
     }
+}
+
+/// The spec, its unknown fields, and its flaw.
+fn read_spec<S>(spec: &Value) -> serde_json::Result<(MCPServerSpec, Vec<String>, Option<String>)>
+where
+    S: DeserializeOwned + Serialize + Into<MCPServerSpec>,
+{
+    if let Ok((read, unknown)) = skew::read::<S>(spec) {
+        return Ok((read.into(), unknown, None));
+    }
+    let mut policy: Value =
+        POLICY_FIELDS.iter().filter_map(|field| Some((*field, spec.get(field)?.clone()))).collect();
+    if spec["rollout"].get("toolDrift").is_some_and(|drift| drift != "Report") {
+        policy["rollout"] = json!({"toolDrift": "Hide"});
+    }
+    let error = serde_path_to_error::deserialize::<_, S>(spec).err();
+    let (read, unknown) = skew::read::<S>(&policy).or_else(|_| skew::read(&json!({"disabled": true})))?;
+    Ok((read.into(), unknown, error.map(|error| format!("Correct spec.{error}"))))
 }
 
 /// The members of the rollout's state mean something only together, so one that is spoilt takes the others with it.

@@ -1,6 +1,9 @@
 //! `spec`: the workload, its policy and its scale.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, ResourceRequirements, Volume, VolumeMount};
+use kube::core::Rule;
 use kube::{CustomResource, KubeSchema, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,7 +16,10 @@ use super::pod::PodOptions;
 use super::policy::{Audit, LegacyClients, Limits, OriginPattern};
 use super::reach::{Expose, Network, Tls};
 use super::secrets::SecretUse;
-use super::{Autoscaling, Http, MCPServerStatus, Package, Remote, Rollout, Span, Stdio, is_default, rule};
+use super::{
+    Autoscaling, GatewayName, Http, MCPServerStatus, Membership, Package, Remote, Rollout, Span, Stdio,
+    is_default, rule,
+};
 
 /// What to run, and who may reach it.
 #[derive(Clone, Debug, CustomResource, KubeSchema, Deserialize, Serialize)]
@@ -35,10 +41,7 @@ use super::{Autoscaling, Http, MCPServerStatus, Package, Remote, Rollout, Span, 
     printcolumn(name = "Revision", type_ = "integer", json_path = ".status.good.revision"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].message", priority = 1),
-    validation = rule(
-        "self.metadata.name.matches('^[a-z]([-a-z0-9]{0,48}[a-z0-9])?$')",
-        "the name becomes a Service's: start with a letter and use at most 50 lowercase letters, digits and dashes"
-    )
+    validation = name_rule()
 )]
 #[x_kube(
     validation = rule(
@@ -64,10 +67,7 @@ use super::{Autoscaling, Http, MCPServerStatus, Package, Remote, Rollout, Span, 
         "self.transport == 'stdio' || !has(self.stdio)",
         "spec.stdio is for a server that speaks stdio: set transport: stdio, or remove spec.stdio"
     ),
-    validation = rule(
-        "has(self.access) || !has(self.auth) || !has(self.auth.oidc)",
-        "an issuer may sign for anyone, so oidc needs spec.access, such as [{scopes: [mcp.use], tools: ['*']}]"
-    ),
+    validation = oidc_rule(),
     validation = rule(
         "!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || has(self.remote) || (has(self.resources) \
          && ((has(self.resources.requests) && 'cpu' in self.resources.requests) || (has(self.resources.limits) && 'cpu' in self.resources.limits)))",
@@ -171,6 +171,12 @@ pub struct MCPServerSpec {
     #[schemars(length(max = 1024))]
     pub disabled_tools: Vec<String>,
 
+    /// The MCPGateways that may have this server as a member. It takes their word for who is calling, in place of
+    /// spec.auth, and applies its own access rules and limits. Applies without a restart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 16))]
+    pub gateways: Vec<GatewayName>,
+
     /// An emergency stop: refuses every request and ends open streams, but keeps the pods.
     #[serde(default, skip_serializing_if = "is_default")]
     pub disabled: bool,
@@ -216,13 +222,34 @@ pub struct MCPServerSpec {
     /// What a new revision must pass. One that fails is rolled back, and the spec is left as it is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollout: Rollout,
+
+    /// Only a gateway has one.
+    #[serde(skip)]
+    pub membership: Option<Membership>,
+}
+
+pub(super) fn name_rule() -> Rule {
+    rule(
+        "self.metadata.name.matches('^[a-z]([-a-z0-9]{0,48}[a-z0-9])?$')",
+        "the name becomes a Service's: start with a letter and use at most 50 lowercase letters, digits and dashes",
+    )
+}
+
+pub(super) fn oidc_rule() -> Rule {
+    rule(
+        "has(self.access) || !has(self.auth) || !has(self.auth.oidc)",
+        "an issuer may sign for anyone, so oidc needs spec.access, such as [{scopes: [mcp.use], tools: ['*']}]",
+    )
 }
 
 /// Giving it a new value tries a failed revision again, and looks the image's tag up again.
 pub const RETRY_ANNOTATION: &str = "mcp-operator.dev/retry";
 
 /// The fields that always follow the spec, even when the rest of it cannot be read.
-pub(super) const POLICY_FIELDS: [&str; 12] = [
+pub(super) const POLICY_FIELDS: [&str; 15] = [
+    "gateways",
+    "members",
+    "toolSearch",
     "allowedOrigins",
     "auth",
     "access",
@@ -267,7 +294,7 @@ impl MCPServerSpec {
 
     /// Whether the pod has a server's container beside the adapter's.
     pub fn has_container(&self) -> bool {
-        self.remote.is_none()
+        !self.image.is_empty() || self.package.is_some()
     }
 
     pub fn is_stdio(&self) -> bool {
@@ -285,6 +312,20 @@ impl MCPServer {
         self.annotations().get(RETRY_ANNOTATION).map(|value| format!("{value:.256}"))
     }
 
+    /// `NAMESPACE/NAME`.
+    pub fn full_name(&self) -> String {
+        format!("{}/{}", self.namespace().unwrap_or("default".into()), self.name_any())
+    }
+
+    /// The full names of the gateways that it consents to.
+    pub fn gateways(&self) -> BTreeSet<String> {
+        let namespace = self.namespace().unwrap_or("default".into());
+        let full = |GatewayName(name): &GatewayName| {
+            if name.contains('/') { name.clone() } else { format!("{namespace}/{name}") }
+        };
+        self.spec.gateways.iter().map(full).collect()
+    }
+
     /// The endpoint inside the cluster, as last published.
     pub fn url(&self) -> String {
         let published = self.status.as_ref().and_then(|status| status.url.clone());
@@ -297,7 +338,7 @@ impl MCPServer {
 
     /// What a service account's token must be made for.
     pub fn audience(&self) -> String {
-        format!("mcp://{}/{}", self.namespace().unwrap_or("default".into()), self.name_any())
+        format!("mcp://{}", self.full_name())
     }
 }
 

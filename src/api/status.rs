@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::RolloutState;
+use super::{MemberStatus, RolloutState};
 
 /// The types of the conditions.
 pub mod conditions {
@@ -15,6 +15,8 @@ pub mod conditions {
     pub const RECONCILING: &str = "Reconciling";
     pub const STALLED: &str = "Stalled";
     pub const ROLLED_BACK: &str = "RolledBack";
+    /// Only a gateway has it.
+    pub const MEMBERS_READY: &str = "MembersReady";
     pub const CONDITIONS: [&str; 5] = [READY, AVAILABLE, RECONCILING, STALLED, ROLLED_BACK];
 
     /// Part of the message of `Ready` while a ready pod is silent.
@@ -38,7 +40,7 @@ pub struct MCPServerStatus {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub observed_references: BTreeMap<String, String>,
 
-    /// Available, Ready, Reconciling, Stalled and RolledBack.
+    /// Available, Ready, Reconciling, Stalled and RolledBack, and on a gateway MembersReady.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -78,6 +80,18 @@ pub struct MCPServerStatus {
     /// The tools that the server lists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<ToolSummary>,
+
+    /// The fingerprint by which a gateway and its members know each other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub certificate: Option<String>,
+
+    /// Those of spec.gateways that the replicas admit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gateways: Vec<String>,
+
+    /// The servers that spec.members names or selects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberStatus>,
 
     #[serde(flatten)]
     pub rollout: RolloutState,

@@ -166,6 +166,11 @@ impl Policy {
         Self {
             approved_tools: hides.then(BTreeMap::new),
             requires: Vec::from_iter(hides.then(|| APPROVED_TOOLS.into())),
+            group: spec.membership.as_ref().map(|it| Group {
+                name: server.full_name(),
+                members: Vec::new(),
+                tool_search: it.tool_search.clone(),
+            }),
             auth: Authentication::of(server, credentials),
             access: spec.access.clone(),
             disabled_tools: spec.disabled_tools.clone(),

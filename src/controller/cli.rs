@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use super::plan::children::Installation;
 use super::plan::{children, warnings};
 use super::runtime::{Run, run};
-use crate::api::{crd, manifest};
+use crate::api::{ResourceKind, crd, manifest};
 use crate::stdout;
 
 /// A Kubernetes operator for MCP servers.
@@ -18,9 +18,12 @@ use crate::stdout;
 enum Command {
     /// Run the controller
     Run(Box<Run>),
-    /// Print the CustomResourceDefinition
-    Crds,
-    /// Check manifests and print the objects that they become, with no cluster. Keys, history and what a registry would say are left out
+    /// Print the CustomResourceDefinitions
+    Crds {
+        /// Only this one
+        kind: Option<ResourceKind>,
+    },
+    /// Check manifests and print the objects that they become, with no cluster. Keys, history, a gateway's members and what a registry would say are left out
     Render {
         /// A file of manifests, or - for standard input
         file: PathBuf,
@@ -34,12 +37,14 @@ pub fn main() -> Result<()> {
         Command::Run(options) => {
             tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(run(*options))
         }
-        Command::Crds => stdout::yaml([crd::definition()]),
+        Command::Crds { kind } => stdout::yaml(
+            kind.map_or(ResourceKind::ALL.into(), |it| vec![it]).into_iter().map(crd::definition),
+        ),
         Command::Render { file, installation } => {
             let servers = manifest::read(&file)?;
             for server in &servers {
                 for warning in warnings::of_spec(&server.spec) {
-                    eprintln!("Warning: MCPServer {}: {warning}", server.name_any());
+                    eprintln!("Warning: {} {}: {warning}", server.resource_kind().name(), server.name_any());
                 }
             }
             let children = servers.iter().flat_map(|server| children::preview(server, &installation));

@@ -26,6 +26,7 @@ pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Res
     let Some(uid) = object.uid().filter(|_| object.metadata.deletion_timestamp.is_none()) else {
         return Ok(Action::await_change());
     };
+    let _turn = context.shared.turns.take(object.namespace().unwrap_or_default(), object.name_any()).await;
     let mut cache = context.caches.lock().get(&uid).cloned().unwrap_or_default();
     // Acting on a copy from before our own last write could put back a release that has just failed.
     if cache.superseded.is_some() && cache.superseded == object.resource_version() {
@@ -54,6 +55,8 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
         let refresh = plan::refresh_mounts(&pods.serving, &policy.digest, &keys.digest(), now().time);
         execute::best_effort(cluster, cache, &refresh).await;
     }
+
+    let certificate = keys.as_ref().ok().and_then(|(keys, _)| keys.fingerprint().ok());
 
     // The workload round applies the state that is recorded already.
     let recorded = server.status.as_ref().map(|status| status.rollout.clone()).unwrap_or_default();
@@ -94,6 +97,9 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
         policy_warnings: policy.warnings,
         approved: policy.approved,
         references: cache.versions.clone(),
+        certificate,
+        gateways: policy.gateways,
+        members: policy.members,
         outcome,
     };
     let status = status::decide(server, &summary, &now().stored());

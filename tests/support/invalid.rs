@@ -32,6 +32,7 @@ pub fn manifests() -> Vec<(String, &'static str)> {
         (STDIO, "http: {port: 80}", "set transport: streamable-http, or remove spec.http"),
         (STDIO, "replicas: -1", "0 or more"),
         (STDIO, "replica: 2", "unknown field"),
+        (STDIO, "gateways: ['team/*']", "with no wildcard"),
         (STDIO, "startupTimeout: '30'", "such as 500ms, 30s"),
         (STDIO, "limits: {timeout: 0s}", "above zero"),
         (STDIO, "limits: {requestSize: 8MB}", "such as 512Ki, 8Mi"),
@@ -97,11 +98,25 @@ pub fn manifests() -> Vec<(String, &'static str)> {
         (HTTP, "{headers: [{name: Mcp-Name, value: c}]}", "sets this header itself"),
         (HTTP, "{forwardHeaders: [authorization]}", "never reaches the server"),
     ];
+    let gateways = [
+        ("members: [{prefix: a}]", "either name"),
+        ("members: [{name: a, selector: {}}]", "either name"),
+        ("members: [{name: shop/a}]", "its namespace in namespace"),
+        ("members: [{name: a, namespace: '*'}]", "is for a selector"),
+        ("members: [{name: a, prefix: my_tools}]", "letters, digits and dashes"),
+        ("members: [{selector: {}, prefix: ''}]", "only a named server"),
+        ("image: i", "unknown field"),
+        ("rollout: {toolDrift: Hide}", "unknown field"),
+        ("auth: {oidc: [{name: a, issuer: 'https://a.test', audiences: [a]}]}", "oidc needs spec.access"),
+    ];
     let long = "a".repeat(51);
     let names = ["1st", "a.b", &long].map(|name| (manifest(name, STDIO), "start with a letter"));
     specs
         .into_iter()
         .map(|(base, fields, help)| (manifest("a", &format!("{base} {fields}")), help))
         .chain(names)
+        .chain(
+            gateways.map(|(fields, help)| (manifest("a", fields).replace("MCPServer", "MCPGateway"), help)),
+        )
         .collect()
 }

@@ -906,6 +906,17 @@ spec:
                   rule: has(self.ingress) != (has(self.parentRefs) && size(self.parentRefs) > 0)
                 - message: "tokens must not travel in the clear: set ingress.tlsSecretName, or ingress.tlsTerminatedElsewhere: true"
                   rule: "!has(self.ingress) || has(self.ingress.tlsSecretName) || self.ingress.tlsTerminatedElsewhere"
+              gateways:
+                description: The MCPGateways that may have this server as a member. It takes their word for who is calling, in place of spec.auth, and applies its own access rules and limits. Applies without a restart.
+                items:
+                  description: An MCPGateway, as NAME in the server's own namespace or as NAMESPACE/NAME.
+                  maxLength: 114
+                  type: string
+                  x-kubernetes-validations:
+                  - message: write one gateway as NAME or NAMESPACE/NAME, with no wildcard
+                    rule: self.matches('^([a-z0-9][-a-z0-9]*/)?[a-z][-a-z0-9]*$')
+                maxItems: 16
+                type: array
               http:
                 description: How to reach a streamable-http or an sse server.
                 nullable: true
@@ -5406,8 +5417,12 @@ spec:
                 - release
                 - since
                 type: object
+              certificate:
+                description: The fingerprint by which a gateway and its members know each other.
+                nullable: true
+                type: string
               conditions:
-                description: Available, Ready, Reconciling, Stalled and RolledBack.
+                description: Available, Ready, Reconciling, Stalled and RolledBack, and on a gateway MembersReady.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -5442,6 +5457,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              gateways:
+                description: Those of spec.gateways that the replicas admit.
+                items:
+                  type: string
+                type: array
               good:
                 description: The release that last passed, to which a failed rollout returns.
                 nullable: true

@@ -154,6 +154,8 @@ pub const MEMBER_SILENCE: Duration = Duration::from_secs(25);
 /// How long a client's list waits for a member, and the longest pause before one that is down is tried again.
 pub const MEMBER_PATIENCE: Duration = Duration::from_secs(2);
 pub const MEMBER_BACKOFF: Duration = Duration::from_secs(2);
+/// How long after it was last too slow a member still counts as down, in status and metrics.
+pub const SLOWNESS_COUNTS: Duration = Duration::from_mins(2);
 /// How long a member's list is used without asking, and how long it stands in while the member gives none.
 pub const LIST_FRESH: Duration = Duration::from_secs(30);
 pub const LIST_STANDS: Duration = Duration::from_mins(10);

@@ -81,7 +81,7 @@ fn kubernetes(version: &str) -> Outcome {
 fn definition(installed: Option<&Value>) -> Outcome {
     let fix = "set the chart's crds.install, or apply crds/mcpservers.yaml";
     let Some(installed) = installed else { return (Grade::Failed, format!("It is missing: {fix}")) };
-    match &crd::fields_missing_from(installed)[..] {
+    match &crd::fields_missing_from(crate::api::ResourceKind::Server, installed)[..] {
         [] => (Grade::Passed, "It has every field that this plugin knows".into()),
         missing => {
             (Grade::Warning, format!("It is older than this plugin, and lacks {}: {fix}", some_of(missing)))
@@ -204,7 +204,7 @@ mod tests {
             [Grade::Failed, Grade::Passed]
         );
 
-        let mut installed = crd::definition();
+        let mut installed = crd::definition(crate::api::ResourceKind::Server);
         assert_eq!([definition(Some(&installed)).0, definition(None).0], [Grade::Passed, Grade::Failed]);
         installed["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["pod"]["properties"]["drainDelay"].take();
         assert!(definition(Some(&installed)).1.contains("lacks spec.pod.drainDelay:"));

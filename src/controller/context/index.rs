@@ -9,11 +9,11 @@ use kube::runtime::watcher::Event;
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
 
-use crate::api::MCPServer;
-use crate::api::names::SERVER_LABEL;
+use crate::api::names::{SERVER_LABEL, owner_kind};
+use crate::api::{MCPServer, ResourceKind};
 
-/// A namespace, and a server's name.
-type Owner = (String, String);
+/// A namespace, and the name and the kind of a server.
+pub type Owner = (String, String, ResourceKind);
 
 /// With the index, a pass costs the same in a fleet of any size.
 #[derive(Clone)]
@@ -55,7 +55,10 @@ impl<K: Resource<DynamicType: Eq + Hash + Clone> + Clone + 'static> Index<K> {
 
     /// Those of one server, by name.
     pub fn of(&self, server: &MCPServer) -> Vec<Arc<K>> {
-        let (names, key) = (self.names.lock(), (server.namespace().unwrap_or_default(), server.name_any()));
+        let (names, key) = (
+            self.names.lock(),
+            (server.namespace().unwrap_or_default(), server.name_any(), server.resource_kind()),
+        );
         let objects = names.get(&key).into_iter().flatten().filter_map(|name| self.get(&key.0, name));
         // Its label may have been changed.
         objects.filter(|object| owner(&**object) == key).collect()
@@ -63,5 +66,6 @@ impl<K: Resource<DynamicType: Eq + Hash + Clone> + Clone + 'static> Index<K> {
 }
 
 pub fn owner(object: &impl Resource) -> Owner {
-    (object.namespace().unwrap_or_default(), object.labels().get(SERVER_LABEL).cloned().unwrap_or_default())
+    let name = object.labels().get(SERVER_LABEL).cloned().unwrap_or_default();
+    (object.namespace().unwrap_or_default(), name, owner_kind(object.meta()))
 }

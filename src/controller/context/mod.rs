@@ -2,7 +2,9 @@
 
 mod cache;
 mod check_runner;
+mod directory;
 pub mod index;
+mod turns;
 mod upgrades;
 
 use std::collections::HashMap;
@@ -10,12 +12,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub use cache::{Applied, Cache};
+pub use directory::{Directory, Listing, Unlisted};
 use index::Index;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DynamicObject, PartialObjectMeta};
 use kube::core::NamespaceResourceScope;
 use kube::{Api, Client, Resource, ResourceExt};
 use parking_lot::Mutex;
+use turns::Turns;
 use upgrades::UpgradeSlots;
 
 use super::plan::ClusterKeys;
@@ -33,11 +37,20 @@ pub struct Shared {
     /// With when they were read.
     pub cluster_keys: tokio::sync::Mutex<Option<(ClusterKeys, Instant)>>,
     pub upgrades: UpgradeSlots,
+    pub directory: Directory,
+    pub turns: Turns,
 }
 
 impl Shared {
     pub fn new(installation: Installation, registries: Arc<Registries>) -> Self {
-        Self { installation, registries, cluster_keys: Default::default(), upgrades: UpgradeSlots::default() }
+        Self {
+            installation,
+            registries,
+            cluster_keys: Default::default(),
+            upgrades: UpgradeSlots::default(),
+            directory: Directory::default(),
+            turns: Turns::default(),
+        }
     }
 }
 

@@ -10,8 +10,8 @@ use anyhow::Result;
 use apply::apply;
 pub use events::announce;
 use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
-use kube::{Resource, ResourceExt};
 use serde_json::json;
 pub use status::status;
 
@@ -101,7 +101,7 @@ async fn perform(cluster: Cluster<'_>, cache: &mut Cache, write: &Write) -> Resu
                 .await?;
         }
         Write::Adopt { kind, name } => {
-            let owner = cluster.server.controller_owner_ref(&());
+            let owner = cluster.server.owner_reference();
             let patch = Patch::Merge(json!({"metadata": {"ownerReferences": [owner]}}));
             cluster.api(*kind).patch_metadata(name, &PatchParams::default(), &patch).await?;
         }

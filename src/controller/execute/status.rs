@@ -1,10 +1,9 @@
 //! Writing a server's status.
 
-use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
+use kube::api::{DynamicObject, Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::api::MCPServer;
 use crate::controller::context::Cluster;
 use crate::controller::plan::children::MANAGER;
 use crate::controller::plan::problem::is_invalid;
@@ -22,7 +21,7 @@ pub async fn status(cluster: Cluster<'_>, object: &DynamicObject, status: &Value
 /// An apply cannot remove what a restore or a person wrote, and refuses a field that the CRD has just lost.
 /// A merge patch can do both. It is only the second choice, since an apply cannot remove its fields either.
 async fn write(cluster: Cluster<'_>, object: &DynamicObject, status: &Value) -> kube::Result<DynamicObject> {
-    let (resource, name) = (ApiResource::erase::<MCPServer>(&()), object.name_any());
+    let (resource, name) = (cluster.server.resource_kind().resource(), object.name_any());
     let api = Api::<DynamicObject>::namespaced_with(
         cluster.context.client.clone(),
         &cluster.namespace(),

@@ -1,6 +1,7 @@
 //! The reads of a reconcile. Nothing here writes to the cluster or decides what to write.
 
 mod ingress;
+mod members;
 mod pods;
 mod policy;
 mod remains;

@@ -8,8 +8,8 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::pods;
 use super::workload::load_revision;
+use super::{members, pods};
 use crate::api::names::{self, StoredKind};
 use crate::contract::{Approved, FEATURES, Keys, POLICY_FILE, Toolset};
 use crate::controller::context::{Cache, Cluster, Context};
@@ -40,6 +40,8 @@ pub async fn policy(cluster: Cluster<'_>, cache: &mut Cache) -> kube::Result<Pol
     Ok(PolicyObserved {
         features: pods::known(cluster, cache).into_iter().map(features).collect(),
         remotes: installation.remotes(),
+        candidates: members::candidates(cluster),
+        gateways: members::gateways(cluster),
         approved: approved_tools(cluster, cache).await,
         sources: credential_sources(cluster, cache).await,
         stored: stored_policy(cluster, cache).await?,

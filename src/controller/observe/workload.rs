@@ -69,7 +69,7 @@ pub async fn workload(
 }
 
 fn existing_children(cluster: Cluster<'_>) -> Vec<ExistingChild> {
-    let (server, uid) = (cluster.server.name_any(), cluster.server.uid());
+    let (server, uid) = (cluster.server, cluster.server.uid());
     let all = Kind::ALL.into_iter().flat_map(|kind| {
         cluster.context.children[&kind].of(cluster.server).into_iter().map(move |object| (kind, object))
     });
@@ -78,7 +78,7 @@ fn existing_children(cluster: Cluster<'_>) -> Vec<ExistingChild> {
         name: object.name_any(),
         uid: object.uid(),
         is_deletable: object.metadata.deletion_timestamp.is_none()
-            && children::is_ours(&server, &object.metadata),
+            && children::is_ours(server, &object.metadata),
         lock: object.annotations().get(children::LOCK_ANNOTATION).cloned(),
         tools: object.annotations().get(children::TOOLS_ANNOTATION).cloned(),
         is_owned: object.owner_references().iter().any(|owner| Some(&owner.uid) == uid.as_ref()),

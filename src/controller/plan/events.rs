@@ -3,11 +3,11 @@
 use k8s_openapi::api::events::v1::Event;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use k8s_openapi::jiff::Timestamp;
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 
 use super::children::MANAGER;
 use super::problem::Problem;
-use crate::api::conditions::{READY, ROLLED_BACK, STALLED};
+use crate::api::conditions::{MEMBERS_READY, READY, ROLLED_BACK, STALLED};
 use crate::api::{MCPServer, MCPServerStatus, RolloutState};
 use crate::contract::digest;
 
@@ -28,6 +28,11 @@ pub fn news(server: &MCPServer, after: &MCPServerStatus, now: Timestamp) -> Vec<
         after.condition(ROLLED_BACK).filter(|_| after.holds(ROLLED_BACK) && !before.holds(ROLLED_BACK))
     {
         tell(WARNING, ROLLED_BACK, &back.message);
+    }
+    if let Some(members) = after.condition(MEMBERS_READY)
+        && before.condition(MEMBERS_READY).is_none_or(|was| was.reason != members.reason)
+    {
+        tell(if after.holds(MEMBERS_READY) { NORMAL } else { WARNING }, MEMBERS_READY, &members.message);
     }
     for revision in &after.rollout.history {
         let was = before.rollout.revision(revision.number).and_then(|was| was.tool_changes.as_ref());
@@ -57,7 +62,7 @@ fn event(server: &MCPServer, severity: &str, Problem { reason, message }: Proble
     let name = format!("{}.{version:0>12}.{content:.8}", server.name_any());
     Event {
         metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
-        regarding: Some(server.object_ref(&())),
+        regarding: Some(server.reference()),
         event_time: Some(MicroTime(now)),
         type_: Some(severity.into()),
         reason: Some(reason),

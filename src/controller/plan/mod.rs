@@ -5,12 +5,14 @@
 
 mod approval;
 pub mod children;
+mod consent;
 mod credentials;
 mod diagnose;
 mod events;
 mod failures;
 mod image;
 pub mod image_name;
+mod members;
 mod next;
 mod observed;
 mod package_lock;
@@ -28,6 +30,7 @@ pub mod warnings;
 mod workload;
 mod write;
 
+pub use consent::Sighting;
 pub use credentials::{ClusterKeys, CredentialSources};
 pub use events::{news, recovery_notice};
 pub use failures::Failures;

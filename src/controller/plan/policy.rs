@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::children::{self, Child};
+use super::consent::Sighting;
 use super::credentials::{CredentialSources, credentials};
 use super::problem::Problem;
-use super::warnings;
-use crate::api::{MCPServer, Reading, names};
+use super::{consent, members, warnings};
+use crate::api::{MCPServer, MemberStatus, Reading, names};
 use crate::contract::{Approved, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES, Remotes, Signer, digest};
 use crate::skew;
 
@@ -21,6 +22,10 @@ pub struct PolicyObserved {
     /// For each pod, the features that it last reported.
     pub features: Vec<Vec<String>>,
     pub remotes: Remotes,
+    /// For a gateway, the servers that its entries may mean, once those are listed.
+    pub candidates: Option<Vec<MCPServer>>,
+    /// Those that a server consents to.
+    pub gateways: BTreeMap<String, Sighting>,
     /// Under `toolDrift: Hide`, the revisions that serve or are about to, each with its tools if those could be read.
     pub approved: BTreeMap<u32, Option<Approved>>,
 }
@@ -35,6 +40,10 @@ pub struct PolicyPlan {
     pub warnings: Vec<String>,
     /// By revision, the digest of the tools that it lets be shown.
     pub approved: BTreeMap<u32, String>,
+    /// Those that it admits.
+    pub gateways: Vec<String>,
+    /// A gateway's, once they are known.
+    pub members: Option<Vec<MemberStatus>>,
 }
 
 /// With no `signer`, the server has no keys, and no API key can be checked.
@@ -48,6 +57,13 @@ pub fn policy(reading: &Reading, observed: &PolicyObserved, signer: Option<&Sign
     let mut wanted = Policy::of(server, credentials);
     wanted.remotes = may_run_a_remote(server, &last).then(|| observed.remotes.clone());
     wanted.approved_tools = wanted.approved_tools.map(|_| approved_tools(server, observed, &last));
+    wanted.gateways = consent::consents(&observed.gateways, &last.gateways);
+    let before = last.group.clone().unwrap_or_default().members;
+    let entries = server.spec.membership.as_ref().zip(observed.candidates.as_ref());
+    let roster = entries.map(|(it, servers)| members::roster(server, &it.members, servers, &before));
+    if let Some(group) = &mut wanted.group {
+        group.members = roster.as_ref().map_or(before, |it| it.members.clone());
+    }
     grant_nothing_new(&mut wanted, &last, &reading.unknown_fields);
     let mut fields = json!(wanted);
     keep_restrictions(&mut fields, &stored, &last, &later);
@@ -63,12 +79,24 @@ pub fn policy(reading: &Reading, observed: &PolicyObserved, signer: Option<&Sign
         );
         Problem::new("UnknownField", message)
     });
+    // With credentials missing, or with callers whom a gateway signs in, rules would seem idle that are not.
+    let knows_all_callers = signer.is_some() && lack.is_none() && server.spec.gateways.is_empty();
+    let mut warnings = if knows_all_callers { warnings::of_rules(&wanted) } else { Vec::new() };
+    warnings.extend(
+        consent::warnings(&observed.gateways).chain(roster.iter().flat_map(|it| it.warnings.clone())),
+    );
     PolicyPlan {
         child: children::policy(server, &text),
         digest: digest(text.as_bytes()),
         text: text.into(),
-        // With credentials missing, rules would seem idle that are not.
-        warnings: if signer.is_some() && lack.is_none() { warnings::of_rules(&wanted) } else { Vec::new() },
+        warnings,
+        gateways: wanted
+            .gateways
+            .into_iter()
+            .map(|it| it.name)
+            .filter(|_| !fields["gateways"].is_null())
+            .collect(),
+        members: roster.map(|it| it.statuses),
         approved: (wanted.approved_tools.into_iter().flatten())
             .filter_map(|(revision, approved)| Some((revision.parse().ok()?, approved.digest)))
             .collect(),
@@ -114,6 +142,7 @@ fn grant_nothing_new(wanted: &mut Policy, last: &Policy, unknown_fields: &[Strin
     if in_auth {
         let (auth, before) = (&mut wanted.auth, &last.auth);
         wanted.anonymous &= last.anonymous;
+        wanted.gateways.retain(|consent| last.gateways.contains(consent));
         auth.api_keys.retain(|key| before.api_keys.contains(key));
         auth.oidc.retain(|provider| before.oidc.contains(provider));
         auth.scope_implies.retain(|scope, implied| before.scope_implies.get(scope) == Some(implied));

@@ -3,6 +3,7 @@
 mod admin;
 mod controller;
 mod lease;
+mod members;
 mod metrics;
 mod server_metrics;
 mod watch;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::FutureExt;
 use futures::future::join_all;
 use kube::api::{DynamicObject, ListParams};
 use kube::client::{Body, ClientBuilder};
@@ -24,11 +26,12 @@ use tower::filter::FilterLayer;
 use self::controller::control;
 use self::lease::{Election, WriteDeadline};
 use self::metrics::METRICS;
-use self::watch::{Scope, servers_resource};
+use self::watch::{Scope, served};
 use super::context::Shared;
 use super::plan::children::Installation;
 use super::registry;
 use super::registry::Registries;
+use crate::api::ResourceKind;
 
 /// How long the passes that are running have to finish after SIGTERM.
 const LAST_PASSES: Duration = Duration::from_secs(5);
@@ -59,7 +62,9 @@ pub async fn run(options: Run) -> Result<()> {
     require_crd(&client, &scopes[0]).await?;
 
     for scope in &scopes {
-        tokio::spawn(server_metrics::follow_servers(scope.api(client.clone(), &servers_resource())));
+        let [servers, gateways] = ResourceKind::ALL.map(|kind| scope.api(client.clone(), &kind.resource()));
+        tokio::spawn(server_metrics::follow_servers(servers));
+        tokio::spawn(served(gateways.clone()).then(|()| server_metrics::follow_servers(gateways)));
     }
     if let Some(address) = options.admin_listen {
         tokio::spawn(admin::serve(crate::net::bind(address).await?));
@@ -106,7 +111,7 @@ fn on_signal() -> Result<CancellationToken> {
 /// Any other failure may pass, or concern one namespace alone, and the watches report it.
 async fn require_crd(client: &Client, scope: &Scope) -> Result<()> {
     match scope
-        .api::<DynamicObject>(client.clone(), &servers_resource())
+        .api::<DynamicObject>(client.clone(), &ResourceKind::Server.resource())
         .list_metadata(&ListParams::default().limit(1))
         .await
     {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::metrics::PREFIX;
 use super::watch;
-use crate::api::conditions::{CONDITIONS, READY, ROLLED_BACK};
+use crate::api::conditions::{CONDITIONS, MEMBERS_READY, READY, ROLLED_BACK};
 use crate::api::{MCPServer, Reading};
 use crate::controller::plan::TOOL_DRIFT;
 use crate::metrics::Registry;
@@ -38,6 +38,8 @@ const GAUGES: [(&str, &str); 9] = [
 struct Sample {
     gauges: [i64; GAUGES.len()],
     conditions: [bool; CONDITIONS.len()],
+    /// Only for a gateway.
+    are_members_ready: Option<bool>,
     reason: String,
     is_rolled_back: bool,
     tools: Option<String>,
@@ -71,6 +73,7 @@ impl Sample {
                 legacy_end.try_into().unwrap_or(i64::MAX),
             ],
             conditions: CONDITIONS.map(|kind| status.holds(kind)),
+            are_members_ready: spec.membership.as_ref().map(|_| status.holds(MEMBERS_READY)),
             reason: status.condition(READY).map_or("Unseen".into(), |ready| ready.reason.clone()),
             rollbacks: before.map_or(0, |it| it.rollbacks + u64::from(is_rolled_back && !it.is_rolled_back)),
             tool_changes: before
@@ -127,7 +130,11 @@ pub(super) fn text() -> String {
         for (gauge, value) in gauges.iter().zip(sample.gauges) {
             gauge.with_label_values(&[namespace, name]).set(value);
         }
-        for (kind, holds) in CONDITIONS.into_iter().zip(sample.conditions) {
+        for (kind, holds) in CONDITIONS
+            .into_iter()
+            .zip(sample.conditions)
+            .chain(Some(MEMBERS_READY).zip(sample.are_members_ready))
+        {
             conditions.with_label_values(&[namespace, name, kind]).set(holds.into());
         }
         reasons.with_label_values(&[namespace, name, &sample.reason]).set(1);

@@ -6,20 +6,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::{self, BoxStream};
-use futures::{FutureExt, Stream, StreamExt, TryStreamExt, future};
+use futures::{Stream, StreamExt, TryStreamExt, future};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::api::{DynamicObject, ListParams};
 use kube::core::DynamicResourceScope;
 use kube::runtime::reflector::store::Writer;
-use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
 use super::metrics::METRICS;
-use crate::api::MCPServer;
+use crate::api::ResourceKind;
 use crate::api::names::SERVER_LABEL;
-use crate::controller::context::index::{Index, owner};
+use crate::controller::context::index::{Index, Owner, owner};
 use crate::controller::context::{Context, Metadata};
 use crate::controller::observe;
 use crate::controller::plan::children::{Kind, MANAGED_BY_LABEL, MANAGER};
@@ -27,7 +26,7 @@ use crate::controller::plan::children::{Kind, MANAGED_BY_LABEL, MANAGER};
 const API_POLL: Duration = Duration::from_secs(15);
 const KEYS_POLL: Duration = Duration::from_secs(10);
 
-pub type Wakes = BoxStream<'static, ObjectRef<DynamicObject>>;
+pub type Wakes = BoxStream<'static, Owner>;
 
 /// One namespace, or all of them.
 pub struct Scope(Option<String>);
@@ -49,13 +48,13 @@ impl Scope {
         }
     }
 
+    pub fn namespace(&self) -> Option<String> {
+        self.0.clone()
+    }
+
     pub fn pods(&self, client: Client) -> Api<Pod> {
         self.0.as_ref().map_or(Api::all(client.clone()), |namespace| Api::namespaced(client, namespace))
     }
-}
-
-pub fn servers_resource() -> ApiResource {
-    ApiResource::erase::<MCPServer>(&())
 }
 
 /// A watch that logs its failures, and drops the metadata that is large or may copy a Secret's data.
@@ -88,47 +87,36 @@ where
     let writer = Writer::new(kind.clone());
     let owned = Index::new(writer.as_reader(), kind);
     let config = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}={MANAGER},{SERVER_LABEL}"));
-    let server = |object: K| {
-        let (namespace, name) = owner(&object);
-        ObjectRef::new_with(&name, servers_resource()).within(&namespace)
-    };
     let index = owned.clone();
     let changes = changes(api, config).reflect(writer).inspect_ok(move |change| index.note(change));
     (
         owned,
-        changes.touched_objects().filter_map(move |object| future::ready(object.ok().map(server))).boxed(),
+        changes.touched_objects().filter_map(|object| future::ready(object.ok().as_ref().map(owner))).boxed(),
     )
 }
 
-/// Holds a watch back until its API is installed, which it may never be.
-pub fn once_served(api: Api<Metadata>, wakes: Wakes) -> Wakes {
-    let served = async move {
-        while api.list(&ListParams::default().limit(1)).await.is_err() {
-            tokio::time::sleep(API_POLL).await;
-        }
-        wakes
-    };
-    served.flatten_stream().boxed()
+/// Waits until an API is installed, which it may never be.
+pub async fn served<K: Resource + Clone + DeserializeOwned + Debug>(api: Api<K>) {
+    while api.list(&ListParams::default().limit(1)).await.is_err() {
+        tokio::time::sleep(API_POLL).await;
+    }
 }
 
 /// Wakes every server when the keys of service account tokens change, which cannot be watched.
-pub fn rotated_keys(context: Arc<Context>, servers: Store<DynamicObject>) -> Wakes {
+pub fn rotated_keys(context: Arc<Context>) -> Wakes {
     let changes = stream::unfold((context, None), async |(context, last)| {
         tokio::time::sleep(KEYS_POLL).await;
         // They are not known until a server needs them.
         let last = last.or(context.shared.cluster_keys.lock().await.clone().map(|(keys, _)| keys));
         let now = if last.is_some() { observe::cluster_keys(&context).await.ok() } else { None };
-        Some((now != last, (context, now)))
+        let woken = if now == last { Vec::new() } else { those(&context, |_| true) };
+        Some((woken, (context, now)))
     });
-    let all = move |has_changed: bool| {
-        let servers = if has_changed { servers.state() } else { Vec::new() };
-        stream::iter(servers).map(|server| ObjectRef::from_obj_with(&*server, servers_resource()))
-    };
-    changes.flat_map(all).boxed()
+    changes.flat_map(stream::iter).boxed()
 }
 
 /// Wakes the servers that name a changed object. Only metadata is watched, and none of it is kept.
-pub fn referenced(context: Arc<Context>, scope: &Scope, kind: Kind, servers: Store<DynamicObject>) -> Wakes {
+pub fn referenced(context: Arc<Context>, scope: &Scope, kind: Kind) -> Wakes {
     let api = scope.api::<Metadata>(context.client.clone(), &kind.resource());
     let users = move |change| {
         // What a new list holds is seen by each server's next pass.
@@ -144,15 +132,16 @@ pub fn referenced(context: Arc<Context>, scope: &Scope, kind: Kind, servers: Sto
                 .and_then(|uid| caches.get(&uid))
                 .is_none_or(|cache| cache.references.contains(&reference))
         };
-        let neighbours = servers
-            .state()
-            .into_iter()
-            .filter(|server| server.metadata.namespace == object.metadata.namespace);
-        neighbours
-            .filter(|server| names_it(server))
-            .map(|server| ObjectRef::from_obj_with(&*server, servers_resource()))
-            .collect()
+        those(&context, |server| server.metadata.namespace == object.metadata.namespace && names_it(server))
     };
     let others = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}!={MANAGER}"));
     changes(api, others).map(users).flat_map(stream::iter).boxed()
+}
+
+fn those(context: &Context, is_wanted: impl Fn(&DynamicObject) -> bool) -> Vec<Owner> {
+    let of_kind = |kind| {
+        let wanted = context.shared.directory.known(kind).into_iter().filter(|it| is_wanted(it));
+        wanted.map(move |it| (it.namespace().unwrap_or_default(), it.name_any(), kind))
+    };
+    ResourceKind::ALL.into_iter().flat_map(of_kind).collect()
 }

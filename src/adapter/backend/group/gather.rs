@@ -1,7 +1,6 @@
 //! Getting one list from every member at once, as the caller, without waiting long for any.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -157,9 +156,7 @@ impl Gatherer {
             let _turns = (member.reads.acquire().await, self.reads.acquire().await);
             let began = Instant::now();
             let items = all_pages(&member, &order).await;
-            if began.elapsed() < limits::MEMBER_PATIENCE {
-                member.is_slow.store(false, Ordering::Relaxed);
-            }
+            member.set_slow(began.elapsed() >= limits::MEMBER_PATIENCE);
             items
         };
         let items = timeout(limits::PAGE_TIMEOUT, reading).await.ok().flatten();
@@ -183,11 +180,11 @@ impl Gatherer {
 }
 
 async fn in_time(member: &Member, reading: Reading) -> Option<Arc<Items>> {
-    if member.is_slow.load(Ordering::Relaxed) {
+    if member.is_slow() {
         return None;
     }
     let waited = timeout(limits::MEMBER_PATIENCE, reading.result).await;
-    waited.inspect_err(|_| member.is_slow.store(true, Ordering::Relaxed)).ok()?
+    waited.inspect_err(|_| member.set_slow(true)).ok()?
 }
 
 /// A member that has no such list, or refuses it to this caller, has an empty one.

@@ -1,11 +1,12 @@
 //! One server behind a gateway: the way to it, and how it has been doing.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use http::{HeaderMap, HeaderValue};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::items::Items;
@@ -25,6 +26,8 @@ use crate::protocol::names::{List, method};
 
 const NOT_IN_USE: &str = "The server is not in use behind this gateway: see status.members of the MCPGateway";
 
+pub const UNTRIED: &str = "The gateway has not reached it yet";
+
 pub struct Member {
     pub spec: contract::Member,
     /// Tells it from any earlier member with the same name.
@@ -32,8 +35,8 @@ pub struct Member {
     endpoint: Option<MemberEndpoint>,
     /// Why its watch cannot be opened.
     pub down: Mutex<Option<String>>,
-    /// Whether a list has waited for it in vain since it last answered in time.
-    pub is_slow: AtomicBool,
+    /// When a list last waited for it in vain, unless it has answered in time since.
+    slow: Mutex<Option<Instant>>,
     pub calls: Ledger,
     pub reads: Semaphore,
     /// Its tools, as some caller last saw them.
@@ -58,8 +61,8 @@ impl Member {
             endpoint: spec.url.as_ref().and_then(connect),
             spec,
             id: random(),
-            down: Mutex::default(),
-            is_slow: AtomicBool::new(false),
+            down: Mutex::new(Some(UNTRIED.into())),
+            slow: Mutex::default(),
             calls: Ledger::new(
                 "calls in flight to this member (the gateway's spec.limits.perReplica.inFlight)",
             ),
@@ -73,6 +76,21 @@ impl Member {
 
     pub fn is_in_use(&self) -> bool {
         self.endpoint.is_some()
+    }
+
+    pub fn is_slow(&self) -> bool {
+        self.slow.lock().is_some()
+    }
+
+    pub fn set_slow(&self, is_slow: bool) {
+        *self.slow.lock() = is_slow.then(Instant::now);
+    }
+
+    /// Why clients lack its tools. Slowness that no list has met lately is no longer known to last.
+    pub fn trouble(&self) -> Option<String> {
+        let slow = self.slow.lock().filter(|seen| seen.elapsed() < limits::SLOWNESS_COUNTS);
+        let slow = slow.map(|_| format!("It does not give its lists within {:?}", limits::MEMBER_PATIENCE));
+        self.down.lock().clone().or(slow)
     }
 
     pub fn epoch(&self, list: List) -> u64 {
@@ -176,7 +194,7 @@ impl Member {
     pub fn gauges(&self) -> MemberGauges {
         MemberGauges {
             name: self.spec.name.clone(),
-            is_up: self.down.lock().is_none(),
+            is_up: self.trouble().is_none(),
             requests: self.requests.each_ref().map(|it| it.load(Ordering::Relaxed)),
         }
     }

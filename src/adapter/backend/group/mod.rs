@@ -120,8 +120,9 @@ impl Group {
             return Ok(signed(Box::pin(self.answer(&roster, context, &request)).await?, &self.info));
         }
         // Those that came with `call-tool` are not the tool's own.
-        let was_unwrapped = context.headers.get(headers::NAME).is_some_and(|it| it == tool_search::CALL)
-            && roster.in_force.policy.tool_search().is_some();
+        let was_unwrapped = roster.in_force.policy.tool_search().is_some()
+            && headers::decoded(context.headers, &headers::NAME)
+                .is_ok_and(|it| it.as_deref() == Some(tool_search::CALL));
         let via = Via { lacks_params: was_unwrapped, ..via(&roster, None) };
         let (method, member) = (request.method.clone(), call::route(&roster, &mut request)?);
         let call = MemberCall::begin(&self.in_flight, &roster, member, context, outbox, via)?;
@@ -217,7 +218,7 @@ impl Group {
 
     pub fn report(&self) -> Report {
         let roster = self.roster.now();
-        let down = roster.in_use().filter_map(|it| Some((it.spec.name.clone(), it.down.lock().clone()?)));
+        let down = roster.in_use().filter_map(|it| Some((it.spec.name.clone(), it.trouble()?)));
         Report { members_down: down.collect(), ..Report::default() }
     }
 }

@@ -14,6 +14,7 @@ const B: f64 = 0.75;
 const NAME_WEIGHT: usize = 3;
 /// Words of one tool that count.
 const TOOL_WORDS: usize = 512;
+const SHORTEST_STEM: usize = 3;
 /// From here on come scripts that have no spaces, in which each character counts as a word.
 const FIRST_IDEOGRAPH: char = '\u{2e80}';
 
@@ -83,13 +84,9 @@ fn term(word: &str) -> u32 {
 
 /// Enough for `create`, `creates` and `creating` to meet, or `query` and `queries`.
 fn stem(word: &str) -> &str {
-    fn without<'w>(word: &'w str, endings: &[&str]) -> &'w str {
-        endings
-            .iter()
-            .find_map(|ending| word.strip_suffix(ending).filter(|rest| rest.len() >= 3))
-            .unwrap_or(word)
-    }
-    without(without(word, &["ies", "ied", "ing", "ed", "es", "s"]), &["e", "y", "s"])
+    let shortened = ["ies", "ied", "ing", "ed"].iter().find_map(|ending| word.strip_suffix(ending));
+    let stem = shortened.filter(|it| it.len() >= SHORTEST_STEM).unwrap_or(word);
+    &stem[..stem.trim_end_matches(['e', 's', 'y']).len().max(stem.ceil_char_boundary(SHORTEST_STEM))]
 }
 
 #[cfg(test)]

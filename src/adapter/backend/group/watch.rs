@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use http::{HeaderMap, HeaderValue};
 use tokio::time::{Instant, sleep};
 
 use super::announce::Announcer;
-use super::member::Member;
+use super::member::{Member, UNTRIED};
 use crate::adapter::core::caller::{Identity, Via};
 use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
@@ -49,10 +48,10 @@ async fn follow(
     let lists = Object::default().with("notifications", Filter::legacy(BTreeSet::new()).to_json());
     let request = own_request(Era::Modern, method::LISTEN, lists);
     let (_, mut reply) = member.listen(&request, Client::own(&HeaderMap::new()), caller).await?;
-    if member.down.lock().take().is_some() {
+    if member.down.lock().take().is_some_and(|reason| reason != UNTRIED) {
         tracing::info!(member = member.spec.name, "the member is back");
     }
-    member.is_slow.store(false, Ordering::Relaxed);
+    member.set_slow(false);
     let changed = |list| {
         member.changed(list);
         announcer.tell_everyone(list);

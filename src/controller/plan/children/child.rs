@@ -6,12 +6,12 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service, ServiceAccount};
 use k8s_openapi::api::networking::v1::{Ingress, NetworkPolicy};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::ResourceExt;
 use kube::api::{ApiResource, GroupVersionKind};
-use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::api::MCPServer;
-use crate::api::names::{ROLE_LABEL, SERVER_LABEL, SERVING};
+use crate::api::names::{GATEWAY, KIND_LABEL, ROLE_LABEL, SERVER_LABEL, SERVING, owner_kind};
+use crate::api::{MCPServer, ResourceKind};
 use crate::controller::plan::problem::Problem;
 use crate::merge::{merged, tidy};
 
@@ -86,7 +86,7 @@ pub struct Child {
 impl Child {
     pub(super) fn new(server: &MCPServer, kind: Kind, name: String, content: Value) -> Self {
         let resource = kind.resource();
-        let owner = server.controller_owner_ref(&());
+        let owner = server.owner_reference();
         let metadata = json!({"name": name, "namespace": server.namespace(), "labels": labels(server), "ownerReferences": Vec::from_iter(owner)});
         let metadata = merged(json!(server.spec.inherited_metadata), metadata);
         let mut object = merged(
@@ -107,26 +107,45 @@ pub(super) fn selector(server: &MCPServer) -> Value {
 }
 
 pub(super) fn labels(server: &MCPServer) -> Value {
-    json!({MANAGED_BY_LABEL: MANAGER, SERVER_LABEL: server.name_any()})
+    let kind = (server.resource_kind() == ResourceKind::Gateway).then(|| json!({KIND_LABEL: GATEWAY}));
+    merged(json!({MANAGED_BY_LABEL: MANAGER, SERVER_LABEL: server.name_any()}), json!(kind))
 }
 
 /// UIDs are not compared, so that a server restored from a backup finds its children and keys again.
-pub fn is_ours(server: &str, object: &ObjectMeta) -> bool {
+pub fn is_ours(server: &MCPServer, object: &ObjectMeta) -> bool {
+    let (name, kind) = (server.name_any(), server.resource_kind());
     let label = |key| object.labels.as_ref()?.get(key).map(String::as_str);
     match object.owner_references.iter().flatten().find(|owner| owner.controller == Some(true)) {
-        Some(owner) => owner.api_version.starts_with("mcp-operator.dev/") && owner.name == server,
-        None => label(MANAGED_BY_LABEL) == Some(MANAGER) && label(SERVER_LABEL) == Some(server),
+        Some(owner) => {
+            owner.api_version.starts_with("mcp-operator.dev/")
+                && owner.kind == kind.name()
+                && owner.name == name
+        }
+        None => {
+            label(MANAGED_BY_LABEL) == Some(MANAGER)
+                && label(SERVER_LABEL) == Some(&name)
+                && owner_kind(object) == kind
+        }
     }
 }
 
 pub fn check_ours(server: &MCPServer, kind: Kind, existing: &ObjectMeta) -> Result<(), Problem> {
-    if is_ours(&server.name_any(), existing) {
+    if is_ours(server, existing) {
         return Ok(());
     }
     let name = existing.name.as_deref().unwrap_or_default();
-    let message = format!(
-        "A {kind:?} named {name:?} exists and is not this server's: delete it, or rename the MCPServer"
-    );
+    let own = server.resource_kind().name();
+    let rival = existing
+        .owner_references
+        .iter()
+        .flatten()
+        .find(|it| it.name == server.name_any() && ResourceKind::named(&it.kind).is_some());
+    let message = match rival {
+        Some(rival) => format!("An {} in this namespace has the same name: rename this {own}", rival.kind),
+        None => format!(
+            "A {kind:?} named {name:?} exists and is not this server's: delete it, or rename the {own}"
+        ),
+    };
     Err(Problem::new("NameTaken", message))
 }
 
@@ -136,17 +155,29 @@ mod tests {
 
     #[test]
     fn an_object_is_ours_by_its_controller_or_else_by_its_labels() {
-        let labels = json!({MANAGED_BY_LABEL: MANAGER, SERVER_LABEL: "a"});
-        let owner = |group: &str, name: &str| json!([{"apiVersion": format!("{group}/v1"), "kind": "K", "name": name, "uid": "u", "controller": true}]);
+        let labels = json!({MANAGED_BY_LABEL: MANAGER, SERVER_LABEL: "inventory"});
+        let owner = |group: &str, kind: &str, name: &str| json!([{"apiVersion": format!("{group}/v1"), "kind": kind, "name": name, "uid": "u", "controller": true}]);
         for (metadata, ours) in [
             (json!({}), false),
             (json!({"labels": labels}), true),
-            (json!({"labels": {SERVER_LABEL: "a"}}), false),
-            (json!({"ownerReferences": owner("mcp-operator.dev", "a")}), true),
-            (json!({"ownerReferences": owner("mcp-operator.dev", "b"), "labels": labels}), false),
-            (json!({"ownerReferences": owner("example.com", "a"), "labels": labels}), false),
+            (json!({"labels": {SERVER_LABEL: "inventory"}}), false),
+            (json!({"ownerReferences": owner("mcp-operator.dev", "MCPServer", "inventory")}), true),
+            (json!({"ownerReferences": owner("mcp-operator.dev", "MCPGateway", "inventory")}), false),
+            (json!({"labels": merged(labels.clone(), json!({KIND_LABEL: GATEWAY}))}), false),
+            (
+                json!({"ownerReferences": owner("mcp-operator.dev", "MCPServer", "b"), "labels": labels}),
+                false,
+            ),
+            (
+                json!({"ownerReferences": owner("example.com", "MCPServer", "inventory"), "labels": labels}),
+                false,
+            ),
         ] {
-            assert_eq!(is_ours("a", &serde_json::from_value(metadata.clone()).unwrap()), ours, "{metadata}");
+            assert_eq!(
+                is_ours(&crate::testing::server("{}"), &serde_json::from_value(metadata.clone()).unwrap()),
+                ours,
+                "{metadata}"
+            );
         }
     }
 }

@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::child::{Child, Kind, selector};
+use super::child::{Child, Kind, MANAGED_BY_LABEL, MANAGER, selector};
 use super::installation::NetworkDefaults;
 use super::scheme::{Scheme, Schemes};
 use crate::api::names::SERVER_LABEL;
@@ -18,7 +18,10 @@ pub fn service(server: &MCPServer, schemes: Schemes) -> Child {
         let name = scheme.port_name();
         json!({"name": name, "port": scheme.service_port(), "targetPort": name, "protocol": "TCP", "appProtocol": scheme.name()})
     };
-    let ports = Vec::from_iter(std::iter::once(schemes.current).chain(schemes.other).map(port));
+    let for_gateways = (!server.spec.gateways.is_empty())
+        .then(|| json!({"name": "mcp-peers", "port": PEER_PORT, "protocol": "TCP", "appProtocol": "tcp"}));
+    let ports =
+        Vec::from_iter(std::iter::once(schemes.current).chain(schemes.other).map(port).chain(for_gateways));
     let spec = json!({"type": "ClusterIP", "sessionAffinity": "None", "selector": selector(server), "ports": ports, "ipFamilyPolicy": "PreferDualStack"});
     Child::new(server, Kind::Service, server.name_any(), json!({"spec": spec}))
 }
@@ -46,7 +49,10 @@ pub fn policy(server: &MCPServer, defaults: &NetworkDefaults) -> Child {
         .then(|| json!({"ports": with_mesh(&[]), "from": [{"podSelector": own}]}));
     let egress = network.egress_to.as_ref().map(|rules| {
         let dns = DNS_PORTS.iter().flat_map(|port| [tcp(port), json!({"port": port, "protocol": "UDP"})]);
-        let siblings = json!({"to": [{"podSelector": own}], "ports": with_mesh(&[PEER_PORT])});
+        let members =
+            json!({"namespaceSelector": {}, "podSelector": {"matchLabels": {MANAGED_BY_LABEL: MANAGER}}});
+        let peers = if server.spec.membership.is_some() { members } else { json!({"podSelector": own}) };
+        let siblings = json!({"to": [peers], "ports": with_mesh(&[PEER_PORT])});
         let rules = rules.iter().chain(defaults.extra_egress.iter().flatten()).map(|rule| json!(rule));
         Vec::from_iter([json!({"ports": Vec::from_iter(dns)}), siblings].into_iter().chain(rules))
     });

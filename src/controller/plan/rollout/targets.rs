@@ -57,7 +57,11 @@ pub fn release_for(
     revision: u32,
     content: String,
 ) -> (Release, Value) {
-    let spec = MCPServerSpec { tls: server.spec.tls.clone(), ..workload };
+    let spec = MCPServerSpec {
+        tls: server.spec.tls.clone(),
+        membership: server.spec.membership.clone(),
+        ..workload
+    };
     let as_revision = MCPServer { metadata: server.metadata.clone(), spec, status: None };
     let template = children::template(&as_revision, installation, revision, &content);
     (Release { revision, template: children::template_digest(&template), content }, template)

@@ -1,5 +1,7 @@
 //! What status should say, given what was observed. The same observation gives the same status.
 
+mod members;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -12,11 +14,13 @@ use super::problem::Problem;
 use super::rollout::{desired_replicas, good_tools, hiding};
 use super::route::Route;
 use super::{children, warnings};
-use crate::api::conditions::{AVAILABLE, READY, RECONCILING, ROLLED_BACK, STALLED, UNREPORTED};
+use crate::api::conditions::{
+    AVAILABLE, MEMBERS_READY, READY, RECONCILING, ROLLED_BACK, STALLED, UNREPORTED,
+};
 use crate::api::names::RETRY_ANNOTATION;
 use crate::api::{
-    Candidate, Expose, LegacyClients, MCPServer, MCPServerStatus, Phase, Reading, Rejection, Release,
-    RolloutState,
+    Candidate, Expose, LegacyClients, MCPServer, MCPServerStatus, MemberState, MemberStatus, Phase, Reading,
+    Rejection, Release, RolloutState,
 };
 use crate::skew;
 
@@ -26,6 +30,7 @@ const LEGACY_NOTICE_SECONDS: u64 = 30 * 86_400;
 const AWAITING_ROUTE: &str = "AwaitingRoute";
 
 pub const POLL_UNDERWAY: Duration = Duration::from_secs(1);
+const POLL_MEMBERS: Duration = Duration::from_secs(2);
 const POLL_STALLED: Duration = Duration::from_secs(10);
 const POLL_SETTLED: Duration = Duration::from_secs(60);
 
@@ -42,6 +47,12 @@ pub struct Summary {
     pub approved: BTreeMap<u32, String>,
     /// The version of each Secret and ConfigMap that was read.
     pub references: BTreeMap<String, String>,
+    /// The fingerprint of its certificate, if its keys could be had.
+    pub certificate: Option<String>,
+    /// Those that the policy admits.
+    pub gateways: Vec<String>,
+    /// A gateway's, once they are known.
+    pub members: Option<Vec<MemberStatus>>,
     pub outcome: RolloutOutcome,
 }
 
@@ -100,7 +111,7 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
     let exception = |kind, holds| {
         if holds { condition(kind, true, reason, message) } else { condition(kind, false, "AsExpected", "") }
     };
-    let conditions = vec![
+    let mut conditions = vec![
         condition(READY, matches!(progress, Progress::Done), reason, message),
         condition(
             AVAILABLE,
@@ -112,6 +123,11 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
         exception(STALLED, matches!(progress, Progress::Stalled(_))),
         exception(ROLLED_BACK, rolled_back),
     ];
+    let (is_gateway, members) = (server.spec.membership.is_some(), members::members(summary, &previous));
+    conditions.extend(is_gateway.then(|| match members::verdict(summary, &members) {
+        Ok(message) => condition(MEMBERS_READY, true, "Serving", &message),
+        Err(Problem { reason, message }) => condition(MEMBERS_READY, false, &reason, &message),
+    }));
 
     let newest = ready.iter().filter(|replica| current == 0 || is_current(replica));
     let reports: Vec<_> = newest.filter_map(|replica| replica.report.as_deref()).collect();
@@ -138,6 +154,13 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
                 .filter(|it| (it.is_ready() || it.report.is_some()) && !it.runs(&summary.policy))
                 .count(),
         ),
+        gateways: members::gateways(summary, &previous),
+        certificate: summary
+            .certificate
+            .clone()
+            .or(previous.certificate)
+            .filter(|_| is_gateway || !server.spec.gateways.is_empty()),
+        members,
         selector: Some(children::selector_text(server)),
         server: reports.iter().find_map(|report| report.server.clone()).or(previous.server),
         tools: tools.or(previous.tools),
@@ -173,6 +196,7 @@ pub fn requeue_after(status: &MCPServerStatus, is_queued: bool) -> Duration {
     let is_rolling = status.rollout.candidate.is_some() && status.rollout.good.is_some();
     match (status.holds(READY), status.holds(STALLED)) {
         _ if is_rolling => POLL_UNDERWAY,
+        (true, _) if status.members.iter().any(|it| it.state == MemberState::Unavailable) => POLL_MEMBERS,
         (true, _) if !is_queued => POLL_SETTLED,
         (false, false) if status.condition(READY).is_none_or(|it| it.reason != AWAITING_ROUTE) => {
             POLL_UNDERWAY

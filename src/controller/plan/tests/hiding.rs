@@ -41,8 +41,9 @@ fn only_the_digest_of_what_is_listed_approves_it() {
     let mut world = drifted();
     assert!(world.hiding("", &format!("approvedTools: '{}'", tools("third").digest())).approves("first"));
     assert!(world.hiding("", &format!("approvedTools: '{}'", tools("second").digest())).approves("second"));
-    world.is_hiding = false;
-    assert!(world.hiding("", "").approves("second") && world.outcome.warnings.is_empty());
+    assert!(
+        world.hiding("", "").approves("second") && !world.outcome.warnings.concat().contains("is hidden")
+    );
 }
 
 #[test]

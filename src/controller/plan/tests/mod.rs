@@ -3,6 +3,7 @@
 mod approval;
 mod failures;
 mod hiding;
+mod members;
 mod pinning;
 mod policy;
 mod recovery;

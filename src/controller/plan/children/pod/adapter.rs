@@ -32,6 +32,7 @@ pub(super) fn part(
     let workload = Workload::of(&server.spec);
     let mut mounts = vec![json!({"name": SETTINGS_VOLUME, "mountPath": SETTINGS_FOLDER, "readOnly": true})];
     let upstream = match server.spec.transport {
+        _ if server.spec.membership.is_some() => Some("--gateway".into()),
         _ if !server.spec.has_container() => None,
         Transport::Stdio => {
             mounts.push(json!({"name": launcher::SOCKET_VOLUME, "mountPath": launcher::SOCKET_FOLDER}));

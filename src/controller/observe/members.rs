@@ -1,0 +1,43 @@
+//! What a gateway reads of its members, and a member of its gateways.
+
+use std::collections::BTreeMap;
+
+use kube::ResourceExt;
+use kube::api::DynamicObject;
+
+use crate::api::{MCPServer, Reading, ResourceKind};
+use crate::controller::context::{Cluster, Unlisted};
+use crate::controller::plan::Sighting;
+
+/// The servers that the gateway's entries may mean, unless that is not known yet.
+pub(super) fn candidates(cluster: Cluster<'_>) -> Option<Vec<MCPServer>> {
+    let (directory, own) = (&cluster.context.shared.directory, cluster.namespace());
+    let mut found = BTreeMap::new();
+    for entry in &cluster.server.spec.membership.as_ref()?.members {
+        let namespace = entry.namespace.as_deref().unwrap_or(&own);
+        let servers = match &entry.name {
+            Some(name) => Vec::from_iter(directory.get(ResourceKind::Server, namespace, name).ok()?),
+            None => directory.all(ResourceKind::Server, Some(namespace).filter(|it| *it != "*")).ok()?,
+        };
+        let may_consent = |it: &DynamicObject| entry.name.is_some() || it.data["spec"]["gateways"].is_array();
+        let servers =
+            servers.into_iter().filter(|it| may_consent(it) && it.metadata.deletion_timestamp.is_none());
+        found.extend(servers.map(|it| ((it.namespace(), it.name_any()), it)));
+    }
+    Some(found.values().filter_map(|object| Some(Reading::of(object).ok()?.server)).collect())
+}
+
+/// Each gateway that the server consents to, by its full name.
+pub(super) fn gateways(cluster: Cluster<'_>) -> BTreeMap<String, Sighting> {
+    let sighting = |full_name: &str| {
+        let (namespace, name) = full_name.split_once('/').unwrap_or_default();
+        match cluster.context.shared.directory.get(ResourceKind::Gateway, namespace, name) {
+            Ok(None) => Sighting::Missing,
+            Ok(Some(it)) => it.data["status"]["certificate"]
+                .as_str()
+                .map_or(Sighting::Unknown, |it| Sighting::Certificate(it.into())),
+            Err(Unlisted) => Sighting::Unknown,
+        }
+    };
+    cluster.server.gateways().into_iter().map(|name| (name.clone(), sighting(&name))).collect()
+}

@@ -1,0 +1,248 @@
+//! Which servers a gateway has, under which prefixes.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use kube::ResourceExt;
+use kube::core::{Selector, SelectorExt};
+
+use crate::api::conditions::{AVAILABLE, READY};
+use crate::api::{MCPServer, MemberEntry, MemberState, MemberStatus};
+use crate::contract::{LONGEST_TOOL_NAME, MCP_PATH, Member, PEER_PORT};
+
+const MOST_MEMBERS: usize = 256;
+const MOST_WARNINGS: usize = 16;
+
+#[derive(Default)]
+pub struct Roster {
+    /// For the policy.
+    pub members: Vec<Member>,
+    /// As far as the servers' own objects tell.
+    pub statuses: Vec<MemberStatus>,
+    pub warnings: Vec<String>,
+}
+
+/// One server, as one entry would have it.
+struct Claim<'s> {
+    namespace: String,
+    name: String,
+    prefix: String,
+    is_named: bool,
+    server: Option<&'s MCPServer>,
+}
+
+type Refusal = (MemberState, String);
+
+/// `servers` has all that the entries may mean, and `last` has the members in force.
+pub fn roster(
+    gateway: &MCPServer,
+    entries: &[MemberEntry],
+    servers: &[MCPServer],
+    last: &[Member],
+) -> Roster {
+    let mut roster = Roster::default();
+    let mut claims = claims(gateway, entries, servers, &mut roster.warnings);
+    let held =
+        |claim: &Claim| last.iter().find(|it| it.prefix == claim.prefix && it.name == claim.full_name());
+    // What cannot be used takes nothing from what can, or a typo would put a member out.
+    claims.sort_by_cached_key(|claim| {
+        let (is_held, is_usable) = (held(claim).is_some(), claim.usable(gateway).is_ok());
+        let age = claim.server.and_then(|it| it.metadata.creation_timestamp.clone());
+        (Reverse((is_held || is_usable, claim.is_named, is_held)), age, claim.full_name())
+    });
+    if claims.len() > MOST_MEMBERS {
+        let left_out = claims.split_off(MOST_MEMBERS);
+        roster.warnings.push(format!(
+            "A gateway has at most {MOST_MEMBERS} servers, so {} and {} more are left out: narrow spec.members, or add a gateway",
+            left_out[0].full_name(),
+            left_out.len() - 1
+        ));
+    }
+
+    let mut holders = HashMap::new();
+    for claim in &claims {
+        let holder = holders.entry(&claim.prefix).or_insert(claim).full_name();
+        let usable = claim.usable(gateway).and_then(|server| {
+            (holder == claim.full_name()).then_some(server).ok_or_else(|| claim.taken_by(&holder))
+        });
+        if holder == claim.full_name() {
+            roster.members.push(claim.member(usable.as_ref().ok().copied(), held(claim)));
+        }
+        roster.warnings.extend(usable.as_ref().ok().and_then(|server| long_names(claim, server)));
+        roster.statuses.push(claim.status(usable.and_then(|server| serves(gateway, server))));
+    }
+    roster.members.sort_by(|a, b| a.prefix.cmp(&b.prefix));
+    roster.statuses.sort_by_cached_key(|it| (it.prefix.clone(), it.namespace.clone(), it.name.clone()));
+    roster.warnings = roster.warnings.into_iter().sorted().take(MOST_WARNINGS).collect();
+    roster
+}
+
+/// One for each server: that of the first entry that names it, or else of the first that selects it.
+fn claims<'s>(
+    gateway: &MCPServer,
+    entries: &[MemberEntry],
+    servers: &'s [MCPServer],
+    warnings: &mut Vec<String>,
+) -> Vec<Claim<'s>> {
+    let (own, mut all) = (gateway.namespace().unwrap_or_default(), Vec::new());
+    for (index, entry) in entries.iter().enumerate().sorted_by_key(|(_, entry)| entry.name.is_none()) {
+        let namespace = entry.namespace.as_ref().unwrap_or(&own);
+        let mut within =
+            servers.iter().filter(|it| namespace == "*" || it.metadata.namespace.as_ref() == Some(namespace));
+        if let Some(name) = &entry.name {
+            let (prefix, server) =
+                (entry.prefix.as_ref().unwrap_or(name).clone(), within.find(|it| it.name_any() == *name));
+            if all.iter().any(|it: &Claim| it.namespace == *namespace && it.name == *name) {
+                warnings.push(format!(
+                    "spec.members[{index}] names {namespace}/{name} again, and has no effect: remove it"
+                ));
+            }
+            all.push(Claim {
+                namespace: namespace.clone(),
+                name: name.clone(),
+                prefix,
+                is_named: true,
+                server,
+            });
+            continue;
+        }
+        let selector = match Selector::try_from(entry.selector.clone().unwrap_or_default()) {
+            Ok(selector) => selector,
+            Err(error) => {
+                warnings.push(format!("spec.members[{index}].selector matches nothing ({error}): use the operators In, NotIn, Exists and DoesNotExist"));
+                continue;
+            }
+        };
+        let before = all.len();
+        all.extend(
+            within
+                .filter(|it| selector.matches(it.labels()) && it.gateways().contains(&gateway.full_name()))
+                .map(|server| {
+                    let (namespace, name) = (server.namespace().unwrap_or_default(), server.name_any());
+                    let prefix = entry.prefix.iter().chain([&name]).join("-");
+                    Claim { namespace, name, prefix, is_named: false, server: Some(server) }
+                }),
+        );
+        if all.len() == before {
+            warnings.push(format!(
+                "spec.members[{index}].selector matches no server that has {} in its spec.gateways",
+                gateway.full_name()
+            ));
+        }
+    }
+    all.into_iter().unique_by(Claim::full_name).collect()
+}
+
+impl<'s> Claim<'s> {
+    fn full_name(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    fn usable(&self, gateway: &MCPServer) -> Result<&'s MCPServer, Refusal> {
+        let Some(server) = self.server else {
+            let message = "There is no such MCPServer in a namespace that the operator watches: create it, or correct spec.members";
+            return Err((MemberState::NotFound, message.into()));
+        };
+        if !server.gateways().contains(&gateway.full_name()) {
+            return Err((
+                MemberState::NoConsent,
+                format!("Add {} to the server's spec.gateways", gateway.full_name()),
+            ));
+        }
+        let (ours, theirs) = (providers(gateway), providers(server));
+        match ours
+            .iter()
+            .filter(|(name, source)| theirs.get(*name).is_some_and(|other| other != *source))
+            .min()
+        {
+            None => Ok(server),
+            Some((name, _)) => Err((
+                MemberState::ProviderMismatch,
+                format!(
+                    "The provider {name:?} is another issuer or Secret there, so its rules would take one person for another: rename one of the two"
+                ),
+            )),
+        }
+    }
+
+    fn taken_by(&self, holder: &str) -> Refusal {
+        (
+            MemberState::PrefixTaken,
+            format!(
+                "{holder} has the prefix {:?}: name this server in spec.members with another",
+                self.prefix
+            ),
+        )
+    }
+
+    /// One that is turned off goes from the lists at once. One that is down keeps its place in them for a while.
+    fn member(&self, usable: Option<&MCPServer>, held: Option<&Member>) -> Member {
+        let running = usable.filter(|it| !it.spec.disabled && it.spec.replicas > 0);
+        let certificate = running.and_then(|it| {
+            it.status.as_ref().and_then(|it| it.certificate.clone()).or_else(|| held?.certificate.clone())
+        });
+        let url = certificate
+            .as_ref()
+            .map(|_| format!("https://{}.{}.svc:{PEER_PORT}{MCP_PATH}", self.name, self.namespace));
+        Member { name: self.full_name(), prefix: self.prefix.clone(), url, certificate }
+    }
+
+    fn status(&self, verdict: Result<(), Refusal>) -> MemberStatus {
+        let (state, message) =
+            verdict.map_or_else(|(state, message)| (state, Some(message)), |()| (MemberState::Serving, None));
+        // A server that has not consented tells the gateway nothing but that it exists.
+        let server = self.server.filter(|_| state != MemberState::NoConsent);
+        let tools = server.and_then(|it| Some(it.status.as_ref()?.tools.as_ref()?.count));
+        MemberStatus {
+            name: self.name.clone(),
+            namespace: self.namespace.clone(),
+            prefix: self.prefix.clone(),
+            tools,
+            state,
+            message,
+        }
+    }
+}
+
+/// What each name that access rules can use stands for.
+fn providers(server: &MCPServer) -> HashMap<&String, String> {
+    let (auth, namespace) = (&server.spec.auth, server.namespace().unwrap_or_default());
+    let issuers = auth.oidc.iter().flatten().map(|it| (&it.name, it.issuer.clone()));
+    issuers
+        .chain(auth.api_keys.iter().flatten().map(|it| (&it.secret_name, format!("a Secret in {namespace}"))))
+        .collect()
+}
+
+fn serves(gateway: &MCPServer, server: &MCPServer) -> Result<(), Refusal> {
+    let status = server.status.clone().unwrap_or_default();
+    let cause = if server.spec.disabled {
+        "Its spec.disabled is set".into()
+    } else if server.spec.replicas == 0 {
+        "Its spec.replicas is 0".into()
+    } else if !status.holds(AVAILABLE) {
+        let reason = status.condition(READY).map_or("Starting", |it| &it.reason);
+        format!("No replica answers ({reason}): see the server's own status")
+    } else if !status.gateways.contains(&gateway.full_name()) {
+        "Its consent has not reached its replicas yet".into()
+    } else if gateway.spec.auth.anonymous && !server.spec.auth.anonymous {
+        "It takes no anonymous callers, and the gateway has no others: give the gateway's spec.auth a way to sign in".into()
+    } else {
+        return Ok(());
+    };
+    Err((MemberState::Unavailable, cause))
+}
+
+/// As far as status has the names.
+fn long_names(claim: &Claim, server: &MCPServer) -> Option<String> {
+    let names = server.status.as_ref()?.tools.as_ref()?.names.iter().filter(|_| !claim.prefix.is_empty());
+    let too_long = Vec::from_iter(
+        names.filter(|name| claim.prefix.len() + 1 + name.chars().count() > LONGEST_TOOL_NAME),
+    );
+    Some(format!(
+        "The prefix takes {} of the tools of {} past {LONGEST_TOOL_NAME} characters, such as {:?}, so they are not listed: give it a shorter one",
+        too_long.len(),
+        claim.full_name(),
+        format!("{}_{}", claim.prefix, too_long.first()?),
+    ))
+}

@@ -171,12 +171,12 @@ start_cluster() {
   install_operator
 }
 
-# From the packaged chart and outside the checkout, as a user would get it.
+# From the packaged chart and outside the checkout, as a user would get it. Tests have their remote servers on the node.
 install_operator() (
   cluster=$PWD/e2e/cluster folder=$(mktemp -d)
   trap 'rm -r "$folder"' EXIT
   "$cluster" exec helm package charts/mcp-operator --destination "$folder" >/dev/null
   cd "$folder" || return
   "$cluster" exec helm install mcp-operator mcp-operator-*.tgz --namespace mcp-operator --wait --hide-notes \
-    --set image.repository=localhost/mcp-operator --set image.tag=$IMAGE_TAG
+    --set image.repository=localhost/mcp-operator --set image.tag=$IMAGE_TAG --set 'remotes.internal={10.244.0.1}'
 )

@@ -6,6 +6,19 @@ groups:
         expr: |-
           max by (namespace, server) (mcp_operator_server_active)
           or 1 - min by (namespace, server) (mcp_adapter_disabled)
+      - alert: MCPGatewayMemberDown
+        expr: |-
+          (
+            min by (namespace, server, member) (mcp_adapter_member_up) == 0
+            or on (namespace, server) max by (namespace, server) (mcp_operator_server_condition{condition="MembersReady"}) == 0
+          ) unless on (namespace, server) mcp_server:active == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "An MCP gateway's clients lack a member's tools."
+          description: "{{ $labels.namespace }}/{{ $labels.server }} cannot use {{ or $labels.member \"some of its members\" }}."
+          runbook_url: "docs/runbooks.md#mcpgatewaymemberdown"
       - alert: MCPOperatorDown
         expr: |-
           absent(mcp_operator_leader == 1)

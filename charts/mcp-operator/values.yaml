@@ -131,6 +131,7 @@ monitoring:
     MCPServerSaturated: {severity: warning, for: 5m, share: 0.8}
     MCPServerLegacyClientsNearEnd: {severity: warning, for: 15m, days: 14}
     MCPServerMetricsMissing: {severity: warning, for: 15m}
+    MCPGatewayMemberDown: {severity: warning, for: 5m}
     MCPOperatorDown: {severity: critical, for: 5m}
     MCPOperatorReconcileFailing: {severity: warning, for: 10m, errors: 3}
     MCPOperatorWatchFailing: {severity: warning, for: 10m, failures: 3}

@@ -116,11 +116,16 @@ async fn the_values_for_a_platform_reach_the_operator() {
 #[tokio::test]
 async fn the_crd_is_a_template_that_an_uninstall_keeps() {
     let objects = template(json!({"image": {"repository": "r"}})).await.unwrap();
-    let (crd, generated) =
-        (find(&objects, "CustomResourceDefinition").unwrap(), include_str!("../../crds/mcpservers.yaml"));
-    assert_eq!(crd["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
     let spec = |crd: &Value| CustomResourceDefinitionSpec::deserialize(&crd["spec"]).unwrap();
-    assert!(spec(crd) == spec(&serde_yaml::from_str(generated).unwrap()));
+    for generated in [include_str!("../../crds/mcpservers.yaml"), include_str!("../../crds/mcpgateways.yaml")]
+    {
+        let generated: Value = serde_yaml::from_str(generated).unwrap();
+        let crd = objects.iter().find(|it| it["metadata"]["name"] == generated["metadata"]["name"]).unwrap();
+        assert!(
+            crd["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
+                && spec(crd) == spec(&generated)
+        );
+    }
 }
 
 #[tokio::test]
@@ -134,6 +139,7 @@ async fn the_operator_cannot_write_a_spec_or_run_a_command_in_a_pod() {
     for (action, allowed) in [
         ("patch mcpservers --subresource status", true),
         ("patch mcpservers", false),
+        ("patch mcpgateways", false),
         ("create pods --subresource exec", false),
         ("create rolebindings", false),
     ] {
@@ -165,7 +171,7 @@ async fn on_openshift_no_user_is_named_and_a_digest_reaches_the_adapters() {
 }
 
 #[tokio::test]
-async fn the_view_and_edit_roles_cover_servers() {
+async fn the_view_and_edit_roles_cover_servers_and_gateways() {
     let namespace = Namespace::new("roles").await;
     for (role, verbs) in
         [("view", [true, false, false]), ("edit", [true, true, false]), ("admin", [true, true, false])]
@@ -175,9 +181,12 @@ async fn the_view_and_edit_roles_cover_servers() {
             "list mcpservers",
             "patch mcpservers --subresource scale",
             "patch mcpservers --subresource status",
+            "list mcpgateways",
+            "patch mcpgateways",
+            "patch mcpgateways --subresource status",
         ]
         .iter()
-        .zip(verbs)
+        .zip(verbs.into_iter().cycle())
         {
             assert_eq!(
                 namespace.try_kubectl(&format!("auth can-i {action} --as {role}"), "").await.is_ok(),

@@ -108,8 +108,18 @@ impl Namespace {
         self.existing(name)
     }
 
+    pub async fn gateway(&self, name: &str, fields: &str) -> Server<'_> {
+        self.apply(&manifest(name, fields).replace("MCPServer", "MCPGateway")).await;
+        Server { resource: "mcpgateways", ..self.existing(name) }
+    }
+
     pub fn existing(&self, name: &str) -> Server<'_> {
-        Server { namespace: self, name: name.into(), url: format!("http://{name}.{}.svc/mcp", self.0) }
+        Server {
+            resource: "mcpservers",
+            namespace: self,
+            name: name.into(),
+            url: format!("http://{name}.{}.svc/mcp", self.0),
+        }
     }
 }
 
@@ -124,7 +134,9 @@ impl Drop for Namespace {
     }
 }
 
+/// Or a gateway.
 pub struct Server<'n> {
+    resource: &'static str,
     pub namespace: &'n Namespace,
     pub name: String,
     pub url: String,
@@ -132,12 +144,14 @@ pub struct Server<'n> {
 
 impl Server<'_> {
     pub async fn patch(&self, spec: Value) {
-        let arguments = format!("patch mcpsrv {} --type merge --patch-file /dev/stdin", self.name);
+        let arguments = format!("patch {} {} --type merge --patch-file /dev/stdin", self.resource, self.name);
         self.namespace.try_kubectl(&arguments, &json!({"spec": spec}).to_string()).await.unwrap();
     }
 
     async fn object(&self) -> Value {
-        self.namespace.read("apis/mcp-operator.dev/v1alpha1", &format!("mcpservers/{}", self.name)).await
+        self.namespace
+            .read("apis/mcp-operator.dev/v1alpha1", &format!("{}/{}", self.resource, self.name))
+            .await
     }
 
     pub async fn status(&self) -> Status {
@@ -146,13 +160,17 @@ impl Server<'_> {
 
     /// The status, once it describes the current spec and `Ready` has this reason.
     pub async fn until(&self, reason: &str) -> Status {
+        self.until_condition("Ready", reason).await
+    }
+
+    pub async fn until_condition(&self, kind: &str, reason: &str) -> Status {
         eventually(async || {
             let mut server = self.object().await;
             let status = Status(server["status"].take());
             let current = status.0["observedGeneration"] == server["metadata"]["generation"];
             require(
-                current && status.condition("Ready")["reason"] == reason,
-                (&self.name, reason, status.condition("Ready")),
+                current && status.condition(kind)["reason"] == reason,
+                (&self.name, reason, status.condition(kind)),
             )
             .map(|()| status)
         })
@@ -166,6 +184,12 @@ impl Server<'_> {
         eventually(async || Request::bare(http::Method::OPTIONS).send_on(&connections, &self.url).await)
             .await;
         status
+    }
+
+    /// Waits until a gateway and all its members serve.
+    pub async fn whole(&self) -> Status {
+        self.serving().await;
+        self.until_condition("MembersReady", "Serving").await
     }
 
     /// A settled server is looked at once a minute. This changes its pods, since a change of the server

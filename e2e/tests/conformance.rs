@@ -5,10 +5,11 @@ use std::process::Command;
 
 use http::Method;
 
-use crate::cluster::{Namespace, OPEN, run, tool};
+use crate::cluster::{NODE, Namespace, OPEN, run, tool};
 use crate::invalid::manifest;
 use crate::proxy::RoundRobin;
 use crate::support::program::{ADAPTER, Log, Program};
+use crate::support::tls::Front;
 use crate::support::{MODERN, Request, eventually, require};
 
 const LEGACY: &str = "2025-11-25";
@@ -120,4 +121,44 @@ async fn spread_over_three_replicas_on_each_transport_and_mode() {
         }
         namespace.kubectl(&format!("delete mcpsrv {name}")).await;
     }
+}
+
+const ORIGINS: &str = "allowedOrigins: ['http://127.0.0.1:*']";
+
+#[tokio::test]
+async fn through_a_gateway_of_two_replicas() {
+    let namespace = Namespace::new("conformance-gateway").await;
+    let gateway = namespace.gateway("gateway", &format!("{OPEN} {ORIGINS}")).await;
+    for (name, fields) in [
+        ("per-caller", format!("args: [-c, '{ON_STDIO}'], stdio: {{mode: PerCaller}}")),
+        ("http", "args: [-m, mcp_everything_server, --port, '8080'], transport: streamable-http".into()),
+    ] {
+        let common = "image: 'localhost/python-servers:1', command: [python], gateways: [gateway]";
+        namespace.server(name, &format!("{OPEN} {common}, {fields}")).await;
+        gateway.patch(serde_json::json!({"members": [{"name": name, "prefix": ""}]})).await;
+        gateway.whole().await;
+        conforms(&format!("gateway, {name}"), &RoundRobin::over(&gateway).await.url, &[]).await;
+        namespace.kubectl(&format!("delete mcpsrv {name}")).await;
+    }
+}
+
+#[tokio::test]
+async fn in_front_of_a_remote_server() {
+    // On loopback it would take no other Host header.
+    let hosted = format!(
+        "from mcp_everything_server.server import mcp; mcp.run('streamable-http', host='{NODE}', port=3002)"
+    );
+    let _server = Program::start(
+        Command::new(tool("python/usr/local/bin/python")).args(["-c", &hosted]),
+        &Log::default(),
+    );
+    let (front, namespace) = (
+        Front::start(NODE, &format!("http://{NODE}:3002/mcp")).await,
+        Namespace::new("conformance-remote").await,
+    );
+    let remote = serde_json::json!({"url": front.url, "ca": front.ca});
+    let server =
+        namespace.server("hosted", &format!("{OPEN} {ORIGINS}, replicas: 2, remote: {remote}")).await;
+    server.serving().await;
+    conforms("remote", &RoundRobin::over(&server).await.url, &[]).await;
 }

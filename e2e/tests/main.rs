@@ -11,6 +11,7 @@ mod children;
 mod cluster;
 mod conformance;
 mod credentials;
+mod gateway;
 mod installed;
 #[path = "../../tests/support/invalid.rs"]
 mod invalid;

@@ -20,7 +20,7 @@ pub struct RoundRobin {
 impl RoundRobin {
     pub async fn over(server: &Server<'_>) -> Self {
         let replicas = Arc::new(server.balancer().await);
-        assert_eq!(replicas.urls.len(), 3);
+        assert!(replicas.urls.len() > 1);
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
         let task = tokio::spawn(async move {

@@ -21,6 +21,10 @@ impl ResourceKind {
         ["MCPServer", "MCPGateway"][self as usize]
     }
 
+    pub fn short_name(self) -> &'static str {
+        ["mcpsrv", "mcpgw"][self as usize]
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.name() == name)
     }

@@ -1,5 +1,7 @@
 //! `spec`: the workload, its policy and its scale.
 
+#![allow(dead_code, reason = "KubeSchema makes a copy of the struct, whose `membership` is never read")]
+
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, ResourceRequirements, Volume, VolumeMount};

@@ -18,7 +18,7 @@ use crate::protocol::{Era, input};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The MCPServer
+    /// The MCPServer, or gateway/NAME
     name: String,
     /// The tool
     tool: String,

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams};
+use kube::api::{DynamicObject, ListParams, Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::api::names::{self, SERVER_LABEL};
-use crate::api::{MCPServer, Reading};
+use crate::api::names::{self, GATEWAY, KIND_LABEL, SERVER_LABEL};
+use crate::api::{MCPServer, Reading, ResourceKind};
 
 /// Flux takes back every field whose manager begins with `kubectl`, and would undo a rollback.
 const MANAGER: &str = "mcp-operator-plugin";
@@ -72,38 +72,49 @@ impl Cluster {
     }
 
     /// Untyped, so that a server with a spec that cannot be read still has a status to show.
-    fn servers(&self) -> Api<DynamicObject> {
-        Api::default_namespaced_with(self.0.clone(), &ApiResource::erase::<MCPServer>(&()))
+    fn all(&self, kind: ResourceKind) -> Api<DynamicObject> {
+        Api::default_namespaced_with(self.0.clone(), &kind.resource())
     }
 
-    pub async fn server(&self, name: &str) -> Result<MCPServer> {
-        let found = if names::is_possible(name) { self.servers().get_opt(name).await } else { Ok(None) };
-        let Some(object) = found.map_err(plain).context("cannot read the server")? else {
-            let others = self.server_names().await.unwrap_or_default();
-            let namespace = self.0.default_namespace();
-            if others.is_empty() {
-                bail!(
-                    "namespace {namespace} has no MCPServer {name:?}: `kubectl get mcpsrv -A` lists them all"
-                );
-            }
-            bail!("namespace {namespace} has no MCPServer {name:?}, only {:.400}", others.join(", "));
+    /// A server and a gateway never share a name, so `gateway/` may be left out.
+    pub async fn server(&self, written: &str) -> Result<MCPServer> {
+        let (kinds, name) = match written.split_once('/') {
+            Some(("gateway" | "mcpgateway" | "mcpgw", name)) => (&[ResourceKind::Gateway][..], name),
+            Some(("server" | "mcpserver" | "mcpsrv", name)) => (&[ResourceKind::Server][..], name),
+            _ => (&ResourceKind::ALL[..], written),
         };
-        Ok(Reading::of(&object)?.server)
+        for kind in kinds.iter().filter(|_| names::is_possible(name)) {
+            match self.all(*kind).get_opt(name).await {
+                Ok(Some(object)) => return Ok(Reading::of(&object)?.server),
+                Err(error) if *kind == kinds[0] => return Err(plain(error).context("cannot read the server")),
+                _ => {}
+            }
+        }
+        let (others, namespace, kind) =
+            (self.server_names().await, self.0.default_namespace(), kinds[0].name());
+        if others.is_empty() {
+            bail!(
+                "namespace {namespace} has no {kind} {name:?}: `kubectl get {} -A` lists them all",
+                kinds[0].short_name()
+            );
+        }
+        bail!("namespace {namespace} has no {kind} {name:?}, only {:.400}", others.join(", "));
     }
 
-    pub async fn server_names(&self) -> Result<Vec<String>> {
-        Ok(self
-            .servers()
-            .list_metadata(&ListParams::default())
-            .await?
-            .iter()
-            .map(ResourceExt::name_any)
-            .collect())
+    /// As the verbs take them, and as far as they can be listed.
+    pub async fn server_names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for kind in ResourceKind::ALL {
+            let listed = self.all(kind).list_metadata(&ListParams::default()).await;
+            names.extend(listed.into_iter().flatten().map(|it| as_argument(kind, &it.name_any())));
+        }
+        names
     }
 
-    pub async fn patch(&self, name: &str, patch: Value) -> Result<()> {
+    pub async fn patch(&self, server: &MCPServer, patch: Value) -> Result<()> {
         let manager = PatchParams { field_manager: Some(MANAGER.into()), ..Default::default() };
-        let patched = self.servers().patch(name, &manager, &Patch::Merge(patch)).await;
+        let patched =
+            self.all(server.resource_kind()).patch(&server.name_any(), &manager, &Patch::Merge(patch)).await;
         patched.map(drop).map_err(plain).context("cannot change the server")
     }
 
@@ -116,10 +127,16 @@ impl Cluster {
         Some(object.and_then(|it| it.metadata.resource_version).unwrap_or_default())
     }
 
-    pub async fn pods(&self, server: &str) -> Result<Vec<Pod>> {
-        let own = ListParams::default().labels(&format!("{SERVER_LABEL}={server}"));
+    pub async fn pods(&self, server: &MCPServer) -> Result<Vec<Pod>> {
+        let is = if server.resource_kind() == ResourceKind::Gateway { "=" } else { "!=" };
+        let own = ListParams::default()
+            .labels(&format!("{SERVER_LABEL}={},{KIND_LABEL}{is}{GATEWAY}", server.name_any()));
         Ok(self.api::<Pod>().list(&own).await.map_err(plain).context("cannot list the server's pods")?.items)
     }
+}
+
+pub fn as_argument(kind: ResourceKind, name: &str) -> String {
+    if kind == ResourceKind::Gateway { format!("gateway/{name}") } else { name.into() }
 }
 
 /// What the API server or the network said, without the layers that it came through.

@@ -58,7 +58,7 @@ async fn names(words: &[OsString]) -> Option<Vec<String>> {
     let named = verb.try_get_one::<String>("name").ok()?;
     let cluster = Flags::from_arg_matches(verb).ok()?.cluster().await.ok()?;
     match named {
-        None => cluster.server_names().await.ok(),
+        None => Some(cluster.server_names().await),
         Some(name) => Some(cluster.server(name).await.ok()?.status?.tools?.names),
     }
 }

@@ -1,6 +1,6 @@
 //! `diff`: how the tools of two revisions differ, or those that a server lists now from the approved ones.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::apps::v1::ControllerRevision;
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde_json::json;
@@ -33,6 +33,10 @@ pub struct Options {
 pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
     let cluster = kube.cluster().await?;
     let server = cluster.server(&options.name).await?;
+    ensure!(
+        server.spec.membership.is_none(),
+        "a gateway has no tools of its own: give one of the members that `status` lists"
+    );
     let state = server.status.clone().unwrap_or_default().rollout;
     if options.drift {
         return drift(&cluster, &server, &state, options.output).await;

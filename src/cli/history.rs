@@ -9,7 +9,7 @@ use crate::api::Revision;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The MCPServer
+    /// The MCPServer, or gateway/NAME
     name: String,
     #[command(flatten)]
     output: Output,

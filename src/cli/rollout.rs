@@ -2,18 +2,19 @@
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::Verdict;
-use super::cluster::{Cluster, Flags};
+use super::cluster::{Cluster, Flags, as_argument};
 use super::status::Watch;
 use crate::api::names::RETRY_ANNOTATION;
-use crate::api::{RevisionOutcome, RolloutState};
+use crate::api::{MCPServer, RevisionOutcome, RolloutState};
 use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct Rollback {
-    /// The MCPServer
+    /// The MCPServer, or gateway/NAME
     name: String,
     /// The revision to pin [default: the last that served well before the one that is wanted now]
     #[arg(long, value_name = "REVISION")]
@@ -27,7 +28,7 @@ pub struct Rollback {
 
 #[derive(clap::Args)]
 pub struct Retry {
-    /// The MCPServer
+    /// The MCPServer, or gateway/NAME
     name: String,
     #[command(flatten)]
     watch: Watch,
@@ -36,7 +37,7 @@ pub struct Retry {
 pub async fn rollback(kube: &Flags, Rollback { name, to, unpin, watch }: Rollback) -> Result<Verdict> {
     let cluster = kube.cluster().await?;
     let server = cluster.server(&name).await?;
-    let state = server.status.unwrap_or_default().rollout;
+    let state = server.status.clone().unwrap_or_default().rollout;
     let (pin, done) = if unpin {
         (None, format!("{name} follows its spec"))
     } else {
@@ -49,20 +50,30 @@ pub async fn rollback(kube: &Flags, Rollback { name, to, unpin, watch }: Rollbac
             format!("{name} is pinned to revision {number}, whatever its spec says, until --unpin"),
         )
     };
-    steer(&cluster, &name, json!({"spec": {"rollout": {"pinRevision": pin}}}), &done, &watch).await
+    steer(&cluster, &server, json!({"spec": {"rollout": {"pinRevision": pin}}}), &done, &watch).await
 }
 
 pub async fn retry(kube: &Flags, Retry { name, watch }: Retry) -> Result<Verdict> {
     let cluster = kube.cluster().await?;
-    cluster.server(&name).await?;
+    let server = cluster.server(&name).await?;
     let patch = json!({"metadata": {"annotations": {RETRY_ANNOTATION: Timestamp::now()}}});
-    steer(&cluster, &name, patch, &format!("{name} is tried again"), &watch).await
+    steer(&cluster, &server, patch, &format!("{name} is tried again"), &watch).await
 }
 
-async fn steer(cluster: &Cluster, name: &str, patch: Value, done: &str, watch: &Watch) -> Result<Verdict> {
-    cluster.patch(name, patch).await?;
+async fn steer(
+    cluster: &Cluster,
+    server: &MCPServer,
+    patch: Value,
+    done: &str,
+    watch: &Watch,
+) -> Result<Verdict> {
+    cluster.patch(server, patch).await?;
     stdout::text(&format!("{done}\n"))?;
-    Ok(if watch.watch { watch.follow(cluster, name).await?.1 } else { Verdict::Yes })
+    Ok(if watch.watch {
+        watch.follow(cluster, &as_argument(server.resource_kind(), &server.name_any())).await?.1
+    } else {
+        Verdict::Yes
+    })
 }
 
 /// While another revision is wanted than the good one, going back means staying with that.

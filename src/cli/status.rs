@@ -4,17 +4,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{ConfigMap, Event, Pod, Secret};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
 use kube::api::ListParams;
 use serde::Serialize;
 
 use super::Verdict;
-use super::cluster::{Cluster, Flags};
+use super::cluster::{Cluster, Flags, as_argument};
 use super::output::{Output, age, headed, note, table};
-use crate::api::conditions::{READY, ROLLED_BACK, STALLED};
+use crate::api::conditions::{MEMBERS_READY, READY, ROLLED_BACK, STALLED};
 use crate::api::names::{self, ROLE_LABEL};
-use crate::api::{MCPServer, MCPServerStatus};
+use crate::api::{MCPServer, MCPServerStatus, MemberState, MemberStatus};
 use crate::readiness::is_ready;
 
 const POLL: Duration = Duration::from_millis(500);
@@ -22,7 +22,7 @@ const FAULTS_SHOWN: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The MCPServer
+    /// The MCPServer, or gateway/NAME
     name: String,
     #[command(flatten)]
     watch: Watch,
@@ -78,7 +78,7 @@ pub async fn run(kube: &Flags, Options { name, watch, output }: Options) -> Resu
         let result = verdict(&server);
         (server, result)
     };
-    let pods = cluster.pods(&name).await?;
+    let pods = cluster.pods(&server).await?;
     let summary = Summary {
         status: server.status.clone().unwrap_or_default(),
         faults: faults(&cluster, &server, &pods).await,
@@ -145,20 +145,30 @@ fn current(server: &MCPServer) -> Option<&MCPServerStatus> {
 
 fn verdict(server: &MCPServer) -> Verdict {
     match current(server) {
-        Some(status) if status.holds(READY) => Verdict::Yes,
+        Some(status) if status.holds(READY) => match lacking_members(status) {
+            None => Verdict::Yes,
+            Some(it) if matches!(&*it.reason, "Unavailable" | "Unlisted") => Verdict::NotYet,
+            Some(_) => Verdict::No,
+        },
         Some(status) if status.holds(STALLED) => Verdict::No,
         _ => Verdict::NotYet,
     }
 }
 
+/// What keeps a gateway that is ready itself from being whole.
+fn lacking_members(status: &MCPServerStatus) -> Option<&Condition> {
+    status.condition(MEMBERS_READY).filter(|_| status.holds(READY) && !status.holds(MEMBERS_READY))
+}
+
 pub fn headline(server: &MCPServer) -> String {
-    let ready = current(server).and_then(|status| status.condition(READY));
+    let ready = current(server).and_then(|status| lacking_members(status).or(status.condition(READY)));
     ready.map_or("Waiting for the operator".into(), |ready| format!("{}: {}", ready.reason, ready.message))
 }
 
 fn next_steps(server: &MCPServer) -> Vec<String> {
     let (name, namespace) = (server.name_any(), server.namespace().unwrap_or_default());
-    let mcp = |verb: &str| format!("kubectl mcp {verb} {name} -n {namespace}");
+    let kind = server.resource_kind();
+    let mcp = |verb: &str| format!("kubectl mcp {verb} {} -n {namespace}", as_argument(kind, &name));
     let Some(status) = current(server) else {
         return vec!["If this lasts, see that the operator runs and watches this namespace".into()];
     };
@@ -167,7 +177,10 @@ fn next_steps(server: &MCPServer) -> Vec<String> {
         (reason == "ToolsChanged", format!("See what changed: {}", mcp("diff"))),
         (
             status.holds(STALLED),
-            format!("Change what the message names: kubectl edit mcpsrv {name} -n {namespace}"),
+            format!(
+                "Change what the message names: kubectl edit {} {name} -n {namespace}",
+                kind.short_name()
+            ),
         ),
         (
             status.tools.iter().any(|it| !it.hidden.is_empty()),
@@ -180,7 +193,9 @@ fn next_steps(server: &MCPServer) -> Vec<String> {
             format!("To follow the spec again: {} --unpin", mcp("rollback")),
         ),
     ];
-    steps.into_iter().filter(|(applies, _)| *applies).map(|(_, step)| step).collect()
+    let down = status.members.iter().find(|it| it.state == MemberState::Unavailable);
+    let down = down.map(|it| format!("Ask the member: kubectl mcp status {} -n {}", it.name, it.namespace));
+    steps.into_iter().filter(|(applies, _)| *applies).map(|(_, step)| step).chain(down).collect()
 }
 
 fn summarize(pod: &Pod) -> PodSummary {
@@ -226,11 +241,13 @@ async fn faults(cluster: &Cluster, server: &MCPServer, pods: &[Pod]) -> Vec<Faul
 }
 
 fn for_people(server: &MCPServer, Summary { status, pods, faults, next, .. }: &Summary) -> String {
-    let (state, ready) =
-        (&status.rollout, if verdict(server) == Verdict::Yes { "Ready" } else { "Not ready" });
+    let (state, ready) = (
+        &status.rollout,
+        if current(server).is_some_and(|it| it.holds(READY)) { "Ready" } else { "Not ready" },
+    );
     let revision = |number| {
         let revision = state.revision(number)?;
-        Some(format!("{number}, {}", revision.source()))
+        Some(format!("{number}, {}", revision.source()).trim_end_matches(", ").to_owned())
     };
     let facts = [
         ("Health:", Some(format!("{ready}. {}", headline(server)))),
@@ -248,6 +265,19 @@ fn for_people(server: &MCPServer, Summary { status, pods, faults, next, .. }: &S
     let mut parts = vec![table(
         facts.into_iter().chain(warnings).filter_map(|(label, fact)| Some([label.into(), fact?])),
     )];
+    if !status.members.is_empty() {
+        let row = |it: &MemberStatus| {
+            let tools = it.tools.map(|count| count.to_string()).unwrap_or_default();
+            [
+                format!("{}/{}", it.namespace, it.name),
+                it.prefix.clone(),
+                tools,
+                format!("{:?}", it.state),
+                it.message.clone().unwrap_or_default(),
+            ]
+        };
+        parts.push(headed(["MEMBER", "PREFIX", "TOOLS", "STATE", "MESSAGE"], status.members.iter().map(row)));
+    }
     if !pods.is_empty() {
         let row = |it: &PodSummary| {
             [

@@ -12,7 +12,7 @@ use super::output::{Output, headed};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The MCPServer
+    /// The MCPServer, or gateway/NAME
     name: String,
     #[command(flatten)]
     output: Output,

@@ -1,5 +1,5 @@
 # The one source of the alerts. templates/prometheusrule.yaml puts each one's values in place of
-# <name>, and silences every MCPServer alert for a server that is not active.
+# <name>, and silences every alert about a server or a gateway that is not active. A gateway counts as a server.
 # Both replicas of the operator report every server, hence `max by`.
 
 records:
@@ -123,6 +123,13 @@ alerts:
     expr: |-
       max by (namespace, server) (mcp_operator_server_replicas_ready) > 0
       unless on (namespace, server) mcp_adapter_server_up
+
+  MCPGatewayMemberDown:
+    summary: An MCP gateway's clients lack a member's tools.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} cannot use {{ or $labels.member \"some of its members\" }}."
+    expr: |-
+      min by (namespace, server, member) (mcp_adapter_member_up) == 0
+      or on (namespace, server) max by (namespace, server) (mcp_operator_server_condition{condition="MembersReady"}) == 0
 
   MCPOperatorDown:
     summary: No replica of mcp-operator is leading.

@@ -1,7 +1,10 @@
 {{- /* A template, because Helm never upgrades what is in a chart's crds/ folder. */}}
 {{- if .Values.crds.install }}
-{{- $crd := .Files.Get "files/mcpservers.yaml" | fromYaml }}
+{{- range list "mcpservers" "mcpgateways" }}
+{{- $crd := printf "files/%s.yaml" . | $.Files.Get | fromYaml }}
 {{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
-{{- $_ := set $crd.metadata "labels" (include "mcp-operator.labels" . | fromYaml) }}
+{{- $_ := set $crd.metadata "labels" (include "mcp-operator.labels" $ | fromYaml) }}
+---
 {{ toYaml $crd }}
+{{- end }}
 {{- end }}

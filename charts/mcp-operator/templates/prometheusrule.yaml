@@ -37,7 +37,7 @@ spec:
         {{- $query = replace $place (toString $value) $query }}
         {{- $description = replace $place (toString $value) $description }}
         {{- end }}
-        {{- if hasPrefix "MCPServer" $name }}
+        {{- if not (hasPrefix "MCPOperator" $name) }}
         {{- $query = printf "(\n%s\n) unless on (namespace, server) mcp_server:active == 0" (indent 2 $query) }}
         {{- end }}
         - alert: {{ $name }}

@@ -17,10 +17,10 @@ metadata:
 rules:
   # The operator cannot write a spec.
   - apiGroups: [mcp-operator.dev]
-    resources: [mcpservers]
+    resources: [mcpservers, mcpgateways]
     verbs: [list, watch]
   - apiGroups: [mcp-operator.dev]
-    resources: [mcpservers/status]
+    resources: [mcpservers/status, mcpgateways/status]
     verbs: [patch]
   # Clusters that enforce owner references ask for `delete` before one may be repaired.
   - apiGroups: [""]

@@ -8,7 +8,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [mcp-operator.dev]
-    resources: [mcpservers, mcpservers/scale, mcpservers/status]
+    resources: [mcpservers, mcpservers/scale, mcpservers/status, mcpgateways, mcpgateways/scale, mcpgateways/status]
     verbs: [get, list, watch]
 ---
 # Those who may edit can already create a pod with any Secret of their namespace, so this adds no reach.
@@ -20,6 +20,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [mcp-operator.dev]
-    resources: [mcpservers, mcpservers/scale]
+    resources: [mcpservers, mcpservers/scale, mcpgateways, mcpgateways/scale]
     verbs: [create, update, patch, delete, deletecollection]
 {{- end }}

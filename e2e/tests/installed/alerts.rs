@@ -159,6 +159,10 @@ async fn real_faults_fire_the_right_alerts_and_every_panel_has_data() {
     .await;
     prometheus.until_firing(&faults).await;
 
+    let gateway =
+        namespace.gateway("gateway", "auth: {anonymous: true}, replicas: 1, members: [{name: member}]").await;
+    namespace.server("member", &format!("{STDIO} {OPEN} gateways: [gateway]")).await;
+    gateway.whole().await;
     // A rate needs calls between two scrapes.
     let calls = eventually(async || {
         Err::<(), _>(embedded.tool("echo", json!({"amiss": "a panel has no data"})).await.to_string())
@@ -174,6 +178,10 @@ async fn real_faults_fire_the_right_alerts_and_every_panel_has_data() {
     }
     prometheus.until_data("mcp_operator_server_rollbacks_total{server='updated'} == 1").await;
     prometheus.until_data("mcp_operator_server_tool_changes_total{server='failing'} == 1").await;
+
+    namespace.kubectl("delete mcpsrv member").await;
+    prometheus.until_data("ALERTS{alertname='MCPGatewayMemberDown', alertstate='firing'}").await;
+    namespace.kubectl("delete mcpgw gateway").await;
 
     killed.patch(json!({"replicas": 0})).await;
     embedded.patch(json!({"disabled": true})).await;

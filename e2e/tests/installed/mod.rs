@@ -15,6 +15,7 @@ mod outbound;
 mod packages;
 mod publishing;
 mod registry;
+mod remotes;
 mod traces;
 mod upgrade;
 

@@ -123,16 +123,18 @@ async fn the_monitors_and_the_rule_fit_the_prometheus_operators_schemas() {
 #[tokio::test]
 async fn rules_read_only_what_is_exported_from_the_start_and_panels_and_docs_what_is_exported_at_all() {
     let namespace = Namespace::new("exported").await;
-    let server = namespace.server("server", &format!("{STDIO} {OPEN}")).await;
-    server.until("Serving").await;
-    let adapter = server.pods().await[0].admin();
+    let server = namespace.server("server", &format!("{STDIO} {OPEN} gateways: [gateway]")).await;
+    let gateway =
+        namespace.gateway("gateway", &format!("{OPEN} replicas: 1, members: [{{name: server}}]")).await;
+    gateway.whole().await;
+    let (adapter, gateway) = (server.pods().await[0].admin(), gateway.pods().await[0].admin());
     let exported = async || {
         let operator = eventually(async || {
             let pods = namespace.get("pods --namespace mcp-operator").await;
             let ready = pods["items"].as_array().unwrap().iter().cloned().map(Pod).find(|pod| pod.is_ready());
             metrics::try_text(&ready.ok_or("no operator")?.admin()).await
         });
-        metric_names(&(operator.await + &metrics::text(&adapter).await))
+        metric_names(&(operator.await + &metrics::text(&adapter).await + &metrics::text(&gateway).await))
     };
     let missing = |used: String, exported: BTreeSet<String>| &metric_names(&used) - &exported;
 

@@ -32,6 +32,7 @@ const HEALTHY: &[Series] = &[
     ("mcp_operator_server_legacy_end_timestamp_seconds{}", "0x60"),
     ("mcp_adapter_server_up{}", "1x60"),
     ("mcp_adapter_disabled{}", "0x60"),
+    ("mcp_adapter_member_up{member='shop/a'}", "1x3 0x1 1x54"),
     ("mcp_adapter_call_duration_seconds_count{era='modern'}", "0+1000x60"),
     ("mcp_adapter_call_duration_seconds_count{era='legacy'}", "0+10x60"),
     ("mcp_adapter_call_duration_seconds_bucket{le='30'}", "0+1000x60"),
@@ -72,6 +73,8 @@ const FAULTS: &[(&str, u64, &[Series])] = &[
     // 14 days and 10.5 minutes after the start.
     ("MCPServerLegacyClientsNearEnd", 11, &[LEGACY_END]),
     ("MCPServerMetricsMissing", 11, &[("mcp_adapter_server_up{}", "1x10 stale")]),
+    ("MCPGatewayMemberDown", 11, &[("mcp_adapter_member_up{member='shop/a'}", "1x10 0x49"), LACKS_MEMBERS]),
+    ("MCPGatewayMemberDown", 11, &[LACKS_MEMBERS]),
     ("MCPOperatorDown", 11, &[("mcp_operator_leader{}", "1x10 stale")]),
     ("MCPOperatorDown", 11, &[("mcp_operator_leader{}", "1x10 0x49")]),
     ("MCPOperatorReconcileFailing", 11, &[("mcp_operator_reconcile_errors_total{}", "0x10 20+20x49")]),
@@ -79,6 +82,7 @@ const FAULTS: &[(&str, u64, &[Series])] = &[
     ("MCPOperatorWatchFailing", 11, &[("mcp_operator_watch_failures_total{}", "0x10 4+4x49")]),
 ];
 const NOT_READY: Series = ("mcp_operator_server_condition{condition='Ready'}", "1x10 0x49");
+const LACKS_MEMBERS: Series = ("mcp_operator_server_condition{condition='MembersReady'}", "1x10 0x49");
 const LEGACY_END: Series = ("mcp_operator_server_legacy_end_timestamp_seconds{}", "1210230x60");
 
 /// What looks like a fault and is none.
@@ -126,7 +130,7 @@ async fn each_alert_fires_when_its_for_ends_and_none_for_a_healthy_or_inactive_s
     for &(alert, onset, changes) in FAULTS {
         let end = onset + waits[alert];
         tests.push(scenario(alert, &[changes], [(end - 1, None), (end, Some(alert.into()))]));
-        if alert.starts_with("MCPServer") {
+        if !alert.starts_with("MCPOperator") {
             tests.push(scenario(
                 &format!("{alert}, inactive"),
                 &[changes, &[("mcp_operator_server_active{}", "0x60")]],

@@ -19,6 +19,7 @@ use token::Tokens;
 
 use super::cluster::{Cluster, Flags};
 use super::status::headline;
+use crate::api::MCPServer;
 use crate::contract::MCP_PATH;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::{Answer, Id, Invocation, Message};
@@ -32,7 +33,9 @@ const PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Client {
     cluster: Cluster,
+    /// As it was written.
     name: String,
+    server: MCPServer,
     tokens: Tokens,
     /// How long a request waits for a replica that can take it.
     patience: Duration,
@@ -43,8 +46,9 @@ pub struct Client {
 impl Client {
     pub async fn new(kube: &Flags, name: &str, credentials: Credentials, patience: Duration) -> Result<Self> {
         let cluster = kube.cluster().await?;
-        let tokens = Tokens::new(credentials, &cluster.server(name).await?)?;
-        Ok(Self { cluster, name: name.into(), tokens, patience, mirrors: Mutex::default() })
+        let server = cluster.server(name).await?;
+        let tokens = Tokens::new(credentials, &server)?;
+        Ok(Self { cluster, name: name.into(), server, tokens, patience, mirrors: Mutex::default() })
     }
 
     /// Tries again only while it is certain that the server has not seen the request.
@@ -59,7 +63,7 @@ impl Client {
         let start = Instant::now();
         loop {
             let is_last = start.elapsed() >= self.patience;
-            match tunnel::open(&self.cluster, &self.name).await {
+            match tunnel::open(&self.cluster, &self.server).await {
                 Ok(Some(mut connection)) => {
                     let sent = connection.send_request(request.clone()).await;
                     let response =

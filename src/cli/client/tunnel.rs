@@ -18,13 +18,14 @@ use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use tokio_rustls::TlsConnector;
 use tokio_util::either::Either;
 
+use crate::api::MCPServer;
 use crate::api::names::{ROLE_LABEL, SERVING, TLS_PORT};
 use crate::cli::cluster::{Cluster, plain};
 use crate::contract::MCP_PORT;
 use crate::readiness::is_ready;
 
 /// None if no replica is ready.
-pub async fn open(cluster: &Cluster, server: &str) -> Result<Option<SendRequest<Full<Bytes>>>> {
+pub async fn open(cluster: &Cluster, server: &MCPServer) -> Result<Option<SendRequest<Full<Bytes>>>> {
     let serves =
         |pod: &Pod| is_ready(pod) && pod.labels().get(ROLE_LABEL).is_some_and(|role| role == SERVING);
     let Some(pod) = cluster.pods(server).await?.into_iter().find(serves) else { return Ok(None) };

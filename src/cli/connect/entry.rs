@@ -38,6 +38,7 @@ pub async fn print(kube: &Flags, Options { name, credentials, .. }: &Options, st
             entry["env"][variable] = value.into();
         }
     }
+    let title = name.rsplit('/').next().unwrap_or(name);
     let servers = if style == Style::Vscode { "servers" } else { "mcpServers" };
-    stdout::text(&format!("{:#}\n", json!({servers: {name: entry}})))
+    stdout::text(&format!("{:#}\n", json!({servers: {title: entry}})))
 }

@@ -25,7 +25,7 @@ const LONGEST_LINE: usize = 1 << 30;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The MCPServer
+    /// The MCPServer, or gateway/NAME
     name: String,
     /// Print the entry for a client's configuration instead
     #[arg(long, value_name = "CLIENT", num_args = 0..=1, require_equals = true, default_missing_value = "claude")]

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::survey::{Operator, Read, Survey};
 use crate::api::conditions::{READY, UNREPORTED};
-use crate::api::{MCPServer, crd};
+use crate::api::{MCPServer, ResourceKind, crd};
 
 const OLDEST_MINOR: u32 = 32;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -34,7 +34,8 @@ type Outcome = (Grade, String);
 pub fn of(survey: &Survey) -> Vec<Finding> {
     let mut all = vec![
         ("Kubernetes", kubernetes(&survey.kubernetes)),
-        ("CRD", if_read(&survey.crd, |it| definition(it.as_ref()))),
+        ("CRD", if_read(&survey.crds[0], |it| definition(ResourceKind::Server, it.as_ref()))),
+        ("Gateway CRD", if_read(&survey.crds[1], |it| definition(ResourceKind::Gateway, it.as_ref()))),
     ];
     match survey.operators.as_deref() {
         Ok([]) => all.push((
@@ -78,10 +79,12 @@ fn kubernetes(version: &str) -> Outcome {
     }
 }
 
-fn definition(installed: Option<&Value>) -> Outcome {
-    let fix = "set the chart's crds.install, or apply crds/mcpservers.yaml";
-    let Some(installed) = installed else { return (Grade::Failed, format!("It is missing: {fix}")) };
-    match &crd::fields_missing_from(crate::api::ResourceKind::Server, installed)[..] {
+/// Servers run without the CRD of gateways.
+fn definition(kind: ResourceKind, installed: Option<&Value>) -> Outcome {
+    let fix = format!("set the chart's crds.install, or apply crds/{}.yaml", kind.resource().plural);
+    let grade = if kind == ResourceKind::Server { Grade::Failed } else { Grade::Warning };
+    let Some(installed) = installed else { return (grade, format!("It is missing: {fix}")) };
+    match &crd::fields_missing_from(kind, installed)[..] {
         [] => (Grade::Passed, "It has every field that this plugin knows".into()),
         missing => {
             (Grade::Warning, format!("It is older than this plugin, and lacks {}: {fix}", some_of(missing)))
@@ -204,7 +207,8 @@ mod tests {
             [Grade::Failed, Grade::Passed]
         );
 
-        let mut installed = crd::definition(crate::api::ResourceKind::Server);
+        let mut installed = crd::definition(ResourceKind::Server);
+        let definition = |it: Option<&Value>| definition(ResourceKind::Server, it);
         assert_eq!([definition(Some(&installed)).0, definition(None).0], [Grade::Passed, Grade::Failed]);
         installed["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["pod"]["properties"]["drainDelay"].take();
         assert!(definition(Some(&installed)).1.contains("lacks spec.pod.drainDelay:"));

@@ -5,17 +5,17 @@ use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::authorization::v1::SubjectAccessReview;
 use kube::api::{ApiResource, DynamicObject, ListParams, PostParams};
-use kube::{Api, Client, CustomResourceExt, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::api::{MCPServer, Reading};
+use crate::api::{MCPServer, Reading, ResourceKind};
 use crate::cli::cluster::{Cluster, plain};
 
 const MANAGE: &str = "get list watch create patch delete";
 /// What the operator needs wherever it watches: the group, the resources and the verbs.
 const RIGHTS: [(&str, &str, &str); 11] = [
-    ("mcp-operator.dev", "mcpservers", "list watch"),
-    ("mcp-operator.dev", "mcpservers/status", "patch"),
+    ("mcp-operator.dev", "mcpservers mcpgateways", "list watch"),
+    ("mcp-operator.dev", "mcpservers/status mcpgateways/status", "patch"),
     ("", "configmaps secrets serviceaccounts services", MANAGE),
     ("apps", "controllerrevisions deployments", MANAGE),
     ("autoscaling", "horizontalpodautoscalers", MANAGE),
@@ -34,7 +34,8 @@ pub type Read<T> = Result<T, String>;
 pub struct Survey {
     /// Such as `v1.34.3-eks-1`.
     pub kubernetes: String,
-    pub crd: Read<Option<Value>>,
+    /// For each [`ResourceKind`].
+    pub crds: [Read<Option<Value>>; 2],
     pub operators: Read<Vec<Operator>>,
     pub token_keys: Read<Value>,
     pub servers: Read<Vec<MCPServer>>,
@@ -67,24 +68,25 @@ pub async fn take(Cluster(client): &Cluster, home: Option<&str>) -> Result<Surve
     let watched = operators.iter().flatten().map(|it| Operator::namespaces(&it.deployment));
     let watched =
         watched.reduce(|a, b| if a.is_empty() || b.is_empty() { Vec::new() } else { [a, b].concat() });
-    let crd = match get(
-        client,
-        &format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}", MCPServer::crd_name()),
-    )
-    .await
-    {
-        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
-        read => read.map(Some).map_err(cause),
-    };
     let monitoring = client.list_api_group_resources("monitoring.coreos.com/v1").await;
     Ok(Survey {
         kubernetes: version.git_version,
-        crd,
+        crds: [crd(client, ResourceKind::Server).await, crd(client, ResourceKind::Gateway).await],
         token_keys: get(client, KEYS_PATHS[1]).await.map_err(cause),
         servers: servers(client, &watched.unwrap_or_default()).await,
         operators,
         monitoring_kinds: monitoring.into_iter().flat_map(|it| it.resources).map(|it| it.kind).collect(),
     })
+}
+
+async fn crd(client: &Client, kind: ResourceKind) -> Read<Option<Value>> {
+    let ApiResource { plural, group, .. } = kind.resource();
+    match get(client, &format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}"))
+        .await
+    {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+        read => read.map(Some).map_err(cause),
+    }
 }
 
 fn cause(error: kube::Error) -> String {
@@ -152,7 +154,7 @@ async fn denied(client: &Client, operator: &Deployment) -> Read<Vec<String>> {
 }
 
 async fn servers(client: &Client, namespaces: &[&str]) -> Read<Vec<MCPServer>> {
-    let kind = ApiResource::erase::<MCPServer>(&());
+    let kind = ResourceKind::Server.resource();
     let everywhere = namespaces.is_empty().then(|| Api::<DynamicObject>::all_with(client.clone(), &kind));
     let mut servers = Vec::new();
     for api in everywhere

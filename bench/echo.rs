@@ -2,12 +2,14 @@
 //! legacy, which every proxy can serve. With an address it is a modern HTTP server.
 
 use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::sync::LazyLock;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 #[derive(Deserialize)]
 struct Request<'t> {
@@ -30,11 +32,25 @@ struct Arguments<'t> {
 
 const CAPABILITIES: &str = r#""capabilities":{"tools":{"listChanged":true}}"#;
 
+/// `echo`, and as many of a usual size as make the number in the variable `ECHO_TOOLS`.
+static TOOLS: LazyLock<Value> = LazyLock::new(|| {
+    let count = std::env::var("ECHO_TOOLS").ok().and_then(|it| it.parse().ok()).unwrap_or(1);
+    let argument = json!({"type": "string", "description": "What the tool is to work on, in a few words"});
+    let schema =
+        json!({"type": "object", "properties": {"text": argument, "other": argument}, "required": ["text"]});
+    let description =
+        "Stands for a tool of a real server, with a sentence or two that tell a model when to use it.";
+    let others = (1..count).map(
+        |number| json!({"name": format!("tool{number}"), "description": description, "inputSchema": schema}),
+    );
+    std::iter::once(json!({"name": "echo", "inputSchema": {"type": "object"}})).chain(others).collect()
+});
+
 fn answer(request: &[u8], is_modern: bool) -> Option<String> {
     let Request { id, method, params } = serde_json::from_slice(request).ok()?;
     let members = match (method, is_modern) {
         ("tools/call", _) => format!(r#""content":[{{"type":"text","text":{}}}]"#, params?.arguments?.text),
-        ("tools/list", _) => r#""tools":[{"name":"echo","inputSchema":{"type":"object"}}]"#.into(),
+        ("tools/list", _) => format!(r#""tools":{}"#, *TOOLS),
         ("server/discover", true) => format!(r#""supportedVersions":["2026-07-28"],{CAPABILITIES}"#),
         ("initialize", false) => {
             format!(

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a benchmark refuses to give a figure")]
 
 mod contender;
+#[path = "../load.rs"]
 mod load;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -10,7 +11,7 @@ mod support;
 use std::time::Duration;
 
 use contender::{Contender, Running};
-use load::{Load, written};
+use load::{Load, median, median_ms, written};
 use serde_json::json;
 use support::Request;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -110,16 +111,14 @@ async fn main() {
 }
 
 fn load(running: &Running, size: usize) -> Load {
-    Load::new(&running.address, running.session.as_ref(), running.token.as_deref(), size)
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
-fn median_ms(times: Vec<Duration>) -> f64 {
-    median(times.iter().map(|time| time.as_secs_f64() * 1000.0).collect())
+    Load::new(&running.address, size, |arguments| {
+        let params = json!({"name": "echo", "arguments": arguments});
+        let request = match &running.session {
+            Some(session) => session.request("tools/call", params),
+            None => Request::modern("tools/call", params).header("mcp-name", "echo"),
+        };
+        running.token.iter().fold(request, |it, token| it.bearer(token))
+    })
 }
 
 /// Each one's calls a second, latency and memory. They take turns, so that the machine's moods hit all alike.

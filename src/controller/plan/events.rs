@@ -32,7 +32,13 @@ pub fn news(server: &MCPServer, after: &MCPServerStatus, now: Timestamp) -> Vec<
     if let Some(members) = after.condition(MEMBERS_READY)
         && before.condition(MEMBERS_READY).is_none_or(|was| was.reason != members.reason)
     {
-        tell(if after.holds(MEMBERS_READY) { NORMAL } else { WARNING }, MEMBERS_READY, &members.message);
+        // Members that start along with their gateway are no cause for concern.
+        let is_starting = members.reason == "Unavailable" && !before.holds(MEMBERS_READY);
+        tell(
+            if after.holds(MEMBERS_READY) || is_starting { NORMAL } else { WARNING },
+            MEMBERS_READY,
+            &members.message,
+        );
     }
     for revision in &after.rollout.history {
         let was = before.rollout.revision(revision.number).and_then(|was| was.tool_changes.as_ref());

@@ -5,12 +5,11 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use memchr::memmem::{find, find_iter};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::support::clients::Session;
 use crate::support::{DEADLINE, Request};
 
 /// Stands for a call's number, which always has as many digits.
@@ -39,15 +38,10 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn new(address: &str, session: Option<&Session>, token: Option<&str>, size: usize) -> Self {
+    /// `call` makes the request with some arguments.
+    pub fn new(address: &str, size: usize, call: impl Fn(Value) -> Request) -> Self {
         let text = format!("{NUMBER}{}", "x".repeat(size - 10));
-        let params = json!({"name": "echo", "arguments": {"text": text}});
-        let request = match session {
-            Some(session) => session.request("tools/call", params),
-            None => Request::modern("tools/call", params).header("mcp-name", "echo"),
-        };
-        let request =
-            token.iter().fold(request, |it, token| it.bearer(token)).edit(|body| body["id"] = NUMBER.into());
+        let request = call(json!({"text": text})).edit(|body| body["id"] = NUMBER.into());
         Self { address: address.into(), request: written(&request), text, calls: Cell::new(0) }
     }
 
@@ -87,7 +81,7 @@ impl Load {
     }
 }
 
-async fn read_reply(stream: &mut TcpStream, reply: &mut Vec<u8>) {
+pub async fn read_reply(stream: &mut TcpStream, reply: &mut Vec<u8>) {
     reply.clear();
     loop {
         assert!(stream.read_buf(reply).await.unwrap() > 0, "the connection was closed");
@@ -100,4 +94,13 @@ async fn read_reply(stream: &mut TcpStream, reply: &mut Vec<u8>) {
             return;
         }
     }
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+pub fn median_ms(times: Vec<Duration>) -> f64 {
+    median(times.iter().map(|time| time.as_secs_f64() * 1000.0).collect())
 }

@@ -5,9 +5,11 @@ use std::sync::{Arc, Weak};
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
+type Turn = Weak<Mutex<()>>;
+
 /// By namespace and name.
 #[derive(Default)]
-pub struct Turns(parking_lot::Mutex<HashMap<(String, String), Weak<Mutex<()>>>>);
+pub struct Turns(parking_lot::Mutex<HashMap<(String, String), Turn>>);
 
 impl Turns {
     pub async fn take(&self, namespace: String, name: String) -> OwnedMutexGuard<()> {

@@ -101,7 +101,9 @@ impl Cache {
     /// Drops the shelves that are too old to stand in for a member.
     pub fn expire(&mut self, now: Instant) {
         let old = Vec::from_iter(self.shelves.extract_if(|_, shelf| now - shelf.used > limits::LIST_STANDS));
-        old.into_iter().for_each(|(_, shelf)| self.clear(shelf));
+        for (_, shelf) in old {
+            self.clear(shelf);
+        }
     }
 
     /// Past `budget` it frees a quarter: first of callers that have several shelves, then of the longest unused.

@@ -4,6 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::ToolSearch;
 
+/// A gateway's own tools. Neither has a `_`, so no prefix can make another tool's name the same.
+pub const FIND_TOOLS: &str = "find-tools";
+pub const CALL_TOOL: &str = "call-tool";
+
 /// Some clients fail a whole request over one tool with a longer name.
 pub const LONGEST_TOOL_NAME: usize = 64;
 

@@ -12,7 +12,7 @@ mod tools;
 mod workload;
 
 pub use catalogue::{CATALOGUE_FILE, Catalogue, MAX_CATALOGUE};
-pub use group::{Consent, Group, LONGEST_TOOL_NAME, Member, is_prefix};
+pub use group::{CALL_TOOL, Consent, FIND_TOOLS, Group, LONGEST_TOOL_NAME, Member, is_prefix};
 pub use keys::{KeyPurpose, Keys, PEER_NAME, PeerTls, Signer, TooLarge};
 pub use pinned::fingerprint;
 pub use policy::{

@@ -137,7 +137,13 @@ pub struct Listener {
     pub loopback: bool,
 }
 
-const UNFOLLOWED: &str = "with a redirect that is not followed (only 307 and 308 within its own origin are)";
+fn meaning_of(status: u16) -> &'static str {
+    match status {
+        300..=399 => "with a redirect that is not followed (only 307 and 308 within its own origin are)",
+        401 | 403 => "to the adapter's own credential, or to the lack of one",
+        _ => "with no MCP message",
+    }
+}
 
 /// Why a server does not answer. Each message completes "The server ...".
 ///
@@ -165,7 +171,7 @@ pub enum Fault {
     Unreachable,
     #[error("closed the connection")]
     Disconnected,
-    #[error("answered HTTP {} {}", .0, if (300..400).contains(.0) { UNFOLLOWED } else { "with no MCP message" })]
+    #[error("answered HTTP {} {}", .0, meaning_of(*.0))]
     HttpStatus(u16),
     #[error("ended the session")]
     SessionEnded,

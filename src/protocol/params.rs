@@ -7,6 +7,8 @@ use super::error::RpcError;
 use super::headers::{self, PARAM_PREFIX};
 use super::json::{Json, Object};
 
+pub const ANNOTATION: &str = "x-mcp-header";
+
 /// One argument that is mirrored into a header.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mirror {
@@ -24,7 +26,7 @@ pub fn mirrors(schema: &Value) -> Vec<Mirror> {
 fn collect(schema: &Value, path: &mut Vec<String>, found: &mut Vec<Mirror>) {
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
         path.push(name.clone());
-        let suffix = property["x-mcp-header"].as_str().filter(|suffix| !suffix.is_empty());
+        let suffix = property[ANNOTATION].as_str().filter(|suffix| !suffix.is_empty());
         if let Some(header) = suffix.and_then(|suffix| format!("{PARAM_PREFIX}{suffix}").parse().ok()) {
             found.push(Mirror { header, path: path.clone() });
         }

@@ -73,10 +73,12 @@ pub struct Via {
     pub is_watch: bool,
 }
 
-/// Whose state a process or an HTTP session has. Two legacy sessions with a gateway never share one.
+/// Whose state a process or an HTTP session has. Two gateways never share one, nor do two legacy sessions with one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Holder {
     pub caller: Caller,
+    /// Empty if there is none.
+    pub gateway: String,
     pub session: Option<u64>,
 }
 
@@ -89,7 +91,7 @@ impl Holder {
 
 impl From<&Caller> for Holder {
     fn from(caller: &Caller) -> Self {
-        Self { caller: caller.clone(), session: None }
+        Self { caller: caller.clone(), gateway: String::new(), session: None }
     }
 }
 
@@ -118,7 +120,8 @@ impl Authenticated {
     }
 
     pub fn holder(&self) -> Holder {
-        Holder { caller: self.caller.clone(), session: self.via.as_ref().and_then(|via| via.session) }
+        let Via { gateway, session, .. } = self.via.clone().unwrap_or_default();
+        Holder { caller: self.caller.clone(), gateway, session }
     }
 
     pub fn is_watch(&self) -> bool {

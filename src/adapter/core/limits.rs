@@ -83,6 +83,8 @@ pub const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 /// How often the tool list is read again unasked, and at most.
 pub const TOOLS_INTERVAL: Duration = Duration::from_secs(60);
 pub const TOOLS_FRESH: Duration = Duration::from_secs(1);
+/// Under `toolDrift: Hide`, how long a list vouches for its tools.
+pub const TOOLS_TRUSTED: Duration = Duration::from_mins(3);
 /// How long the adapter waits for one page of a list, as long as the official clients do.
 pub const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 /// Pages of prompts and of resources that are read to tell whether those lists have changed.
@@ -154,8 +156,10 @@ pub const MEMBER_SILENCE: Duration = Duration::from_secs(25);
 /// How long a client's list waits for a member, and the longest pause before one that is down is tried again.
 pub const MEMBER_PATIENCE: Duration = Duration::from_secs(2);
 pub const MEMBER_BACKOFF: Duration = Duration::from_secs(2);
-/// How long after it was last too slow a member still counts as down, in status and metrics.
-pub const SLOWNESS_COUNTS: Duration = Duration::from_mins(2);
+/// How long a list that failed is asked for again.
+pub const LIST_RETRIES: Duration = Duration::from_mins(5);
+/// How long after a list last was slow or failed its member still counts as down, in status and metrics.
+pub const LAG_COUNTS: Duration = Duration::from_mins(2);
 /// How long a member's list is used without asking, and how long it stands in while the member gives none.
 pub const LIST_FRESH: Duration = Duration::from_secs(30);
 pub const LIST_STANDS: Duration = Duration::from_mins(10);
@@ -167,6 +171,11 @@ pub const PAGE_ITEMS: usize = 1000;
 /// Lists that are read at once from one member, and from all. Further ones wait their turn.
 pub const MEMBER_READS: usize = 16;
 pub const ALL_READS: usize = 512;
+/// The same for one caller at one member, and how many it may have with those that wait.
+pub const CALLER_READS: usize = 4;
+pub const CALLER_READINGS: usize = 32;
+/// Bytes of the capabilities with which a client asks a gateway for a list.
+pub const LISTED_CAPABILITIES: usize = 16 << 10;
 /// The least time between a gateway's announcements that lists have changed.
 pub const ANNOUNCEMENT_PAUSE: Duration = Duration::from_secs(1);
 /// Tools that a search returns unless it asks for a number, the most that it may ask for, and the words that count.

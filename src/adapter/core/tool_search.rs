@@ -3,13 +3,10 @@
 use serde_json::{Value, json};
 
 use super::limits::{MOST_FOUND, USUALLY_FOUND};
+pub use crate::contract::{CALL_TOOL as CALL, FIND_TOOLS as FIND};
 use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
-
-/// Neither has a `_`, so no prefix can make another tool's name the same.
-pub const FIND: &str = "find-tools";
-pub const CALL: &str = "call-tool";
 
 pub fn is_own(tool: &str) -> bool {
     matches!(tool, FIND | CALL)

@@ -101,6 +101,7 @@ impl ClientRequest {
             return Err(Failure::Forbidden("With no caller, a gateway may only listen for changes of lists"));
         }
         if let Some(meant) = self.policy().tool_search().and_then(|_| tool_search::unwrapped(message)) {
+            access::check(self.policy(), &self.who.identity, &Need::of(message))?;
             *message = meant;
         }
         message.meta.remove(meta::CALLER);

@@ -18,6 +18,7 @@ pub use token::Credentials;
 use token::Tokens;
 
 use super::cluster::{Cluster, Flags};
+use super::output::note;
 use super::status::headline;
 use crate::api::MCPServer;
 use crate::contract::MCP_PATH;
@@ -124,6 +125,13 @@ impl Client {
                 Object::default().with_some("cursor", cursor.clone()),
             );
             let page = self.ask(&request, drop).await?.context("the server does not list its tools")?;
+            if let Some(missing) = page.object("_meta").and_then(|it| it.read::<Vec<String>>(meta::MISSING))
+                && cursor.is_none()
+            {
+                note(&format!(
+                    "The members with these prefixes gave no list, so their tools are missing: {missing:?}"
+                ));
+            }
             let listed = page.get("tools").and_then(Json::items).unwrap_or_default();
             let is_new = |tool: &Value| names.insert(tool["name"].to_string());
             tools.extend(listed.iter().filter_map(Json::read).filter(is_new));

@@ -1,16 +1,16 @@
 //! What a gateway reads of its members, and a member of its gateways.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 
-use crate::api::{MCPServer, Reading, ResourceKind};
+use crate::api::{Reading, ResourceKind};
 use crate::controller::context::{Cluster, Unlisted};
-use crate::controller::plan::Sighting;
+use crate::controller::plan::{Candidates, Sighting};
 
 /// The servers that the gateway's entries may mean, unless that is not known yet.
-pub(super) fn candidates(cluster: Cluster<'_>) -> Option<Vec<MCPServer>> {
+pub(super) fn candidates(cluster: Cluster<'_>) -> Option<Candidates> {
     let (directory, own) = (&cluster.context.shared.directory, cluster.namespace());
     let mut found = BTreeMap::new();
     for entry in &cluster.server.spec.membership.as_ref()?.members {
@@ -24,7 +24,15 @@ pub(super) fn candidates(cluster: Cluster<'_>) -> Option<Vec<MCPServer>> {
             servers.into_iter().filter(|it| may_consent(it) && it.metadata.deletion_timestamp.is_none());
         found.extend(servers.map(|it| ((it.namespace(), it.name_any()), it)));
     }
-    Some(found.values().filter_map(|object| Some(Reading::of(object).ok()?.server)).collect())
+    let read = |object: &DynamicObject| Some(Reading::of(object).ok()?.server);
+    let servers = Vec::from_iter(found.values().filter_map(|it| read(it)));
+    let mut others = BTreeSet::from_iter(servers.iter().flat_map(|it| it.gateways()));
+    others.remove(&cluster.server.full_name());
+    let gateway = |full_name: &String| {
+        let (namespace, name) = full_name.split_once('/')?;
+        read(&*directory.get(ResourceKind::Gateway, namespace, name).ok()??)
+    };
+    Some(Candidates { servers, gateways: others.iter().filter_map(gateway).collect() })
 }
 
 /// Each gateway that the server consents to, by its full name.

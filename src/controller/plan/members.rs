@@ -7,12 +7,21 @@ use itertools::Itertools;
 use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
 
+use super::warnings;
 use crate::api::conditions::{AVAILABLE, READY};
 use crate::api::{MCPServer, MemberEntry, MemberState, MemberStatus};
-use crate::contract::{LONGEST_TOOL_NAME, MCP_PATH, Member, PEER_PORT};
+use crate::contract::{CALL_TOOL, FIND_TOOLS, LONGEST_TOOL_NAME, MCP_PATH, Member, PEER_PORT};
 
 const MOST_MEMBERS: usize = 256;
 const MOST_WARNINGS: usize = 16;
+
+#[derive(Default)]
+pub struct Candidates {
+    /// All that the entries may mean.
+    pub servers: Vec<MCPServer>,
+    /// The other gateways that those consent to.
+    pub gateways: Vec<MCPServer>,
+}
 
 #[derive(Default)]
 pub struct Roster {
@@ -34,22 +43,27 @@ struct Claim<'s> {
 
 type Refusal = (MemberState, String);
 
-/// `servers` has all that the entries may mean, and `last` has the members in force.
+/// `last` has the members in force.
 pub fn roster(
     gateway: &MCPServer,
     entries: &[MemberEntry],
-    servers: &[MCPServer],
+    candidates: &Candidates,
     last: &[Member],
 ) -> Roster {
     let mut roster = Roster::default();
-    let mut claims = claims(gateway, entries, servers, &mut roster.warnings);
+    let mut claims = claims(gateway, entries, &candidates.servers, &mut roster.warnings);
     let held =
         |claim: &Claim| last.iter().find(|it| it.prefix == claim.prefix && it.name == claim.full_name());
     // What cannot be used takes nothing from what can, or a typo would put a member out.
     claims.sort_by_cached_key(|claim| {
-        let (is_held, is_usable) = (held(claim).is_some(), claim.usable(gateway).is_ok());
+        let (is_held, is_usable) =
+            (held(claim).is_some(), claim.usable(gateway, &candidates.gateways).is_ok());
         let age = claim.server.and_then(|it| it.metadata.creation_timestamp.clone());
-        (Reverse((is_held || is_usable, claim.is_named, is_held)), age, claim.full_name())
+        (
+            Reverse((claim.is_named && is_usable, claim.is_named && is_held, is_usable, is_held)),
+            age,
+            claim.full_name(),
+        )
     });
     if claims.len() > MOST_MEMBERS {
         let left_out = claims.split_off(MOST_MEMBERS);
@@ -63,7 +77,7 @@ pub fn roster(
     let mut holders = HashMap::new();
     for claim in &claims {
         let holder = holders.entry(&claim.prefix).or_insert(claim).full_name();
-        let usable = claim.usable(gateway).and_then(|server| {
+        let usable = claim.usable(gateway, &candidates.gateways).and_then(|server| {
             (holder == claim.full_name()).then_some(server).ok_or_else(|| claim.taken_by(&holder))
         });
         if holder == claim.full_name() {
@@ -71,6 +85,9 @@ pub fn roster(
         }
         roster.warnings.extend(usable.as_ref().ok().and_then(|server| long_names(claim, server)));
         roster.statuses.push(claim.status(usable.and_then(|server| serves(gateway, server))));
+    }
+    if roster.statuses.iter().all(|it| it.state == MemberState::Serving) {
+        roster.warnings.extend(idle_names(gateway, &claims).into_iter().flatten());
     }
     roster.members.sort_by(|a, b| a.prefix.cmp(&b.prefix));
     roster.statuses.sort_by_cached_key(|it| (it.prefix.clone(), it.namespace.clone(), it.name.clone()));
@@ -139,7 +156,7 @@ impl<'s> Claim<'s> {
         format!("{}/{}", self.namespace, self.name)
     }
 
-    fn usable(&self, gateway: &MCPServer) -> Result<&'s MCPServer, Refusal> {
+    fn usable(&self, gateway: &MCPServer, others: &[MCPServer]) -> Result<&'s MCPServer, Refusal> {
         let Some(server) = self.server else {
             let message = "There is no such MCPServer in a namespace that the operator watches: create it, or correct spec.members";
             return Err((MemberState::NotFound, message.into()));
@@ -150,20 +167,24 @@ impl<'s> Claim<'s> {
                 format!("Add {} to the server's spec.gateways", gateway.full_name()),
             ));
         }
-        let (ours, theirs) = (providers(gateway), providers(server));
-        match ours
-            .iter()
-            .filter(|(name, source)| theirs.get(*name).is_some_and(|other| other != *source))
-            .min()
-        {
-            None => Ok(server),
-            Some((name, _)) => Err((
-                MemberState::ProviderMismatch,
-                format!(
-                    "The provider {name:?} is another issuer or Secret there, so its rules would take one person for another: rename one of the two"
-                ),
-            )),
+        let age = |it: &MCPServer| (it.metadata.creation_timestamp.clone(), it.full_name());
+        let older =
+            others.iter().filter(|it| server.gateways().contains(&it.full_name()) && age(it) < age(gateway));
+        let places = [(server, "there".into())]
+            .into_iter()
+            .chain(older.map(|it| (it, format!("at its other gateway, {}", it.full_name()))));
+        let ours = providers(gateway);
+        for (other, place) in places {
+            let differs =
+                |(name, source): &(&String, String)| ours.get(name).is_some_and(|own| own != source);
+            if let Some((name, _)) = providers(other).into_iter().filter(differs).min() {
+                let message = format!(
+                    "The provider {name:?} is another issuer or Secret {place}, so its rules would take one person for another: rename one of the two"
+                );
+                return Err((MemberState::ProviderMismatch, message));
+            }
         }
+        Ok(server)
     }
 
     fn taken_by(&self, holder: &str) -> Refusal {
@@ -245,4 +266,23 @@ fn long_names(claim: &Claim, server: &MCPServer) -> Option<String> {
         claim.full_name(),
         format!("{}_{}", claim.prefix, too_long.first()?),
     ))
+}
+
+/// The names in the gateway's own rules that match no tool, if status has all the tools.
+fn idle_names(gateway: &MCPServer, claims: &[Claim]) -> Option<Vec<String>> {
+    let has_search = gateway.spec.membership.as_ref()?.tool_search.is_some();
+    let mut names =
+        Vec::from_iter([FIND_TOOLS, CALL_TOOL].into_iter().filter(|_| has_search).map(String::from));
+    for Claim { prefix, server, .. } in claims {
+        let tools = (*server)?
+            .status
+            .as_ref()?
+            .tools
+            .as_ref()
+            .filter(|it| it.names.len().try_into() == Ok(it.count))?;
+        names.extend(
+            tools.names.iter().map(|name| [prefix, name].iter().filter(|it| !it.is_empty()).join("_")),
+        );
+    }
+    Some(warnings::of_tool_names(&gateway.spec, names.iter())).filter(|_| !claims.is_empty())
 }

@@ -35,6 +35,7 @@ pub use credentials::{ClusterKeys, CredentialSources};
 pub use events::{news, recovery_notice};
 pub use failures::Failures;
 pub use image::{Entrypoint, Image};
+pub use members::Candidates;
 pub use next::{Now, RolloutOutcome, next};
 pub use observed::{Checked, ExistingChild, Observed};
 pub use pods::{Pods, Replica, refresh_mounts};

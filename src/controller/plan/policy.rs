@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::children::{self, Child};
 use super::consent::Sighting;
 use super::credentials::{CredentialSources, credentials};
+use super::members::Candidates;
 use super::problem::Problem;
 use super::{consent, members, warnings};
 use crate::api::{MCPServer, MemberStatus, Reading, names};
@@ -22,8 +23,8 @@ pub struct PolicyObserved {
     /// For each pod, the features that it last reported.
     pub features: Vec<Vec<String>>,
     pub remotes: Remotes,
-    /// For a gateway, the servers that its entries may mean, once those are listed.
-    pub candidates: Option<Vec<MCPServer>>,
+    /// For a gateway, once the servers are listed.
+    pub candidates: Option<Candidates>,
     /// Those that a server consents to.
     pub gateways: BTreeMap<String, Sighting>,
     /// Under `toolDrift: Hide`, the revisions that serve or are about to, each with its tools if those could be read.
@@ -60,7 +61,7 @@ pub fn policy(reading: &Reading, observed: &PolicyObserved, signer: Option<&Sign
     wanted.gateways = consent::consents(&observed.gateways, &last.gateways);
     let before = last.group.clone().unwrap_or_default().members;
     let entries = server.spec.membership.as_ref().zip(observed.candidates.as_ref());
-    let roster = entries.map(|(it, servers)| members::roster(server, &it.members, servers, &before));
+    let roster = entries.map(|(it, candidates)| members::roster(server, &it.members, candidates, &before));
     if let Some(group) = &mut wanted.group {
         group.members = roster.as_ref().map_or(before, |it| it.members.clone());
     }

@@ -145,6 +145,7 @@ async fn a_name_that_leads_nowhere_and_a_servers_own_error_are_told_apart() {
     for (request, status, code, text) in [
         (Request::tool("echo", json!({})), 200, -32602, "No member of this gateway has echo"),
         (Request::tool("a_fail", json!({"code": 7})), 200, 7, "As asked"),
+        (Request::tool("a_fail", json!({"code": -31403, "data": null})), 200, -31403, "As asked"),
         (Request::modern("example/extension", json!({})), 404, -32601, "Method not found"),
         (session.request("resources/read", json!({"uri": "file:///x"})), 200, -32002, "No member"),
         (session.request("resources/read", json!({"uri": "a+missing:"})), 200, -32002, "No such resource"),
@@ -195,7 +196,8 @@ async fn a_member_that_stops_finishes_its_calls_and_begins_no_more() {
 
 #[tokio::test]
 async fn with_no_cluster_it_fronts_other_adapters() {
-    let (one, two) = (Setup::new("").ready().await, Setup::new("--eras legacy").ready().await);
+    let (one, two) =
+        (Setup::new("--listen 127.0.0.1:0").ready().await, Setup::new("--eras legacy").ready().await);
     let gateway = Setup::alone()
         .flag(&format!("--member=one={}", one.url))
         .flag(&format!("--member=={}", two.url))
@@ -206,6 +208,11 @@ async fn with_no_cluster_it_fronts_other_adapters() {
         ["echo", "locate", "one_echo", "one_locate"]
     );
     assert_eq!(gateway.tool("one_inspect", json!({})).await["pid"], one.pid().await);
+    let (client, zone) = (Balancer::one(&gateway.url), json!({"zone": "north"}));
+    assert_eq!(
+        client.send(Session::open(&client).await.tool("one_locate", zone.clone())).await.value().await,
+        zone
+    );
 
     for (flags, help) in [
         (["A=http://localhost", "b=http://localhost"], "lowercase"),

@@ -138,4 +138,50 @@ async fn search_finds_and_calls_only_what_the_caller_may_use() {
     ] {
         assert_eq!(client.send(mistake).await.result().await["isError"], true);
     }
+    rig.set(|policy| {
+        policy["group"]["toolSearch"] = json!({});
+        policy["disabledTools"] = json!(["call-tool"]);
+    })
+    .await;
+    assert_eq!(client.send(wrapped("a_echo")).await.status, 403);
+}
+
+#[tokio::test]
+async fn a_list_that_fails_is_reported_and_asked_for_again_until_the_client_can_be_told() {
+    let rig = Rig::start(&[MODERN]).await;
+    let (client, admin) = (rig.ada_at(0), &rig.gateway.replica(0).admin);
+    metrics::until(admin, "mcp_adapter_member_up", 1.0).await;
+    let mut heard = super::streams::listen(&client, json!({"toolsListChanged": true})).await;
+    client.send(Request::tool("a_list-as", json!({"tools": "failing"}))).await.result().await;
+    assert_eq!(list(&client).await["_meta"][MISSING], json!(["a"]));
+    metrics::until(admin, "mcp_adapter_member_up", 0.0).await;
+
+    client.send(Request::tool("a_list-as", json!({}))).await.result().await;
+    assert_eq!(heard.next().await.unwrap()["method"], "notifications/tools/list_changed");
+    until_listed(&client, &["a_echo", "a_locate"]).await;
+    metrics::until(admin, "mcp_adapter_member_up", 1.0).await;
+}
+
+#[tokio::test]
+async fn a_rate_limit_below_the_number_of_pages_only_delays_a_list() {
+    let rig = Rig::start(&[MODERN]).await;
+    rig.set_member("a", json!({"perReplica": {"callerRequestsPerSecond": 1}})).await;
+    until_listed(&rig.ada_at(0), &["a_echo", "a_locate"]).await;
+}
+
+#[tokio::test]
+async fn one_callers_hanging_lists_keep_nobody_from_the_tools() {
+    let rig = Rig::start(&[("a", "--eras modern --tools slow-prompts", "Shared")]).await;
+    let greedy =
+        Balancer::one(&rig.gateway.replica(0).url).with_token(&rig.issuer.token(json!({"sub": "bob"})));
+    let prompts = |note: String| {
+        let mut request = Request::modern("prompts/list", json!({}));
+        request.body["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
+            json!({"experimental": {note: {}}});
+        greedy.send(request)
+    };
+    futures::future::join_all((0..64).map(|number| prompts(number.to_string()))).await;
+    assert!(prompts("x".repeat(20_000)).await.error().await.2.contains("at most 16 KiB"));
+    until_listed(&rig.ada_at(0), &["a_echo", "a_locate"]).await;
+    assert!(rig.member("a").received("prompts/list").len() <= 4);
 }

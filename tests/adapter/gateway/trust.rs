@@ -131,3 +131,18 @@ async fn withdrawn_consent_ends_calls_and_streams() {
     metrics::until(&rig.gateway.replica(0).admin, "mcp_adapter_member_up", 0.0).await;
     assert!(client.send(Request::tool("a_echo", json!({}))).await.last().await["error"].is_object());
 }
+
+#[tokio::test]
+async fn namesakes_from_two_gateways_share_no_process() {
+    let rig = Rig::start(&[LEGACY]).await;
+    let gateways = [(NAME, &rig.gateway.settings), ("team/other", &Mounted::new(json!({})))];
+    let consents = gateways.map(|(name, keys)| json!({"name": name, "certificate": keys.fingerprint()}));
+    rig.set_member("b", json!({"gateways": consents})).await;
+    for (name, keys) in gateways.iter().chain(&gateways) {
+        let call =
+            Request::tool("echo", json!({})).header("mcp-operator-caller", &vouch(json!({"gateway": name})));
+        assert_eq!(on_peer_port(&rig, keys, "/mcp", call).await, Some(200));
+    }
+    // One is the adapter's own.
+    assert_eq!(rig.member("b").counter("mcp_adapter_process_starts_total").await, 3);
+}

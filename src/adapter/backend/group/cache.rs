@@ -4,16 +4,21 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures::future::{BoxFuture, Shared};
+use futures::future::Shared;
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::items::Items;
 use crate::adapter::core::caller::Caller;
-use crate::adapter::core::limits;
+use crate::adapter::core::{limits, memory};
 use crate::protocol::names::Listing;
 
 /// About what an entry takes, without its items.
 const ENTRY: usize = 192;
+
+pub fn budget() -> usize {
+    limits::KEPT_LISTS.min(memory::limit() / 8)
+}
 
 /// All that a member's list may depend on.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -34,6 +39,13 @@ pub struct Entry {
     pub is_owed: bool,
 }
 
+impl Entry {
+    /// The last list, unless it is too old to stand in for the member.
+    pub fn standing(&self, now: Instant) -> Option<&Arc<Items>> {
+        self.kept.as_ref().filter(|kept| now - kept.read < limits::LIST_STANDS).map(|kept| &kept.items)
+    }
+}
+
 #[derive(Clone)]
 pub struct Kept {
     pub items: Arc<Items>,
@@ -45,7 +57,9 @@ pub struct Kept {
 #[derive(Clone)]
 pub struct Reading {
     pub epoch: u64,
-    pub result: Shared<BoxFuture<'static, Option<Arc<Items>>>>,
+    /// No list waits for it any longer.
+    pub due: Instant,
+    pub result: Shared<oneshot::Receiver<Arc<Items>>>,
 }
 
 struct Shelf {

@@ -12,7 +12,7 @@ use super::rewrite::{Outward, Target};
 use super::roster::Roster;
 use crate::adapter::backend::bridge::{Followed, Upstream};
 use crate::adapter::core::caller::Via;
-use crate::adapter::core::context::CallContext;
+use crate::adapter::core::context::{CallContext, Client};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::reply::{Outbox, Outcome};
 use crate::adapter::core::shares::Share;
@@ -76,6 +76,7 @@ pub struct MemberCall<'r> {
     context: &'r CallContext<'r>,
     outbox: &'r Outbox,
     caller: HeaderValue,
+    lacks_params: bool,
     _place: Place<'r>,
 }
 
@@ -89,7 +90,14 @@ impl<'r> MemberCall<'r> {
         via: Via,
     ) -> Result<Self, Failure> {
         let _place = in_flight.take(roster, member, context)?;
-        Ok(Self { member, context, outbox, caller: vouch::write(&context.who.identity, via), _place })
+        Ok(Self {
+            member,
+            context,
+            outbox,
+            lacks_params: via.lacks_params,
+            caller: vouch::write(&context.who.identity, via),
+            _place,
+        })
     }
 
     /// The outcome, with the names that clients know.
@@ -101,7 +109,11 @@ impl<'r> MemberCall<'r> {
 
 impl Upstream for MemberCall<'_> {
     async fn call(&self, round: Invocation) -> Outcome {
-        self.member.call(&round, self.context.client(), &self.caller, Some(self.outbox)).await
+        let client = self.context.client();
+        let completed =
+            self.lacks_params.then(|| self.member.with_param_headers(client.headers, &round)).flatten();
+        let client = Client { headers: completed.as_ref().unwrap_or(client.headers), ..client };
+        self.member.call(&round, client, &self.caller, Some(self.outbox)).await
     }
 
     async fn ask(&self, request: Invocation) -> Outcome {

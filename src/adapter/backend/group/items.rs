@@ -52,7 +52,7 @@ impl Items {
         &self.all[self.all.partition_point(|item| Some(&*item.name) <= name)..]
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.all.binary_search_by(|item| (*item.name).cmp(name)).is_ok()
+    pub fn get(&self, name: &str) -> Option<&Item> {
+        Some(&self.all[self.all.binary_search_by(|item| (*item.name).cmp(name)).ok()?])
     }
 }

@@ -1,15 +1,17 @@
 //! One server behind a gateway: the way to it, and how it has been doing.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use http::{HeaderMap, HeaderValue};
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::items::Items;
+use super::names::{Kind, prefixed};
+use super::turns::Turns;
 use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
@@ -22,11 +24,28 @@ use crate::adapter::transport::{Event, MemberEndpoint, Reply};
 use crate::contract::{self, Keys};
 use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
-use crate::protocol::names::{List, method};
+use crate::protocol::names::{List, Listing, method};
+use crate::protocol::params;
 
 const NOT_IN_USE: &str = "The server is not in use behind this gateway: see status.members of the MCPGateway";
 
 pub const UNTRIED: &str = "The gateway has not reached it yet";
+
+/// What is wrong with one of the lists of a member that is up.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lag {
+    Slow,
+    Failing,
+}
+
+impl Lag {
+    fn reason(self, Listing { method, .. }: Listing) -> String {
+        match self {
+            Self::Slow => format!("It does not answer {method} within {:?}", limits::MEMBER_PATIENCE),
+            Self::Failing => format!("It answers {method} with an error: see the server's log"),
+        }
+    }
+}
 
 pub struct Member {
     pub spec: contract::Member,
@@ -35,10 +54,10 @@ pub struct Member {
     endpoint: Option<MemberEndpoint>,
     /// Why its watch cannot be opened.
     pub down: Mutex<Option<String>>,
-    /// When a list last waited for it in vain, unless it has answered in time since.
-    slow: Mutex<Option<Instant>>,
+    /// Each with when it was last seen. An answer in time ends it.
+    lags: Mutex<HashMap<Listing, (Lag, Instant)>>,
     pub calls: Ledger,
-    pub reads: Semaphore,
+    pub reads: Turns,
     /// Its tools, as some caller last saw them.
     pub tools: Mutex<Weak<Items>>,
     /// It has left the policy.
@@ -62,11 +81,11 @@ impl Member {
             spec,
             id: random(),
             down: Mutex::new(Some(UNTRIED.into())),
-            slow: Mutex::default(),
+            lags: Mutex::default(),
             calls: Ledger::new(
                 "calls in flight to this member (the gateway's spec.limits.perReplica.inFlight)",
             ),
-            reads: Semaphore::new(limits::MEMBER_READS),
+            reads: Turns::default(),
             tools: Mutex::default(),
             retired: CancellationToken::new(),
             epochs: Default::default(),
@@ -78,19 +97,51 @@ impl Member {
         self.endpoint.is_some()
     }
 
-    pub fn is_slow(&self) -> bool {
-        self.slow.lock().is_some()
+    pub fn is_down(&self) -> bool {
+        self.down.lock().as_ref().is_some_and(|reason| reason != UNTRIED)
     }
 
-    pub fn set_slow(&self, is_slow: bool) {
-        *self.slow.lock() = is_slow.then(Instant::now);
+    pub fn lag(&self, listing: Listing) -> Option<Lag> {
+        self.lags.lock().get(&listing).map(|(lag, _)| *lag)
     }
 
-    /// Why clients lack its tools. Slowness that no list has met lately is no longer known to last.
+    pub fn set_lag(&self, listing: Listing, lag: Option<Lag>) {
+        let mut lags = self.lags.lock();
+        let had_none = lags.remove(&listing).is_none();
+        let Some(lag) = lag else { return };
+        lags.insert(listing, (lag, Instant::now()));
+        if had_none {
+            tracing::warn!(
+                member = self.spec.name,
+                reason = lag.reason(listing),
+                "clients lack a list of the member's"
+            );
+        }
+    }
+
+    pub fn forget_lags(&self) {
+        self.lags.lock().clear();
+    }
+
+    /// Why clients lack what it has. A lag that no list has met lately is no longer known to last.
     pub fn trouble(&self) -> Option<String> {
-        let slow = self.slow.lock().filter(|seen| seen.elapsed() < limits::SLOWNESS_COUNTS);
-        let slow = slow.map(|_| format!("It does not give its lists within {:?}", limits::MEMBER_PATIENCE));
-        self.down.lock().clone().or(slow)
+        let lags = self.lags.lock();
+        let recent = lags.iter().filter(|(_, (_, seen))| seen.elapsed() < limits::LAG_COUNTS);
+        self.down.lock().clone().or_else(|| recent.map(|(listing, (lag, _))| lag.reason(*listing)).min())
+    }
+
+    /// A call's headers with its `Mcp-Param-*`, for a member that takes no gateway's word that the client knew of none.
+    pub fn with_param_headers(&self, headers: &HeaderMap, call: &Invocation) -> Option<HeaderMap> {
+        let name =
+            call.name().filter(|_| self.spec.certificate.is_none() && call.method == method::CALL_TOOL)?;
+        let tools = self.tools.lock().upgrade()?;
+        let tool = &tools.get(&prefixed(Kind::Name, &self.spec.prefix, &name))?.json;
+        memchr::memmem::find(tool.as_bytes(), params::ANNOTATION.as_bytes())?;
+        let mut headers = headers.clone();
+        for mirror in params::mirrors(&tool.object()?.read("inputSchema")?) {
+            mirror.write(&call.params, &mut headers);
+        }
+        Some(headers)
     }
 
     pub fn epoch(&self, list: List) -> u64 {

@@ -12,12 +12,14 @@ mod items;
 mod member;
 mod names;
 mod page;
+mod pages;
 mod ranking;
 mod rewrite;
 mod roster;
 mod search;
 mod streams;
 mod subscriptions;
+mod turns;
 mod watch;
 
 use std::sync::Arc;
@@ -30,6 +32,7 @@ use futures::future::join3;
 use gather::Gatherer;
 use names::Kind;
 use page::Visible;
+use pages::Order;
 use rewrite::Target;
 use roster::{LiveRoster, Roster};
 use serde_json::json;
@@ -195,7 +198,8 @@ impl Group {
         }
         let (listed, start) = (Listing::of(&request.method), page::start(context, request)?);
         let listing = listed.unwrap_or(Listing::TOOLS);
-        let gathered = self.gatherer.gather(roster, context.who, listing, &request.meta).await;
+        let gathered =
+            self.gatherer.gather(roster, Order::new(roster, context.who, listing, &request.meta)?).await;
         let visible = Visible { context, roster, listing, gathered: &gathered };
         Ok(if listed.is_some() { visible.page(start.as_deref()) } else { search::find(&visible, request) })
     }
@@ -209,7 +213,7 @@ impl Group {
     pub fn has_tool(&self, name: &str) -> bool {
         let roster = self.roster.now();
         let listed = roster.route(Kind::Name, name).and_then(|(member, _)| member.tools.lock().upgrade());
-        listed.is_some_and(|tools| tools.has(name)) || tool_search::is_own(name)
+        listed.is_some_and(|tools| tools.get(name).is_some()) || tool_search::is_own(name)
     }
 
     pub fn members(&self) -> Vec<MemberGauges> {

@@ -51,7 +51,7 @@ async fn follow(
     if member.down.lock().take().is_some_and(|reason| reason != UNTRIED) {
         tracing::info!(member = member.spec.name, "the member is back");
     }
-    member.set_slow(false);
+    member.forget_lags();
     let changed = |list| {
         member.changed(list);
         announcer.tell_everyone(list);

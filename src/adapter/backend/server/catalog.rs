@@ -39,6 +39,14 @@ struct Tools {
     listed: Vec<Json>,
     /// Those of which a client's list has since had a definition that is not approved.
     doubted: BTreeSet<String>,
+    read: Option<Instant>,
+}
+
+impl Tools {
+    /// Whether the server can be taken to have the tool still as it is here.
+    fn vouch_for(&self, name: &str, now: Instant) -> bool {
+        !self.doubted.contains(name) && self.read.is_some_and(|read| now - read < limits::TOOLS_TRUSTED)
+    }
 }
 
 pub struct Catalog {
@@ -135,7 +143,7 @@ impl Catalog {
             let tools = self.tools.lock();
             let Some(tools) = &*tools else { return Some(false) };
             let is_covered = tools.set.0.get(name).is_some_and(|tool| self.approval.covers(name, tool));
-            (!is_covered || !tools.doubted.contains(name)).then_some(is_covered)
+            (!is_covered || tools.vouch_for(name, Instant::now())).then_some(is_covered)
         };
         if verdict().is_none() {
             let last_read = self.last_read.lock().await;
@@ -198,7 +206,7 @@ impl Catalog {
         };
         self.publish(List::Tools, tools.set.digest().as_bytes());
         self.approval.saw(&tools.set);
-        *self.tools.lock() = Some(tools);
+        *self.tools.lock() = Some(Tools { read: Some(Instant::now()), ..tools });
         *last_read = Some((Instant::now(), began.elapsed() < limits::TOOLS_FRESH));
         true
     }
@@ -348,4 +356,17 @@ async fn items(link: &Link, method: &str, member: &str, pages: usize) -> Result<
         }
     }
     Ok((items, false))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_that_cannot_be_read_again_stops_vouching_for_its_tools() {
+        let now = Instant::now();
+        let tools = Tools { read: Some(now), ..Tools::default() };
+        assert!(tools.vouch_for("echo", now + limits::TOOLS_INTERVAL + limits::PAGE_TIMEOUT));
+        assert!(!tools.vouch_for("echo", now + limits::TOOLS_TRUSTED));
+    }
 }

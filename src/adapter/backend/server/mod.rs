@@ -135,7 +135,7 @@ impl Server {
         }
         let (link, name) = (self.primary().await?, request.name().unwrap_or_default());
         Box::pin(self.catalog.is_approved(&link, &name)).await.then_some(()).ok_or(Failure::Forbidden(
-            "This tool is unknown, or has changed and is not approved yet (spec.rollout.toolDrift)",
+            "This tool is unknown, has changed and is not approved yet, or cannot be checked since the server gives no list (spec.rollout.toolDrift)",
         ))
     }
 

@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::adapter::backend::{Affinity, Health};
@@ -28,18 +29,14 @@ pub enum Ownership {
 impl Ownership {
     pub const PATH: &str = "/standing";
 
-    /// `holder` is the caller in URL-safe Base64, and then any session after a dot.
     pub fn of(endpoint: &Endpoint, holder: &str) -> Self {
-        let (caller, session) =
-            holder.split_once('.').map_or((holder, None), |(it, id)| (it, id.parse().ok()));
-        let caller = BASE64_URL_SAFE_NO_PAD.decode(caller).ok().and_then(|name| String::from_utf8(name).ok());
-        let Some(caller) = caller.map(|name| Caller(name.into())) else { return Self::Unable };
+        let Some(holder) = decode(holder) else { return Self::Unable };
         if endpoint.drain.closed.is_cancelled() {
             Self::Unable
-        } else if endpoint.backend.affinity(&Holder { caller: caller.clone(), session }) == Affinity::Here {
+        } else if endpoint.backend.affinity(&holder) == Affinity::Here {
             Self::Holds
         } else if endpoint.backend.health() == Health::Ready
-            && endpoint.backend.has_room_for(&caller)
+            && endpoint.backend.has_room_for(&holder.caller)
             && !endpoint.drain.begun.is_cancelled()
             && audit_log::fault().is_none()
         {
@@ -50,11 +47,27 @@ impl Ownership {
     }
 }
 
+/// `CALLER[.GATEWAY[.SESSION]]`, each in URL-safe Base64.
+fn encode(Holder { caller, gateway, session }: &Holder) -> String {
+    let session = session.map(|id| id.to_string()).unwrap_or_default();
+    [&*caller.0, gateway, &session]
+        .iter()
+        .filter(|it| !it.is_empty())
+        .map(|it| BASE64_URL_SAFE_NO_PAD.encode(it))
+        .join(".")
+}
+
+fn decode(holder: &str) -> Option<Holder> {
+    let mut parts =
+        holder.split('.').map_while(|it| String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(it).ok()?).ok());
+    let (caller, gateway) = (Caller(parts.next()?.into()), parts.next().unwrap_or_default());
+    Some(Holder { caller, gateway, session: parts.next().and_then(|id| id.parse().ok()) })
+}
+
 /// The sibling to forward to, or none for this replica. Hashing alone would move a caller away from
 /// its process whenever a replica is added, so it only decides where a new process starts.
 pub async fn find(endpoint: &Endpoint, holder: &Holder) -> Result<Option<SocketAddr>, Failure> {
-    let session = holder.session.map(|id| format!(".{id}")).unwrap_or_default();
-    let holder = BASE64_URL_SAFE_NO_PAD.encode(&*holder.caller.0) + &session;
+    let holder = encode(holder);
     let Some(own) = endpoint.peers.own else { return Ok(None) };
     let path = format!("{}?{holder}", Ownership::PATH);
     let mut willing = match Ownership::of(endpoint, &holder) {

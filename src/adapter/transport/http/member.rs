@@ -150,7 +150,9 @@ impl Reply {
     /// A server's own error stays as it is. Its adapter's is the member's failure.
     fn failure(&self, error: RpcError, member: &str) -> Failure {
         let throttled = (self.messages.status == Status::Throttled).then_some(self.messages.code);
-        let Some(status) = throttled.or(Failure::status_behind(&error)) else { return error.into() };
+        let is_sent_so = |status: &StatusCode| self.messages.is_stream() || self.messages.code == *status;
+        let own = Failure::status_behind(&error).filter(|status| error.data.is_none() && is_sent_so(status));
+        let Some(status) = throttled.or(own) else { return error.into() };
         let (retry_after, scopes) = (self.messages.retry_after.clone(), self.scopes.clone());
         Failure::Member(Box::new(MemberFailure {
             member: member.into(),

@@ -6,7 +6,7 @@ use super::World;
 use crate::api::{MCPServer, MemberState, Reading};
 use crate::contract::Policy;
 use crate::controller::plan::children::Kind;
-use crate::controller::plan::{PolicyObserved, PolicyPlan, Sighting, policy};
+use crate::controller::plan::{Candidates, PolicyObserved, PolicyPlan, Sighting, policy};
 
 fn read(kind: &str, full_name: &str, spec: &str, rest: Value) -> Reading {
     let (namespace, name) = full_name.split_once('/').unwrap();
@@ -37,7 +37,9 @@ fn consenting(full_name: &str, day: u8) -> MCPServer {
 }
 
 fn planned(spec: &str, servers: Option<&[MCPServer]>, last: Option<&PolicyPlan>) -> PolicyPlan {
-    let (candidates, stored) = (servers.map(Vec::from), last.map(|it| it.text.clone()));
+    let parted = servers.map(|all| all.iter().cloned().partition(|it| it.spec.membership.is_none()));
+    let candidates = parted.map(|(servers, gateways)| Candidates { servers, gateways });
+    let stored = last.map(|it| it.text.clone());
     policy(
         &read("MCPGateway", "hub/tools", spec, Value::Null),
         &PolicyObserved { candidates, stored, ..Default::default() },
@@ -81,6 +83,14 @@ fn a_server_that_cannot_be_used_gets_no_url_and_says_why() {
         (vec![server("hub/a", 1, "gateways: [other/tools]")], MemberState::NoConsent, "Add hub/tools"),
         (named(&oidc("two")), MemberState::ProviderMismatch, "\"corp\""),
         (named("auth: {apiKeys: [{secretName: corp}]}"), MemberState::ProviderMismatch, "\"corp\""),
+        (
+            vec![
+                server("hub/a", 1, "gateways: [older, tools]"),
+                read("MCPGateway", "hub/older", &format!("members: [], {}", oidc("two")), Value::Null).server,
+            ],
+            MemberState::ProviderMismatch,
+            "hub/older",
+        ),
         (named("disabled: true"), MemberState::Unavailable, "spec.disabled"),
         (named("replicas: 0"), MemberState::Unavailable, "spec.replicas"),
     ] {
@@ -103,6 +113,9 @@ fn a_prefix_goes_to_a_named_server_then_to_its_holder_then_to_the_older() {
     let held = planned(&spec(""), Some(&both[..1]), None);
     assert_eq!(members(&planned(&spec(""), Some(&both), Some(&held))), ["a=new/a"]);
     assert_eq!(members(&planned(&spec("{name: a, namespace: old}"), Some(&both), Some(&held))), ["a=old/a"]);
+    let named = planned("members: [{name: a, namespace: new}]", Some(&both), None);
+    let spec_of_both = "members: [{name: a, namespace: new}, {name: a, namespace: old}]";
+    assert_eq!(members(&planned(spec_of_both, Some(&both[1..]), Some(&named))), ["a=old/a"]);
     // A mistake changes nothing that serves.
     assert_eq!(members(&planned(&spec("{name: a, namespace: typo}"), Some(&both), Some(&held))), ["a=new/a"]);
 }
@@ -120,6 +133,15 @@ fn what_has_no_effect_is_warned_of() {
         let warnings = planned(&format!("members: [{entries}]"), Some(servers), None).warnings;
         assert!(warnings.iter().any(|it| it.contains(warning)), "{warnings:?}");
     }
+    let banning = |names| {
+        planned(
+            &format!("members: [{{name: s000, prefix: a}}], toolSearch: {{}}, disabledTools: [{names}]"),
+            Some(&many),
+            None,
+        )
+        .warnings
+    };
+    assert!(banning("a_echo, call-tool").is_empty() && banning("echo")[0].contains("turns off nothing"));
     assert!(planned("members: [{name: s000, prefix: abc}]", Some(&many), None).warnings.is_empty());
 }
 

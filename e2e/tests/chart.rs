@@ -49,6 +49,7 @@ async fn every_value_has_its_effect() {
             "--adapter-pull-policy=Always",
             "--adapter-pull-secret=pull",
             "--allowed-registries=*",
+            "--allowed-remotes=*",
             "--npm-image=docker.io/library/node:22-slim",
             "--pypi-image=docker.io/library/python:3.13-slim",
             "--install-memory=2Gi",
@@ -93,7 +94,7 @@ async fn the_values_for_a_platform_reach_the_operator() {
     let pod = &find(&objects, "Deployment").unwrap()["spec"]["template"]["spec"];
     let container = &pod["containers"][0];
     let flags =
-        Vec::from_iter(container["args"].as_array().unwrap()[9..].iter().map(|it| it.as_str().unwrap()));
+        Vec::from_iter(container["args"].as_array().unwrap()[10..].iter().map(|it| it.as_str().unwrap()));
     let expected = [
         "--no-network-policy",
         "--mesh-ports=4143",

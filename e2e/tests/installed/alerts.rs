@@ -104,7 +104,8 @@ async fn real_faults_fire_the_right_alerts_and_every_panel_has_data() {
     ];
     let release = Release::install("alerts", json!({})).await;
     release.leader().await;
-    let hurried: Vec<_> = faults.iter().map(|fault| fault.0).chain(["MCPOperatorDown"]).collect();
+    let hurried: Vec<_> =
+        faults.iter().map(|fault| fault.0).chain(["MCPGatewayMemberDown", "MCPOperatorDown"]).collect();
     let (prometheus, namespace) = (Prometheus::start(&release, &hurried).await, &release.watched);
     let gate = "args: [--wait-for-content, /gate/open], volumeMounts: [{name: gate, mountPath: /gate}], pod: {annotations: {open: 'yes'}},
         volumes: [{name: gate, downwardAPI: {items: [{path: open, fieldRef: {fieldPath: \"metadata.annotations['open']\"}}]}}]";

@@ -1,8 +1,9 @@
 //! The gateways that are compared, and the members that they share: adapters in front of the echo server.
 
 use std::net::TcpListener;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
@@ -18,6 +19,13 @@ use crate::support::program::ADAPTER;
 use crate::support::{Request, connections, eventually, metrics, require};
 
 const VERSION: &str = "2025-11-25";
+
+/// The members run a copy of the adapter, or they would take a share of the gateway's memory.
+static COPY: LazyLock<PathBuf> = LazyLock::new(|| {
+    let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mcp-adapter");
+    std::fs::copy(ADAPTER, &copy).unwrap();
+    copy
+});
 
 /// A program that is killed with its descendants when this is dropped. What it writes goes to a file.
 pub struct Started {
@@ -65,7 +73,7 @@ impl Member {
     pub async fn start(count: usize, tools: usize) -> Vec<Self> {
         let mut all = Vec::new();
         for _ in 0..count {
-            let ([port, admin], mut adapter) = (free_ports(), Command::new(ADAPTER));
+            let ([port, admin], mut adapter) = (free_ports(), Command::new(&*COPY));
             adapter.args([
                 "serve",
                 &format!("--listen=127.0.0.1:{port}"),

@@ -63,7 +63,7 @@ spec:
                         type: string
                       type: array
                     provider:
-                      description: The caller must come from this entry of auth.oidc, or this Secret of auth.apiKeys.
+                      description: The caller must come from this entry of auth.oidc or this Secret of auth.apiKeys, or with signIn have signed in.
                       nullable: true
                       type: string
                     resources:
@@ -109,7 +109,7 @@ spec:
                   x-kubernetes-validations:
                   - message: "say whom the rule is for with scopes, provider or serviceAccounts, or else write everyone: true"
                     rule: (has(self.everyone) && self.everyone) != ((has(self.scopes) && size(self.scopes) > 0) || has(self.provider) || has(self.serviceAccounts))
-                  - message: "subjects and groups belong to one provider: set provider to the name of an oidc entry or of a Secret in apiKeys"
+                  - message: "subjects and groups belong to one provider: set provider to signIn, or to the name of an oidc entry or of a Secret in apiKeys"
                     rule: has(self.provider) || !(has(self.groups) || has(self.subjects))
                 maxItems: 128
                 nullable: true
@@ -272,10 +272,48 @@ spec:
                     maxItems: 256
                     nullable: true
                     type: array
+                  signIn:
+                    description: Lets people sign in through the installation's sign-in service, with any MCP client. Needs expose or resource.
+                    nullable: true
+                    properties:
+                      advertisedScopes:
+                        description: The scopes that a client is told to ask for at first. Defaults to all of scopes.
+                        items:
+                          description: An OAuth scope.
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write one scope in each entry, with no spaces or quotes
+                            rule: self.matches(r'^[!#-\[\]-~]+$')
+                        maxItems: 32
+                        type: array
+                      groups:
+                        description: The groups whose members may sign in. ["*"] is all whom the identity provider admits.
+                        items:
+                          type: string
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-validations:
+                        - message: list the groups that may sign in, or write ['*'] for all whom the identity provider admits
+                          rule: size(self) > 0
+                      scopes:
+                        additionalProperties:
+                          items:
+                            type: string
+                          type: array
+                        description: For each scope, the groups that may hold it. Nobody gets any other.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write one scope in each key, with no spaces or quotes
+                          rule: self.all(scope, scope.matches(r'^[!#-\[\]-~]{1,256}$'))
+                    required:
+                    - groups
+                    type: object
                 type: object
                 x-kubernetes-validations:
                 - message: "anonymous admits everyone, so other methods would mean nothing: remove it, or them"
-                  rule: "!self.anonymous || !(has(self.serviceAccounts) || has(self.apiKeys) || has(self.oidc))"
+                  rule: "!self.anonymous || !(has(self.serviceAccounts) || has(self.apiKeys) || has(self.oidc) || has(self.signIn))"
                 - message: give each oidc provider a name that no other, and no Secret in apiKeys, has
                   rule: "!has(self.oidc) || self.oidc.all(a, self.oidc.exists_one(b, a.name == b.name) && (!has(self.apiKeys) || self.apiKeys.all(k, k.secretName != a.name)))"
               autoscaling:
@@ -3632,6 +3670,8 @@ spec:
             x-kubernetes-validations:
             - message: "an issuer may sign for anyone, so oidc needs spec.access, such as [{scopes: [mcp.use], tools: ['*']}]"
               rule: has(self.access) || !has(self.auth) || !has(self.auth.oidc)
+            - message: "people sign in to a public URL: set spec.expose or, if you route to it yourself, spec.auth.resource"
+              rule: "!has(self.auth) || !has(self.auth.signIn) || has(self.expose) || has(self.auth.resource)"
           status:
             default:
               observedGeneration: -1
@@ -3692,7 +3732,7 @@ spec:
                 - since
                 type: object
               certificate:
-                description: The fingerprint by which a gateway and its members know each other.
+                description: The fingerprint by which a gateway, its members and the sign-in service know it.
                 nullable: true
                 type: string
               conditions:

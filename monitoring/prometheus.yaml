@@ -7,7 +7,7 @@ scrape_configs:
     # A server's series have that server's namespace, not the operator's.
     honor_labels: true
     kubernetes_sd_configs:
-      - {role: pod, selectors: [{role: pod, label: app.kubernetes.io/name=mcp-operator}]}
+      - {role: pod, selectors: [{role: pod, label: "app.kubernetes.io/name in (mcp-operator, mcp-operator-sign-in)"}]}
     relabel_configs:
       - {action: keep, source_labels: [__meta_kubernetes_pod_container_port_name], regex: admin}
       - {source_labels: [__meta_kubernetes_namespace], target_label: namespace}

@@ -8,10 +8,13 @@
 #[cfg(unix)]
 mod adapter;
 mod api;
+#[cfg(unix)]
+mod broker;
 mod cli;
 mod contract;
 #[cfg(unix)]
 mod controller;
+mod jwt;
 #[cfg(unix)]
 mod launcher;
 mod logs;
@@ -23,10 +26,15 @@ mod package;
 mod pattern;
 mod protocol;
 mod readiness;
+#[cfg(unix)]
+mod seal;
 mod skew;
 mod stdout;
+#[cfg(unix)]
+mod system;
 #[cfg(test)]
 mod testing;
+mod tls;
 
 use std::process::ExitCode;
 

@@ -9,9 +9,22 @@ use syn::visit::{self, Visit};
 
 /// For a folder, its parts from top to bottom. Those on one line import none of each other, and those
 /// that are not named lie below all the rest.
-const LAYERS: [(&str, &[&str]); 3] = [
-    ("", &["adapter cli controller", "launcher package", "contract", "api protocol"]),
+const LAYERS: [(&str, &[&str]); 4] = [
+    ("", &["adapter cli controller", "broker launcher package", "contract", "api protocol"]),
     ("adapter", &["cli fuzz", "serve", "frontend", "backend", "transport", "telemetry", "core"]),
+    (
+        "broker",
+        &[
+            "serve",
+            "endpoints sweep",
+            "credentials revocation",
+            "renewal",
+            "state",
+            "store upstream",
+            "telemetry",
+            "core",
+        ],
+    ),
     ("controller", &["cli", "runtime", "reconcile", "observe execute", "context", "registry", "plan"]),
 ];
 

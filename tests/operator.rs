@@ -25,10 +25,10 @@ fn operator(arguments: &[&str], input: &str) -> Result<String, String> {
 
 #[test]
 fn the_committed_crds_are_what_the_types_generate() {
-    for kind in ["server", "gateway"] {
+    for (kind, plural) in [("server", "servers"), ("gateway", "gateways"), ("person", "people")] {
         let generated = operator(&["crds", kind], "").unwrap();
         let [own, charts] =
-            ["crds", "charts/mcp-operator/files"].map(|folder| format!("{folder}/mcp{kind}s.yaml"));
+            ["crds", "charts/mcp-operator/files"].map(|folder| format!("{folder}/mcp{plural}.yaml"));
         for path in [&own, &charts] {
             let is_current = std::fs::read_to_string(path).unwrap() == generated;
             assert!(is_current, "run: cargo run -q --bin mcp-operator crds {kind} | tee {own} >{charts}");

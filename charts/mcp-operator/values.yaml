@@ -99,6 +99,59 @@ tracing:
   # The share of requests to trace, of those whose client has not decided.
   sampleRatio: 1
 
+# Lets people sign in with any MCP client, and act as themselves. See docs/sign-in.md.
+signIn:
+  # Such as https://sign-in.example.com, on a host that no server shares. Empty: off.
+  url: ""
+  # As in an MCPServer's spec.expose: parentRefs or ingress, and annotations. Empty: route to its Service yourself.
+  expose: {}
+  tls:
+    # A Secret with tls.crt and tls.key, with which it terminates TLS itself.
+    secretName: ""
+  replicas: 2
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 512Mi}
+  # The OIDC provider. Register one web application there, with URL/callback as its redirect.
+  provider:
+    issuer: ""
+    clientId: ""
+    # A Secret, in the operator's namespace, with the key clientSecret.
+    secretName: ""
+    # PEM certificates to trust for it, in place of the public ones.
+    ca: ""
+    scopes: [openid, profile, email, offline_access]
+    # Added to each request to sign in, such as {prompt: consent}.
+    parameters: {}
+    claims: {subject: sub, groups: groups, name: email}
+    # Claims that must have these values, such as {hd: example.com}.
+    require: {}
+  clients:
+    # Where a code may be sent. Each is matched exactly. `loopback` is any address on the person's own machine.
+    redirects:
+      - loopback
+      - https://claude.ai/api/mcp/auth_callback
+      - cursor://anysphere.cursor-mcp/oauth/callback
+      - https://www.cursor.com/agents/mcp/oauth/callback
+      - https://chatgpt.com/connector_platform_oauth_redirect
+    # The hosts from which a client's metadata document may be fetched.
+    metadataHosts: [claude.ai, vscode.dev, chatgpt.com]
+    # Clients that need no registration and no fetch.
+    known:
+      - id: https://claude.ai/oauth/mcp-oauth-client-metadata
+        name: Claude
+        redirects: [https://claude.ai/api/mcp/auth_callback]
+      - id: https://claude.ai/oauth/claude-code-client-metadata
+        name: Claude Code
+        redirects: [http://localhost/callback, http://127.0.0.1/callback]
+      - id: https://vscode.dev/oauth/client-metadata.json
+        name: Visual Studio Code
+        redirects: [http://127.0.0.1/, http://localhost/, https://vscode.dev/redirect]
+  # Of an access token, of a grant that is not used, of any grant, and of a refresh token that was just replaced.
+  lifetimes: {token: 15m, idle: 336h, grant: 2160h, refreshGrace: 2m}
+  # Where people have accounts of their own. See docs/personal-credentials.md.
+  services: {}
+
 monitoring:
   # Adds the PodMonitors and the PrometheusRule, which need the Prometheus Operator, and a Grafana dashboard.
   enabled: false
@@ -135,6 +188,8 @@ monitoring:
     MCPOperatorDown: {severity: critical, for: 5m}
     MCPOperatorReconcileFailing: {severity: warning, for: 10m, errors: 3}
     MCPOperatorWatchFailing: {severity: warning, for: 10m, failures: 3}
+    MCPSignInDown: {severity: critical, for: 2m}
+    MCPSignInFailing: {severity: warning, for: 5m, failures: 3, share: 0.1}
 
 # Of the operator's pods. One leads, and the others stand by.
 replicas: 2

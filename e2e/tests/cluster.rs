@@ -148,7 +148,7 @@ impl Server<'_> {
         self.namespace.try_kubectl(&arguments, &json!({"spec": spec}).to_string()).await.unwrap();
     }
 
-    async fn object(&self) -> Value {
+    pub async fn object(&self) -> Value {
         self.namespace
             .read("apis/mcp-operator.dev/v1alpha1", &format!("{}/{}", self.resource, self.name))
             .await

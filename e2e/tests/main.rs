@@ -12,6 +12,9 @@ mod cluster;
 mod conformance;
 mod credentials;
 mod gateway;
+#[path = "../../tests/adapter/harness.rs"]
+#[allow(dead_code, reason = "most of it is for the adapter's own tests")]
+mod harness;
 mod installed;
 #[path = "../../tests/support/invalid.rs"]
 mod invalid;
@@ -19,6 +22,8 @@ mod load;
 mod matrix;
 mod metrics_api;
 mod monitoring;
+#[path = "../../tests/adapter/mounted.rs"]
+mod mounted;
 mod platforms;
 mod plugin;
 mod policy;
@@ -28,6 +33,7 @@ mod reach;
 mod rollouts;
 mod scaling;
 mod sessions;
+mod sign_in;
 mod status;
 mod stored;
 mod stress;

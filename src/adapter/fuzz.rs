@@ -5,13 +5,13 @@ use http::{HeaderMap, HeaderValue};
 use serde_json::Value;
 
 use super::core::caller::Caller;
-use super::core::seal::Sealer;
 use super::core::tokens::Task;
 use super::frontend::AllowedOrigins;
 use crate::protocol::lines::{Line, Lines};
 use crate::protocol::message::{Message, encode_response};
 use crate::protocol::outline::Outline;
 use crate::protocol::{headers, sse};
+use crate::seal::Sealer;
 
 /// Gives the input to every parser, and panics if one of them is wrong about it.
 pub fn fuzz(input: &[u8]) {
@@ -96,8 +96,8 @@ fn origin(text: &str) {
 /// Any text can be sealed, and nothing opens but what was sealed.
 fn token(text: &str) {
     let (sealer, caller) = (Sealer::new(&[7; 32]).expect("the key has its size"), Caller(text.into()));
-    let open = |token: &str| sealer.open::<Task>(token, &caller, text, 0).ok().map(|task| task.id);
-    let sealed = sealer.seal(&Task { replica: None, id: text.into() }, &caller, text, 0);
+    let open = |token: &str| sealer.open::<Task>(token, &caller.0, text, 0).ok().map(|task| task.id);
+    let sealed = sealer.seal(&Task { replica: None, id: text.into() }, &caller.0, text, 0);
     assert_eq!(open(&sealed).as_deref(), Some(text));
     assert!(open(text).is_none() && (text.is_empty() || open(&(sealed + text)).is_none()));
 }

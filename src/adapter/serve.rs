@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::backend::Backend;
 use super::core::drain::Drain;
 use super::core::live_policy::LivePolicy;
-use super::frontend::{Adapter, Certificate, Endpoint, LiveSettings, Peers, Settings};
+use super::frontend::{Adapter, Endpoint, LiveSettings, Peers, Settings};
 use super::transport::{Dialer, HttpServer, Transport};
 use crate::api::manifest;
 use crate::contract::{
@@ -24,6 +24,7 @@ use crate::contract::{
 };
 use crate::launcher::{Launcher, LocalLauncher};
 use crate::net::bind;
+use crate::tls::Certificate;
 
 const IN_A_POD: &str = "Set by the operator in a pod";
 
@@ -214,7 +215,7 @@ fn configuration(options: &Serve) -> Result<(LiveSettings, Workload)> {
     }
     if !policy.anonymous && policy.auth.oidc.is_empty() {
         tracing::warn!(
-            "service accounts and API keys need a cluster, so nobody is admitted: set spec.auth.oidc or spec.auth.anonymous: true"
+            "service accounts, API keys and signIn need a cluster, so nobody is admitted: set spec.auth.oidc or spec.auth.anonymous: true"
         );
     }
     Ok((LiveSettings::fixed(Settings::new(&policy.text(), &Keys::generate()?)?), workload))
@@ -230,7 +231,7 @@ fn member(flag: &str) -> Result<Member> {
     let url: Url = url.parse().context("write a whole URL after the =, such as http://localhost:8081/mcp")?;
     Dialer::local(&url)?;
     let name = if prefix.is_empty() { url.authority() } else { prefix };
-    Ok(Member { name: name.into(), prefix: prefix.into(), url: Some(url.to_string()), certificate: None })
+    Ok(Member { name: name.into(), prefix: prefix.into(), url: Some(url.to_string()), ..Member::default() })
 }
 
 /// The usual soft limit of 1024 descriptors is far below [`super::core::limits::CONNECTIONS`].

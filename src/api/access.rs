@@ -15,7 +15,7 @@ use super::{is_default, rule};
     ),
     validation = rule(
         "has(self.provider) || !(has(self.groups) || has(self.subjects))",
-        "subjects and groups belong to one provider: set provider to the name of an oidc entry or of a Secret in apiKeys"
+        "subjects and groups belong to one provider: set provider to signIn, or to the name of an oidc entry or of a Secret in apiKeys"
     )
 )]
 #[serde(rename_all = "camelCase")]
@@ -29,7 +29,7 @@ pub struct AccessRule {
     #[schemars(length(max = 16))]
     pub scopes: Vec<Scope>,
 
-    /// The caller must come from this entry of auth.oidc, or this Secret of auth.apiKeys.
+    /// The caller must come from this entry of auth.oidc or this Secret of auth.apiKeys, or with signIn have signed in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider: Option<String>,
 

@@ -6,13 +6,14 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::sign_in::SignIn;
 use super::{is_default, rule};
 
 /// With no method stated, the service accounts of the server's own namespace may call.
 #[derive(Clone, Debug, Default, PartialEq, KubeSchema, Deserialize, Serialize)]
 #[x_kube(
     validation = rule(
-        "!self.anonymous || !(has(self.serviceAccounts) || has(self.apiKeys) || has(self.oidc))",
+        "!self.anonymous || !(has(self.serviceAccounts) || has(self.apiKeys) || has(self.oidc) || has(self.signIn))",
         "anonymous admits everyone, so other methods would mean nothing: remove it, or them"
     ),
     validation = rule(
@@ -42,6 +43,9 @@ pub struct Auth {
     #[schemars(length(max = 8))]
     pub oidc: Option<Vec<Provider>>,
 
+    /// Lets people sign in through the installation's sign-in service, with any MCP client. Needs expose or resource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sign_in: Option<SignIn>,
     /// The server's public URL, for OAuth metadata. Defaults to that of expose, or else status.url.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
@@ -58,7 +62,11 @@ pub struct Auth {
 
 impl Auth {
     pub fn states_no_method(&self) -> bool {
-        !self.anonymous && self.service_accounts.is_none() && self.api_keys.is_none() && self.oidc.is_none()
+        !self.anonymous
+            && self.service_accounts.is_none()
+            && self.api_keys.is_none()
+            && self.oidc.is_none()
+            && self.sign_in.is_none()
     }
 }
 

@@ -4,7 +4,7 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use super::gateway::{MCPGateway, SERVERS_ONLY};
-use super::{MCPServer, ResourceKind, quantity};
+use super::{MCPPerson, MCPServer, ResourceKind, quantity};
 
 /// Fields whose types come from Kubernetes. Their full documentation would take the CRD past the
 /// 256 KiB that `kubectl apply` can store.
@@ -62,6 +62,10 @@ pub fn definition(kind: ResourceKind) -> Value {
     // Tools that wait for a resource would otherwise take a new one, with no status yet, as ready.
     root["properties"]["status"]["default"] = json!({"observedGeneration": -1});
     crd
+}
+
+pub fn of_people() -> Value {
+    json!(MCPPerson::crd())
 }
 
 /// The schema of a whole object. It comes from the published file, which a test keeps equal to

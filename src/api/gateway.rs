@@ -9,7 +9,7 @@ use super::metadata::InheritedMetadata;
 use super::pod::PodOptions;
 use super::policy::{Audit, LegacyClients, Limits, OriginPattern};
 use super::reach::{Expose, Network, Tls};
-use super::spec::{name_rule, oidc_rule};
+use super::spec::{name_rule, oidc_rule, sign_in_rule};
 use super::{
     Autoscaling, MCPServerSpec, MCPServerStatus, MemberEntry, Membership, Rollout, ToolSearch, is_default,
     rule,
@@ -35,7 +35,7 @@ use super::{
     printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type=='MembersReady')].message", priority = 1),
     validation = name_rule()
 )]
-#[x_kube(validation = oidc_rule())]
+#[x_kube(validation = oidc_rule(), validation = sign_in_rule())]
 #[serde(rename_all = "camelCase")]
 pub struct MCPGatewaySpec {
     /// The servers behind it, up to 256 in all. Each must name this gateway in its spec.gateways. Applies without a restart.

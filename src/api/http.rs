@@ -47,12 +47,12 @@ impl Default for Http {
     }
 }
 
-const HEADER_NAME: &str = "self.matches('^[-A-Za-z0-9_]+$')";
-const HEADER_NAME_HELP: &str =
+pub(super) const HEADER_NAME: &str = "self.matches('^[-A-Za-z0-9_]+$')";
+pub(super) const HEADER_NAME_HELP: &str =
     "write a header's name in letters, digits, dashes and underscores, such as X-Tenant";
-const NOT_THE_ADAPTERS: &str = "!self.matches('(?i)^(mcp-.*|host|accept|accept-encoding|content-.*|connection|keep-alive|\
+pub(super) const NOT_THE_ADAPTERS: &str = "!self.matches('(?i)^(mcp-.*|host|accept|accept-encoding|content-.*|connection|keep-alive|\
                                 transfer-encoding|te|trailer|upgrade|expect|last-event-id)$')";
-const NOT_THE_ADAPTERS_HELP: &str = "the adapter sets this header itself: remove it";
+pub(super) const NOT_THE_ADAPTERS_HELP: &str = "the adapter sets this header itself: remove it";
 
 /// One header, with its value or where to find it.
 #[derive(Clone, Debug, PartialEq, KubeSchema, Deserialize, Serialize)]

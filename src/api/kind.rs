@@ -29,6 +29,10 @@ impl ResourceKind {
         Self::ALL.into_iter().find(|kind| kind.name() == name)
     }
 
+    pub fn id_of(self, full_name: &str) -> String {
+        format!("{}/{full_name}", self.name())
+    }
+
     pub fn resource(self) -> ApiResource {
         match self {
             Self::Server => ApiResource::erase::<MCPServer>(&()),
@@ -40,6 +44,11 @@ impl ResourceKind {
 impl MCPServer {
     pub fn resource_kind(&self) -> ResourceKind {
         if self.spec.membership.is_some() { ResourceKind::Gateway } else { ResourceKind::Server }
+    }
+
+    /// `KIND/NAMESPACE/NAME`.
+    pub fn id(&self) -> String {
+        self.resource_kind().id_of(&self.full_name())
     }
 
     /// What its children have. There is none before it is stored.

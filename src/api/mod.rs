@@ -1,4 +1,4 @@
-//! The `MCPServer` and `MCPGateway` resources: their types, defaults and validation.
+//! The `MCPServer`, `MCPGateway` and `MCPPerson` resources: their types, defaults and validation.
 //!
 //! Doc comments on fields become the text of `kubectl explain`. Validation is written once, as CEL
 //! rules, which the API server runs on a cluster and [`manifest`] runs without one.
@@ -15,6 +15,7 @@ mod members;
 mod metadata;
 pub mod names;
 mod package;
+mod person;
 mod pod;
 mod policy;
 pub mod quantity;
@@ -24,6 +25,7 @@ mod remote;
 mod rollout;
 mod rollout_state;
 mod secrets;
+mod sign_in;
 mod spec;
 mod status;
 mod stdio;
@@ -35,6 +37,7 @@ pub use autoscaling::Autoscaling;
 pub use kind::ResourceKind;
 pub use members::{GatewayName, MemberEntry, MemberState, MemberStatus, Membership, ToolSearch};
 pub use package::{Package, Requirement};
+pub use person::{Grant, MCPPerson, MCPPersonSpec, Moment, PERSON_FORMAT, StoredCredential};
 pub use policy::{LegacyClients, Limits, PerReplica};
 pub use reach::{Expose, Ingress, ParentRef};
 pub use reading::Reading;
@@ -43,6 +46,7 @@ pub use rollout::{Check, Rollout, Strategy, ToolChanges, ToolDrift};
 pub use rollout_state::{
     Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState, ToolBaseline,
 };
+pub use sign_in::{PersonalCredential, SIGN_IN, SignIn};
 pub use spec::{MCPServer, MCPServerSpec, PullPolicy, Transport};
 pub use status::{MCPServerStatus, ServerSummary, ToolSummary, conditions};
 pub use stdio::{Stdio, StdioMode};

@@ -19,8 +19,8 @@ use super::policy::{Audit, LegacyClients, Limits, OriginPattern};
 use super::reach::{Expose, Network, Tls};
 use super::secrets::SecretUse;
 use super::{
-    Autoscaling, GatewayName, Http, MCPServerStatus, Membership, Package, Remote, Rollout, Span, Stdio,
-    is_default, rule,
+    Autoscaling, GatewayName, Http, MCPServerStatus, Membership, Package, PersonalCredential, Remote,
+    Rollout, Span, Stdio, is_default, rule,
 };
 
 /// What to run, and who may reach it.
@@ -70,6 +70,19 @@ use super::{
         "spec.stdio is for a server that speaks stdio: set transport: stdio, or remove spec.stdio"
     ),
     validation = oidc_rule(),
+    validation = sign_in_rule(),
+    validation = rule(
+        "!has(self.personalCredential) || (has(self.auth) && has(self.auth.signIn)) || has(self.gateways)",
+        "a personal credential is for people who sign in: set spec.auth.signIn, or name a gateway that has it in spec.gateways"
+    ),
+    validation = rule(
+        "!has(self.personalCredential) || !has(self.personalCredential.env) || (has(self.stdio) && self.stdio.mode == 'PerCaller')",
+        "a variable needs a process for each person: set spec.stdio.mode: PerCaller or, for an HTTP server, use personalCredential.header"
+    ),
+    validation = rule(
+        "!has(self.personalCredential) || !has(self.personalCredential.header) || has(self.remote) || self.transport != 'stdio'",
+        "a stdio server gets no headers: use personalCredential.env"
+    ),
     validation = rule(
         "!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || has(self.remote) || (has(self.resources) \
          && ((has(self.resources.requests) && 'cpu' in self.resources.requests) || (has(self.resources.limits) && 'cpu' in self.resources.limits)))",
@@ -173,6 +186,9 @@ pub struct MCPServerSpec {
     #[schemars(length(max = 1024))]
     pub disabled_tools: Vec<String>,
 
+    /// Gives the server each signed-in person's own credential, in place of a shared one. Applies without a restart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub personal_credential: Option<PersonalCredential>,
     /// The MCPGateways that may have this server as a member. It takes their word for who is calling, in place of
     /// spec.auth, and applies its own access rules and limits. Applies without a restart.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -244,11 +260,19 @@ pub(super) fn oidc_rule() -> Rule {
     )
 }
 
+pub(super) fn sign_in_rule() -> Rule {
+    rule(
+        "!has(self.auth) || !has(self.auth.signIn) || has(self.expose) || has(self.auth.resource)",
+        "people sign in to a public URL: set spec.expose or, if you route to it yourself, spec.auth.resource",
+    )
+}
+
 /// Giving it a new value tries a failed revision again, and looks the image's tag up again.
 pub const RETRY_ANNOTATION: &str = "mcp-operator.dev/retry";
 
 /// The fields that always follow the spec, even when the rest of it cannot be read.
-pub(super) const POLICY_FIELDS: [&str; 15] = [
+pub(super) const POLICY_FIELDS: [&str; 16] = [
+    "personalCredential",
     "gateways",
     "members",
     "toolSearch",
@@ -303,6 +327,11 @@ impl MCPServerSpec {
         self.has_container() && self.transport == Transport::Stdio
     }
 
+    /// Whether it has anything to do with the sign-in service.
+    pub fn has_people(&self) -> bool {
+        self.auth.sign_in.is_some() || self.personal_credential.is_some()
+    }
+
     pub fn active_autoscaling(&self) -> Option<&Autoscaling> {
         self.autoscaling.as_ref().filter(|_| self.replicas > 0)
     }
@@ -317,6 +346,13 @@ impl MCPServer {
     /// `NAMESPACE/NAME`.
     pub fn full_name(&self) -> String {
         format!("{}/{}", self.namespace().unwrap_or("default".into()), self.name_any())
+    }
+
+    /// The URL that OAuth clients ask for a token to, if it takes any.
+    pub fn oauth_resource(&self) -> Option<String> {
+        let (auth, exposed) = (&self.spec.auth, self.spec.expose.as_ref().map(Expose::url));
+        let takes_tokens = auth.sign_in.is_some() || auth.oidc.as_ref().is_some_and(|all| !all.is_empty());
+        takes_tokens.then(|| auth.resource.clone().or(exposed).unwrap_or_else(|| self.url()))
     }
 
     /// The full names of the gateways that it consents to.

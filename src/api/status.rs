@@ -81,7 +81,7 @@ pub struct MCPServerStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<ToolSummary>,
 
-    /// The fingerprint by which a gateway and its members know each other.
+    /// The fingerprint by which a gateway, its members and the sign-in service know it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub certificate: Option<String>,
 

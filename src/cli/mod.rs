@@ -10,6 +10,7 @@ mod doctor;
 mod history;
 mod import;
 mod output;
+mod people;
 mod rollout;
 mod status;
 mod tools;
@@ -58,6 +59,16 @@ enum Verb {
     Connect(connect::Options),
     /// Print manifests for a client's configuration or a server.json. Needs no cluster
     Import(import::Options),
+    /// List who has signed in, with their programs and accounts
+    People(people::List),
+    /// End a person's grants, or disconnect an account of theirs
+    Revoke(people::Revoke),
+    /// End a person's grants, and keep them from signing in
+    Block(people::Who),
+    /// Let a person sign in again
+    Unblock(people::Who),
+    /// Have the sign-in service replace its keys
+    RotateKeys(people::Rotate),
     /// Check the installation, and say what to change. With -n, only the operator in that namespace
     Doctor(doctor::Options),
     /// Print the script that completes kubectl-mcp in a shell
@@ -93,6 +104,11 @@ async fn run(Plugin { verb, kube }: Plugin) -> Result<Verdict> {
         Verb::Retry(options) => rollout::retry(&kube, options).await,
         Verb::Connect(options) => connect::run(&kube, options).await,
         Verb::Import(options) => import::run(kube.namespace.as_deref(), options),
+        Verb::People(options) => people::list(&kube, options).await,
+        Verb::Revoke(options) => people::revoke(&kube, options).await,
+        Verb::Block(who) => people::set_blocked(&kube, who, true).await,
+        Verb::Unblock(who) => people::set_blocked(&kube, who, false).await,
+        Verb::RotateKeys(options) => people::rotate(&kube, options).await,
         Verb::Doctor(options) => doctor::run(&kube, options).await,
         Verb::Completion { shell } => complete::script(shell),
     }

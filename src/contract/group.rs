@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::ToolSearch;
+use crate::api::{ToolSearch, is_default};
 
 /// A gateway's own tools. Neither has a `_`, so no prefix can make another tool's name the same.
 pub const FIND_TOOLS: &str = "find-tools";
@@ -34,6 +34,9 @@ pub struct Member {
     /// The fingerprint of its certificate. With none, it is not told who is calling.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub certificate: Option<String>,
+    /// Whether it needs people's own credentials.
+    #[serde(default, rename = "isPersonal", skip_serializing_if = "is_default")]
+    pub is_personal: bool,
 }
 
 /// A gateway whose word a server takes for who is calling.

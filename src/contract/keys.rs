@@ -88,24 +88,37 @@ impl Keys {
     }
 
     pub fn tls(&self) -> Result<PeerTls> {
-        Ok(PeerTls { client: peer_client(self.toward(&self.fingerprint()?)?)? })
+        self.tls_toward(&[self.fingerprint()?])
     }
 
-    /// The client's end of mutual TLS with whoever has the certificate with this fingerprint.
-    pub fn toward(&self, fingerprint: &str) -> Result<ClientConfig> {
+    pub fn tls_toward(&self, fingerprints: &[String]) -> Result<PeerTls> {
+        Ok(PeerTls { client: peer_client(self.toward(fingerprints)?)? })
+    }
+
+    /// The client's end of mutual TLS with whoever has one of the certificates with these fingerprints.
+    pub fn toward(&self, fingerprints: &[String]) -> Result<ClientConfig> {
         let config = ClientConfig::builder_with_provider(default_provider().into());
         let config = config.with_safe_default_protocol_versions()?.dangerous();
-        let config = config.with_custom_certificate_verifier(Pinned::new(vec![fingerprint.into()]));
+        let config = config.with_custom_certificate_verifier(Pinned::new(Some(fingerprints.into())));
         Ok(config.with_client_auth_cert(vec![self.certificate()?], self.private_key()?)?)
     }
 
     /// The server's end, for holders of the same keys and for these gateways.
     pub fn acceptor(&self, gateways: &[Consent]) -> Result<TlsAcceptor> {
         let known = gateways.iter().map(|it| it.certificate.clone()).chain([self.fingerprint()?]);
+        self.acceptor_for(Some(known.collect()))
+    }
+
+    /// For whoever has the key of any certificate, and so is yet to be told from a stranger.
+    pub fn acceptor_for_anyone(&self) -> Result<TlsAcceptor> {
+        self.acceptor_for(None)
+    }
+
+    fn acceptor_for(&self, fingerprints: Option<Vec<String>>) -> Result<TlsAcceptor> {
         let config = ServerConfig::builder_with_provider(default_provider().into());
         let config = config
             .with_safe_default_protocol_versions()?
-            .with_client_cert_verifier(Pinned::new(known.collect()));
+            .with_client_cert_verifier(Pinned::new(fingerprints));
         Ok(Arc::new(config.with_single_cert(vec![self.certificate()?], self.private_key()?)?).into())
     }
 
@@ -145,7 +158,7 @@ impl Signer {
     }
 }
 
-/// Mutual TLS toward another holder of the same keys.
+/// Mutual TLS toward another holder of the same keys, or toward the broker.
 #[derive(Clone)]
 pub struct PeerTls {
     /// Pod addresses are reused, so it sends nothing until the other end has proved that it has the same keys.
@@ -185,7 +198,7 @@ impl PeerTls {
     /// The same with a body, and with no timeout.
     pub async fn post<T: DeserializeOwned>(
         &self,
-        address: SocketAddr,
+        address: impl std::fmt::Display,
         path: &str,
         body: Bytes,
         limit: usize,
@@ -194,7 +207,7 @@ impl PeerTls {
             .client
             .request(http::Request::post(format!("https://{address}{path}")).body(Full::new(body))?)
             .await?;
-        anyhow::ensure!(response.status().is_success(), "the adapter answered {}", response.status());
+        anyhow::ensure!(response.status().is_success(), "it answered {}", response.status());
         let body = Limited::new(response.into_body(), limit).collect().await.map_err(|error| {
             if error.is::<LengthLimitError>() { TooLarge.into() } else { anyhow::Error::from_boxed(error) }
         })?;

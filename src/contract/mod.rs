@@ -8,6 +8,7 @@ mod pinned;
 mod policy;
 mod remotes;
 mod report;
+mod sign_in;
 mod tools;
 mod workload;
 
@@ -15,11 +16,13 @@ pub use catalogue::{CATALOGUE_FILE, Catalogue, MAX_CATALOGUE};
 pub use group::{CALL_TOOL, Consent, FIND_TOOLS, Group, LONGEST_TOOL_NAME, Member, is_prefix};
 pub use keys::{KeyPurpose, Keys, PEER_NAME, PeerTls, Signer, TooLarge};
 pub use pinned::fingerprint;
-pub use policy::{
-    Accounts, ApiKey, Authentication, Credentials, FEATURES, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES,
-};
+pub use policy::{Accounts, ApiKey, Credentials, FEATURES, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES};
 pub use remotes::{NotAllowed, Place, Remotes};
 pub use report::{CallCounts, CallStats, CheckResults, Fault, Listener, Report, Usage};
+pub use sign_in::{
+    ACCESS_TYPE, AT_ONCE, Admitted, Answer, BROKER, Broker, COMPONENT_LABEL, Claims, PERSON_PATH,
+    PUBLISHED_FILE, Published, Question, ROTATE_ANNOTATION, STATEMENT_TYPE, Secret, SignInPolicy,
+};
 pub use tools::{Approved, Tool, ToolChange, Toolset};
 pub use workload::Workload;
 

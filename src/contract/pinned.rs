@@ -17,14 +17,15 @@ pub fn fingerprint(certificate: &CertificateDer) -> String {
 /// Admits whoever proves to have the key of one of these certificates.
 #[derive(Debug)]
 pub(super) struct Pinned {
-    fingerprints: Vec<String>,
+    /// None admits any.
+    fingerprints: Option<Vec<String>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
 type Signed = Result<HandshakeSignatureValid, Error>;
 
 impl Pinned {
-    pub fn new(fingerprints: Vec<String>) -> Arc<Self> {
+    pub fn new(fingerprints: Option<Vec<String>>) -> Arc<Self> {
         Arc::new(Self {
             fingerprints,
             algorithms: aws_lc_rs::default_provider().signature_verification_algorithms,
@@ -32,7 +33,7 @@ impl Pinned {
     }
 
     fn check(&self, certificate: &CertificateDer) -> Result<(), Error> {
-        let is_known = self.fingerprints.contains(&fingerprint(certificate));
+        let is_known = self.fingerprints.as_ref().is_none_or(|all| all.contains(&fingerprint(certificate)));
         is_known.then_some(()).ok_or(CertificateError::UnknownIssuer.into())
     }
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Approved, Consent, Group, Remotes};
+use super::{Approved, Consent, Group, Remotes, SignInPolicy};
 use crate::api::{
-    AccessRule, Expose, Limits, MCPServer, PerReplica, Provider, ToolDrift, ToolSearch, is_default,
+    AccessRule, Limits, MCPServer, PerReplica, PersonalCredential, Provider, SignIn, ToolDrift, ToolSearch,
+    is_default,
 };
 use crate::skew;
 
@@ -28,7 +29,9 @@ pub const FIRST_FIELDS: [&str; 13] = [
     "publicPath",
 ];
 /// The later fields that this release knows. An adapter reports them, and the operator waits for that.
-pub const FEATURES: [&str; 5] = [REQUIRES, "remotes", APPROVED_TOOLS, "gateways", "group"];
+pub const FEATURES: [&str; 7] =
+    [REQUIRES, "remotes", APPROVED_TOOLS, "gateways", "group", "signIn", PERSONAL_CREDENTIAL];
+const PERSONAL_CREDENTIAL: &str = "personalCredential";
 const APPROVED_TOOLS: &str = "approvedTools";
 pub const REQUIRES: &str = "requires";
 /// The fields in which anything unknown may be a restriction.
@@ -73,6 +76,10 @@ pub struct Policy {
     /// Only a gateway has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<Group>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sign_in: Option<SignInPolicy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub personal_credential: Option<PersonalCredential>,
     /// The fields that an adapter must know, or else refuse all requests.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requires: Vec<String>,
@@ -84,7 +91,7 @@ pub struct Authentication {
     pub accounts: Option<Accounts>,
     pub api_keys: Vec<ApiKey>,
     pub oidc: Vec<Provider>,
-    /// The URL in OAuth metadata. Set exactly when there is a provider.
+    /// The URL in OAuth metadata. Set exactly when there is a provider, or people sign in.
     pub resource: Option<String>,
     pub scope_implies: BTreeMap<String, Vec<String>>,
 }
@@ -126,7 +133,7 @@ impl Authentication {
             .as_ref()
             .map(|all| all.iter().map(|it| it.0.clone()).collect())
             .or(own_namespace);
-        let exposed = server.spec.expose.as_ref().map(Expose::url);
+
         Self {
             accounts: allowed.zip(credentials.cluster).map(|(allowed, (issuer, jwks))| Accounts {
                 allowed,
@@ -135,8 +142,7 @@ impl Authentication {
                 jwks,
             }),
             api_keys: credentials.api_keys,
-            resource: (!oidc.is_empty())
-                .then(|| auth.resource.clone().or(exposed).unwrap_or_else(|| server.url())),
+            resource: server.oauth_resource(),
             oidc,
             scope_implies: auth.scope_implies.clone(),
         }
@@ -165,7 +171,12 @@ impl Policy {
         let hides = spec.rollout.tool_drift == ToolDrift::Hide;
         Self {
             approved_tools: hides.then(BTreeMap::new),
-            requires: Vec::from_iter(hides.then(|| APPROVED_TOOLS.into())),
+            requires: [(APPROVED_TOOLS, hides), (PERSONAL_CREDENTIAL, spec.personal_credential.is_some())]
+                .into_iter()
+                .filter(|it| it.1)
+                .map(|it| it.0.into())
+                .collect(),
+            personal_credential: spec.personal_credential.clone(),
             group: spec.membership.as_ref().map(|it| Group {
                 name: server.full_name(),
                 members: Vec::new(),
@@ -200,6 +211,11 @@ impl Policy {
             timeout_ms: limits.timeout.0.as_millis().try_into().unwrap_or(u64::MAX),
             ..Self::default()
         }
+    }
+
+    /// Who may sign in, if anyone can.
+    pub fn admits(&self) -> Option<&SignIn> {
+        self.sign_in.as_ref()?.admits.as_ref()
     }
 
     pub fn tool_search(&self) -> Option<&ToolSearch> {
@@ -266,6 +282,8 @@ mod tests {
             approved_tools: Some(BTreeMap::new()),
             gateways: vec![Consent { name: String::new(), certificate: String::new() }],
             group: Some(Group::default()),
+sign_in: serde_json::from_value(json!({"server": "", "broker": {"issuer": "", "address": "", "jwks": {}, "certificates": []}})).unwrap(),
+personal_credential: serde_json::from_value(json!({"service": ""})).unwrap(),
             requires: names(),
         };
         assert_eq!(

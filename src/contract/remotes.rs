@@ -93,8 +93,15 @@ impl Remotes {
         objection.filter(|_| !self.names(place) && listed.next().is_none()).map_or(Ok(()), Err)
     }
 
+    /// With a final dot, or the cluster's search domains would be tried first, under which anyone may have made a Service.
+    pub fn lookup_name(&self, place: &Place) -> String {
+        let is_public =
+            !place.has_internal_name() && !self.names(place) && place.host.parse::<IpAddr>().is_err();
+        [place.host.as_str(), if is_public { "." } else { "" }].concat()
+    }
+
     /// Whether `internal` has it by its name.
-    pub fn names(&self, place: &Place) -> bool {
+    fn names(&self, place: &Place) -> bool {
         self.internal.iter().any(|entry| matches_host(entry, place))
     }
 

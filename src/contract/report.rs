@@ -40,6 +40,9 @@ pub struct Report {
     /// Whether it was asked to try some, and has never found their name in DNS.
     #[serde(skip_serializing_if = "is_default")]
     pub lacks_dns: bool,
+    /// Whether people's processes could read each other's variables.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lacks_landlock: bool,
     /// The members that a gateway cannot use just now, each with the reason.
     #[serde(skip_serializing_if = "is_default")]
     pub members_down: BTreeMap<String, String>,

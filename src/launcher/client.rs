@@ -53,14 +53,19 @@ impl Launcher {
 
     /// Starts a process, and returns it with its stdin and stdout. Waits for one that is ending to make
     /// room, and for as long as the launcher is not there, as when the server's container is still starting.
-    pub async fn start(&self) -> Result<(Process, pipe::Sender, pipe::Receiver), Fault> {
+    pub async fn start(
+        &self,
+        variable: Option<(&str, &str)>,
+    ) -> Result<(Process, pipe::Sender, pipe::Receiver), Fault> {
         let _place = self.places.clone().acquire_owned().await.map_err(|_| Fault::Stopped)?;
-        let connection = loop {
+        let mut connection = loop {
             match UnixStream::connect(&self.socket).await {
                 Ok(connection) => break connection,
                 Err(_) => tokio::time::sleep(CONNECT_INTERVAL).await,
             }
         };
+        let line = format!("{}\n", serde_json::json!(variable.as_slice()));
+        connection.write_all(line.as_bytes()).await.map_err(|_| Fault::LauncherGone)?;
         let received = connection.async_io(Interest::READABLE, || receive_pipes(&connection)).await;
         let (first_byte, pipes) = received.map_err(|_| Fault::LauncherGone)?;
         let mut process = Process { connection, ending: vec![first_byte], _place };

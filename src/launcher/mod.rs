@@ -1,7 +1,7 @@
 //! Runs a stdio server's processes for the adapter, from inside the server's own container.
 //!
 //! One connection to the launcher's socket is one process. The launcher hands each connection to a
-//! [`reaper`], which starts the command, passes its two pipes back over the socket, and later writes
+//! [`reaper`], which reads a line with the process's own variables, starts the command, passes its two pipes back, and later writes
 //! how it ended. Closing the connection stops the process. Messages go straight through the pipes.
 
 mod client;
@@ -22,8 +22,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 pub use client::{Launcher, Process};
 pub use local::LocalLauncher;
-pub use private::Private;
 use private::{Folder, Folders};
+pub use private::{Private, has_landlock};
 use rustix::process::{Pid, WaitOptions, wait};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};

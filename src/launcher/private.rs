@@ -76,12 +76,12 @@ fn remove(root: &Path) {
     _ = std::fs::remove_dir_all(root);
 }
 
-/// Closes the files in the siblings of `own`, and the memory and variables of other processes, to this one and all
+/// Closes the files in any siblings of `own`, and the memory and variables of other processes, to this one and all
 /// that it starts. That needs Landlock, in its second version, of Linux 5.19: the first forbids moving files.
 ///
 /// Landlock can only allow, so it is told of everything that lies beside the way from `/` to the siblings.
 #[cfg(target_os = "linux")]
-pub(super) fn close_siblings(own: &Path) -> anyhow::Result<()> {
+pub(super) fn close_siblings(own: Option<&Path>) -> anyhow::Result<()> {
     use landlock::{
         ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
         path_beneath_rules,
@@ -93,6 +93,7 @@ pub(super) fn close_siblings(own: &Path) -> anyhow::Result<()> {
         .handle_access(AccessFs::Refer)?
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(rights)?;
+    let own = own.unwrap_or(Path::new("/"));
     let beside =
         own.ancestors().skip(2).filter_map(|folder| std::fs::read_dir(folder).ok()).flatten().flatten();
     // A rule for a link would hold for its target, which may lie on the way.
@@ -102,6 +103,17 @@ pub(super) fn close_siblings(own: &Path) -> anyhow::Result<()> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn close_siblings(_: &Path) -> anyhow::Result<()> {
+pub(super) fn close_siblings(_: Option<&Path>) -> anyhow::Result<()> {
     Ok(())
+}
+
+/// Whether [`close_siblings`] has its effect on this machine.
+pub fn has_landlock() -> bool {
+    cfg_select! {
+        target_os = "linux" => {
+            use landlock::{AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr};
+            Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::Refer).is_ok()
+        }
+        _ => false,
+    }
 }

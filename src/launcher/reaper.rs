@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::io::{self, IoSlice, Write};
+use std::io::{self, BufRead, BufReader, IoSlice, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -25,15 +25,21 @@ use crate::contract::Fault;
 /// How long a process has to exit after the end of its input, and again after SIGTERM.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
+const MAX_VARIABLES: u64 = 64 << 10;
+
 /// Runs `command` for the connection that is our standard input. `apart` is a folder of its own, beside those of others.
 pub fn keep(apart: Option<&Path>, command: &[OsString]) -> Result<()> {
     let mut connection = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     descendants::adopt_orphans()?;
     let (program, arguments) = command.split_first().context("no command was given")?;
-    apart.map(private::close_siblings).transpose().context("cannot close other processes' folders")?;
+    let variables = read_variables(&connection)?;
+    if apart.is_some() || !variables.is_empty() {
+        private::close_siblings(apart).context("cannot keep this process apart from the others")?;
+    }
     // The pipes are made here, as the server's user, so that the server can reopen /dev/stdin.
     let started = Command::new(program)
         .args(arguments)
+        .envs(variables)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .process_group(0)
@@ -56,6 +62,13 @@ pub fn keep(apart: Option<&Path>, command: &[OsString]) -> Result<()> {
     _ = connection.write_all(&serde_json::to_vec(&ending)?);
     descendants::kill_all_but(&HashSet::new());
     Ok(())
+}
+
+/// They are no arguments, which any process could read. The parser's own error could quote one.
+fn read_variables(connection: &UnixStream) -> Result<Vec<(String, String)>> {
+    let mut line = Vec::new();
+    BufReader::new(connection.take(MAX_VARIABLES)).read_until(b'\n', &mut line)?;
+    serde_json::from_slice(&line).ok().context("the adapter left before the process was started")
 }
 
 /// The pipes travel with one byte of white space, so the whole stream reads as one JSON value.

@@ -48,8 +48,11 @@ impl Program {
         let child = command.stdin(Stdio::null()).stdout(stdout).stderr(input).spawn().unwrap();
         let (lines, log) = (BufReader::new(output).lines(), log.clone());
         std::thread::spawn(move || {
+            let fatal = |line: String| line.starts_with("error: ").then(|| json!({"message": line}));
             lines
-                .filter_map(|line| serde_json::from_str(&line.ok()?).ok())
+                .filter_map(|line| {
+                    line.ok().and_then(|line| serde_json::from_str(&line).ok().or_else(|| fatal(line)))
+                })
                 .for_each(|line| log.0.lock().push(line))
         });
         Self(child)

@@ -151,3 +151,17 @@ alerts:
     description: "In namespace {{ $labels.namespace }}, the operator's lists and watches fail, so it may not see changes."
     expr: |-
       sum by (namespace) (increase(mcp_operator_watch_failures_total[5m])) >= <failures>
+
+  MCPSignInDown:
+    summary: No replica of the sign-in service is ready.
+    description: "In namespace {{ $labels.namespace }}, nobody can sign in or refresh a token, and no revocation takes effect. Tokens work until they expire."
+    expr: |-
+      max by (namespace) (mcp_operator_sign_in_installed) == 1
+      unless on (namespace) mcp_sign_in_ready == 1
+
+  MCPSignInFailing:
+    summary: The sign-in service fails many requests.
+    description: "In namespace {{ $labels.namespace }}, more than <share> of the requests to {{ $labels.endpoint }} fail."
+    expr: |-
+      sum by (namespace, endpoint) (increase(mcp_sign_in_requests_total{outcome="failed"}[5m])) >= <failures>
+      > <share> * sum by (namespace, endpoint) (increase(mcp_sign_in_requests_total{outcome!="refused"}[5m]))

@@ -69,7 +69,7 @@ spec:
                         type: string
                       type: array
                     provider:
-                      description: The caller must come from this entry of auth.oidc, or this Secret of auth.apiKeys.
+                      description: The caller must come from this entry of auth.oidc or this Secret of auth.apiKeys, or with signIn have signed in.
                       nullable: true
                       type: string
                     resources:
@@ -115,7 +115,7 @@ spec:
                   x-kubernetes-validations:
                   - message: "say whom the rule is for with scopes, provider or serviceAccounts, or else write everyone: true"
                     rule: (has(self.everyone) && self.everyone) != ((has(self.scopes) && size(self.scopes) > 0) || has(self.provider) || has(self.serviceAccounts))
-                  - message: "subjects and groups belong to one provider: set provider to the name of an oidc entry or of a Secret in apiKeys"
+                  - message: "subjects and groups belong to one provider: set provider to signIn, or to the name of an oidc entry or of a Secret in apiKeys"
                     rule: has(self.provider) || !(has(self.groups) || has(self.subjects))
                 maxItems: 128
                 nullable: true
@@ -283,10 +283,48 @@ spec:
                     maxItems: 256
                     nullable: true
                     type: array
+                  signIn:
+                    description: Lets people sign in through the installation's sign-in service, with any MCP client. Needs expose or resource.
+                    nullable: true
+                    properties:
+                      advertisedScopes:
+                        description: The scopes that a client is told to ask for at first. Defaults to all of scopes.
+                        items:
+                          description: An OAuth scope.
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write one scope in each entry, with no spaces or quotes
+                            rule: self.matches(r'^[!#-\[\]-~]+$')
+                        maxItems: 32
+                        type: array
+                      groups:
+                        description: The groups whose members may sign in. ["*"] is all whom the identity provider admits.
+                        items:
+                          type: string
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-validations:
+                        - message: list the groups that may sign in, or write ['*'] for all whom the identity provider admits
+                          rule: size(self) > 0
+                      scopes:
+                        additionalProperties:
+                          items:
+                            type: string
+                          type: array
+                        description: For each scope, the groups that may hold it. Nobody gets any other.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write one scope in each key, with no spaces or quotes
+                          rule: self.all(scope, scope.matches(r'^[!#-\[\]-~]{1,256}$'))
+                    required:
+                    - groups
+                    type: object
                 type: object
                 x-kubernetes-validations:
                 - message: "anonymous admits everyone, so other methods would mean nothing: remove it, or them"
-                  rule: "!self.anonymous || !(has(self.serviceAccounts) || has(self.apiKeys) || has(self.oidc))"
+                  rule: "!self.anonymous || !(has(self.serviceAccounts) || has(self.apiKeys) || has(self.oidc) || has(self.signIn))"
                 - message: give each oidc provider a name that no other, and no Secret in apiKeys, has
                   rule: "!has(self.oidc) || self.oidc.all(a, self.oidc.exists_one(b, a.name == b.name) && (!has(self.apiKeys) || self.apiKeys.all(k, k.secretName != a.name)))"
               autoscaling:
@@ -1352,6 +1390,48 @@ spec:
                 x-kubernetes-validations:
                 - message: set either npm or pypi
                   rule: has(self.npm) != has(self.pypi)
+              personalCredential:
+                description: Gives the server each signed-in person's own credential, in place of a shared one. Applies without a restart.
+                nullable: true
+                properties:
+                  env:
+                    description: "The variable in which a person's own process gets it. Needs stdio.mode: PerCaller."
+                    maxLength: 128
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a variable's name, such as GITHUB_TOKEN
+                      rule: self.matches('^[A-Za-z_][A-Za-z0-9_]*$')
+                  header:
+                    description: The header in which an HTTP or a remote server gets it, in place of any other of that name.
+                    maxLength: 128
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a header's name in letters, digits, dashes and underscores, such as X-Tenant
+                      rule: self.matches('^[-A-Za-z0-9_]+$')
+                    - message: "the adapter sets this header itself: remove it"
+                      rule: "!self.matches('(?i)^(mcp-.*|host|accept|accept-encoding|content-.*|connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|last-event-id)$')"
+                  prefix:
+                    description: What stands before it in the header. Defaults to "Bearer " for Authorization, and else to nothing.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write the prefix in plain ASCII, such as 'token '
+                      rule: self.matches('^[ -~]*$')
+                  service:
+                    description: One of the chart's signIn.services.
+                    maxLength: 63
+                    type: string
+                required:
+                - service
+                type: object
+                x-kubernetes-validations:
+                - message: give either env, for a stdio server, or header
+                  rule: has(self.env) != has(self.header)
+                - message: "prefix is for a header: remove it"
+                  rule: has(self.header) || !has(self.prefix)
               pod:
                 description: Settings of the pod. Each is merged over the operator's defaults, field by field.
                 properties:
@@ -5333,6 +5413,14 @@ spec:
               rule: self.transport == 'stdio' || !has(self.stdio)
             - message: "an issuer may sign for anyone, so oidc needs spec.access, such as [{scopes: [mcp.use], tools: ['*']}]"
               rule: has(self.access) || !has(self.auth) || !has(self.auth.oidc)
+            - message: "people sign in to a public URL: set spec.expose or, if you route to it yourself, spec.auth.resource"
+              rule: "!has(self.auth) || !has(self.auth.signIn) || has(self.expose) || has(self.auth.resource)"
+            - message: "a personal credential is for people who sign in: set spec.auth.signIn, or name a gateway that has it in spec.gateways"
+              rule: "!has(self.personalCredential) || (has(self.auth) && has(self.auth.signIn)) || has(self.gateways)"
+            - message: "a variable needs a process for each person: set spec.stdio.mode: PerCaller or, for an HTTP server, use personalCredential.header"
+              rule: "!has(self.personalCredential) || !has(self.personalCredential.env) || (has(self.stdio) && self.stdio.mode == 'PerCaller')"
+            - message: "a stdio server gets no headers: use personalCredential.env"
+              rule: "!has(self.personalCredential) || !has(self.personalCredential.header) || has(self.remote) || self.transport != 'stdio'"
             - message: "targetCPUPercent is a share of the server's request: set spec.resources.requests.cpu, such as 100m"
               rule: "!has(self.autoscaling) || !has(self.autoscaling.targetCPUPercent) || has(self.remote) || (has(self.resources) && ((has(self.resources.requests) && 'cpu' in self.resources.requests) || (has(self.resources.limits) && 'cpu' in self.resources.limits)))"
           status:
@@ -5418,7 +5506,7 @@ spec:
                 - since
                 type: object
               certificate:
-                description: The fingerprint by which a gateway and its members know each other.
+                description: The fingerprint by which a gateway, its members and the sign-in service know it.
                 nullable: true
                 type: string
               conditions:

@@ -34,3 +34,39 @@ labels: {{- include "mcp-operator.labels" $root | nindent 2 }}
 {{- $_ := mergeOverwrite $metadata.labels (first .).Values.monitoring.labels }}
 {{- toYaml $metadata }}
 {{- end }}
+
+{{- /* Another name, or the operator's own selectors would take its pods. */}}
+{{- define "mcp-operator.signInSelector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}-sign-in
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/component: sign-in
+{{- end }}
+
+{{- define "mcp-operator.signInMetadata" -}}
+{{- $metadata := include "mcp-operator.metadata" (list . "-sign-in") | fromYaml }}
+{{- $_ := include "mcp-operator.signInSelector" . | fromYaml | mergeOverwrite $metadata.labels }}
+{{- toYaml $metadata }}
+{{- end }}
+
+{{- /* A role and its binding. Takes the root, their name, the account's, a namespace or "" for all, and the rules. */}}
+{{- define "mcp-operator.grant" }}
+{{- $root := index . 0 }}
+{{- $metadata := dict "name" (index . 1) "labels" (include "mcp-operator.labels" $root | fromYaml) }}
+{{- $kind := "ClusterRole" }}
+{{- with index . 3 }}
+{{- $kind = "Role" }}
+{{- $_ := set $metadata "namespace" . }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- index . 4 | toYaml | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $metadata.name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ index . 2 }}, namespace: {{ $root.Release.Namespace | quote }}}
+{{- end }}

@@ -1,11 +1,5 @@
 {{- $name := include "mcp-operator.name" . }}
 {{- $image := include "mcp-operator.image" . }}
-{{- $assigns := .Values.platformAssignsUids }}
-{{- $assigns = kindIs "bool" $assigns | ternary $assigns (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
-{{- $security := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
-{{- if not $assigns }}
-{{- $security = merge $security (dict "runAsUser" 65532 "runAsGroup" 65532) }}
-{{- end }}
 {{- /* Adapters are dialled by a pod's address, with mutual TLS of their own. */}}
 {{- $meshes := dict "traffic.sidecar.istio.io/excludeOutboundPorts" "7782" "config.linkerd.io/skip-outbound-ports" "7782" }}
 {{- /* With --reuse-values, those that an earlier release lacked have no defaults. */}}
@@ -25,23 +19,7 @@ spec:
       annotations: {{- merge (deepCopy (.Values.podAnnotations | default dict)) $meshes | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ $name }}
-      enableServiceLinks: false
-      securityContext: {{- mergeOverwrite $security .Values.podSecurityContext | toYaml | nindent 8 }}
-      {{- range $field := list "imagePullSecrets" "priorityClassName" "tolerations" "affinity" }}
-      {{- with index $.Values $field }}
-      {{ $field }}: {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- end }}
-      nodeSelector: {{- merge (deepCopy (.Values.nodeSelector | default dict)) (dict "kubernetes.io/os" "linux") | toYaml | nindent 8 }}
-      topologySpreadConstraints:
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          matchLabelKeys: [pod-template-hash]
-          labelSelector:
-            matchLabels: {{- include "mcp-operator.selector" $ | nindent 14 }}
-        {{- end }}
+      {{- include "mcp-operator.pod" (list . (include "mcp-operator.selector" .)) | nindent 6 }}
       {{- $volumes := .Values.extraVolumes | default list }}
       {{- $mounts := .Values.extraVolumeMounts | default list }}
       {{- with .Values.registries.pullSecret }}
@@ -53,8 +31,6 @@ spec:
       {{- end }}
       containers:
         - name: operator
-          image: {{ quote $image }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
             - --lease={{ $name }}
@@ -70,7 +46,7 @@ spec:
             {{- with .Values.watchNamespaces }}
             - --namespaces={{ join "," . }}
             {{- end }}
-            {{- if $assigns }}
+            {{- if include "mcp-operator.platformAssignsUids" . }}
             - --platform-assigns-uids
             {{- end }}
             {{- with .Values.tracing.endpoint }}
@@ -122,39 +98,18 @@ spec:
             - {{ printf "--%s=%s" $flag (toJson $value) | quote }}
             {{- end }}
             {{- end }}
-          env:
-            - {name: MCP_OPERATOR_LOG, value: {{ .Values.logLevel }}}
-            {{- $variables := dict "MCP_OPERATOR_REGISTRY_CA" .Values.registries.ca "MCP_OPERATOR_CA" .Values.ca "MCP_OPERATOR_IMAGE_KEYS" (.Values.approval).imageKeys }}
-            {{- with $proxy.url }}
-            {{- $variables = merge $variables (dict "HTTP_PROXY" . "HTTPS_PROXY" . "NO_PROXY" $noProxy) }}
+            {{- if (.Values.signIn).url }}
+            - --sign-in={{ $name }}-sign-in
             {{- end }}
-            {{- range $name, $value := $variables }}
-            {{- if $value }}
-            - {name: {{ $name }}, value: {{ quote $value }}}
-            {{- end }}
-            {{- end }}
-            {{- with .Values.extraEnv }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
+          {{- $variables := dict "MCP_OPERATOR_REGISTRY_CA" .Values.registries.ca "MCP_OPERATOR_IMAGE_KEYS" (.Values.approval).imageKeys }}
+          env: {{- include "mcp-operator.env" (list . $variables) | nindent 12 }}
           {{- with $mounts }}
           volumeMounts: {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
             - {name: admin, containerPort: 7781}
-          readinessProbe:
-            httpGet: {path: /readyz, port: admin}
-            periodSeconds: 2
-            timeoutSeconds: 5
-          livenessProbe:
-            httpGet: {path: /livez, port: admin}
-            timeoutSeconds: 5
-            failureThreshold: 6
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          {{- include "mcp-operator.container" . | nindent 10 }}
 {{- if gt (int .Values.replicas) 1 }}
 ---
 apiVersion: policy/v1

@@ -28,4 +28,16 @@ spec:
       interval: {{ .Values.monitoring.interval }}
       relabelings:
         - {action: replace, sourceLabels: [__meta_kubernetes_pod_label_mcp_operator_dev_server], targetLabel: server}
+{{- if (.Values.signIn).url }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata: {{- include "mcp-operator.monitoringMetadata" (list . "-sign-in") | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{- include "mcp-operator.signInSelector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: admin
+      interval: {{ .Values.monitoring.interval }}
+{{- end }}
 {{- end }}

@@ -4,7 +4,7 @@
 {{- $query := last . }}
 {{- with $root.Values.watchNamespaces }}
 {{- $query = printf "$0{namespace=~%q}" (join "|" .) | regexReplaceAll `mcp_(adapter|operator_server)_\w+` $query }}
-{{- $query = printf "$0{namespace=%q}" $root.Release.Namespace | regexReplaceAll `mcp_operator_(leader|reconcile|watch)\w*` $query }}
+{{- $query = printf "$0{namespace=%q}" $root.Release.Namespace | regexReplaceAll `mcp_(operator_(leader|reconcile|watch|sign_in)|sign_in)\w*` $query }}
 {{- $query = replace "}{" ", " $query }}
 {{- end }}
 {{- $query }}
@@ -37,7 +37,7 @@ spec:
         {{- $query = replace $place (toString $value) $query }}
         {{- $description = replace $place (toString $value) $description }}
         {{- end }}
-        {{- if not (hasPrefix "MCPOperator" $name) }}
+        {{- if regexMatch "^MCP(Server|Gateway)" $name }}
         {{- $query = printf "(\n%s\n) unless on (namespace, server) mcp_server:active == 0" (indent 2 $query) }}
         {{- end }}
         - alert: {{ $name }}

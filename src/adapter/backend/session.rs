@@ -1,11 +1,14 @@
 //! The part of [`Backend`] that serves a legacy client's session.
 
+use futures::StreamExt;
+
 use super::bridge::{Asker, Feed, LegacyClient, LinkFeed, legacy_call};
 use super::group::GroupFeed;
 use super::server::{Changes, Lease, Server};
 use super::{Backend, Behind};
 use crate::adapter::core::context::{CallContext, Client};
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::people::Person;
 use crate::adapter::core::reply::{Outbox, Outcome};
 use crate::adapter::core::tokens::{Session, SessionId};
 use crate::contract::Fault;
@@ -15,7 +18,9 @@ use crate::protocol::message::{Answer, Id, Invocation};
 use crate::protocol::names::method;
 use crate::protocol::subscription::Filter;
 
-const GONE: Failure = Failure::SessionGone("has ended, because its process or its replica is gone");
+const GONE: Failure = Failure::SessionGone(
+    "has ended, because its process or its replica is gone, or your credential was renewed",
+);
 
 /// Keeps a subscription in force while the session's stream takes it over.
 pub type Accepted = Option<Box<dyn Send>>;
@@ -24,6 +29,8 @@ pub type Accepted = Option<Box<dyn Send>>;
 pub enum FeedSource {
     Link(LinkFeed),
     Group(GroupFeed),
+    /// For a person who has not connected their account.
+    Silent,
 }
 
 impl FeedSource {
@@ -32,6 +39,7 @@ impl FeedSource {
         match self {
             Self::Link(link) => link.open(filter, client).await,
             Self::Group(group) => group.open(filter).await,
+            Self::Silent => Ok(Feed::of(futures::stream::pending().boxed())),
         }
     }
 }
@@ -48,10 +56,10 @@ impl Backend {
             Behind::Server(server) => server,
             Behind::Group(group) => return Ok(group.initialize(session)),
         };
-        let Some(own) =
-            server.open_session(session.id, context.caller(), context.headers, initialize).await?
-        else {
-            let shared = server.for_legacy(context.caller(), context.headers).await?;
+        let Some(own) = server.open_session(session.id, context, initialize.clone()).await? else {
+            // A person who has yet to connect their account gets a process when they have.
+            session.replica = context.replica.filter(|_| server.is_per_caller());
+            let shared = link(server, context, session, Some(&initialize)).await?;
             return Ok(shared.profile.initialize_result(&session.version, false));
         };
         (session.pinned, session.replica) = (true, context.replica);
@@ -62,9 +70,13 @@ impl Backend {
     }
 
     /// A session that is not pinned cannot go on once its server was changed to `PerCaller`.
-    pub fn check_session(&self, session: &Session) -> Result<(), Failure> {
+    pub fn check_session(&self, context: &CallContext, session: &Session) -> Result<(), Failure> {
         let lives = |server: &Server| {
-            if session.pinned { server.session(session.id).is_some() } else { !server.is_per_caller() }
+            if session.pinned {
+                server.session(session.id).is_some()
+            } else {
+                !server.is_per_caller() || context.acting_person().is_some()
+            }
         };
         self.server().is_none_or(lives).then_some(()).ok_or(GONE)
     }
@@ -100,15 +112,17 @@ impl Backend {
             }
         };
         server.check_approval(&request).await?;
-        let first = link(server, context, session).await?;
+        let first = link(server, context, session, Some(&request)).await?;
         let client =
             LegacyClient { bridge: self.bridge(server, context, outbox, &request), session, log_level };
         let again = (!session.pinned && first.can_lose_session()).then(|| request.clone());
         match (legacy_call(client, &first, request).await, again) {
             // The server refused the session before it read the request, so this is no replay.
             (Err(Failure::NotSent(Fault::SessionEnded)), Some(request)) => {
-                Box::pin(async { legacy_call(client, &link(server, context, session).await?, request).await })
-                    .await
+                Box::pin(async {
+                    legacy_call(client, &link(server, context, session, Some(&request)).await?, request).await
+                })
+                .await
             }
             (Err(Failure::NotSent(Fault::SessionEnded)), None) if session.pinned => Err(GONE),
             (outcome, _) => outcome,
@@ -122,7 +136,7 @@ impl Backend {
         notification: Invocation,
     ) -> Result<(), Failure> {
         let link = match &self.behind {
-            Behind::Server(server) => link(server, context, session).await?,
+            Behind::Server(server) => link(server, context, session, Some(&notification)).await?,
             Behind::Group(group) => return group.notify(context, Some(session), notification).await,
         };
         if session.pinned || link.survives_the_unknown() {
@@ -139,7 +153,10 @@ impl Backend {
         subscription: Option<&str>,
     ) -> Result<Accepted, Failure> {
         let link = match (&self.behind, subscription) {
-            (Behind::Server(server), _) => link(server, context, session).await?,
+            (Behind::Server(_), None) if context.acting_person().is_some_and(Person::is_unconnected) => {
+                return Ok(None);
+            }
+            (Behind::Server(server), _) => link(server, context, session, None).await?,
             (Behind::Group(group), Some(uri)) => {
                 return Ok(Some(Box::new(group.feed_of(context, session).try_out(uri).await?)));
             }
@@ -166,8 +183,11 @@ impl Backend {
         session: &Session,
     ) -> Result<FeedSource, Failure> {
         Ok(match &self.behind {
+            Behind::Server(_) if context.acting_person().is_some_and(Person::is_unconnected) => {
+                FeedSource::Silent
+            }
             Behind::Server(server) => {
-                FeedSource::Link(LinkFeed::new(link(server, context, session).await?, session.pinned))
+                FeedSource::Link(LinkFeed::new(link(server, context, session, None).await?, session.pinned))
             }
             Behind::Group(group) => FeedSource::Group(group.feed_of(context, session)),
         })
@@ -192,10 +212,11 @@ impl Backend {
     }
 }
 
-async fn link(server: &Server, context: &CallContext<'_>, session: &Session) -> Result<Lease, Failure> {
-    if session.pinned {
-        server.session(session.id).ok_or(GONE)
-    } else {
-        server.for_legacy(context.caller(), context.headers).await
-    }
+async fn link(
+    server: &Server,
+    context: &CallContext<'_>,
+    session: &Session,
+    request: Option<&Invocation>,
+) -> Result<Lease, Failure> {
+    server.for_legacy(context, session, request).await?.ok_or(GONE)
 }

@@ -33,16 +33,23 @@ pub enum AuthMethod {
     ServiceAccount,
     ApiKey,
     Oidc,
+    SignIn,
 }
 
 /// What is known of a caller, as the server gets it in `_meta`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Identity {
     pub method: AuthMethod,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub provider: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub subject: String,
+    /// For one who has signed in, what people know them by, and their program.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub client_id: String,
     pub groups: BTreeSet<String>,
     pub scopes: BTreeSet<String>,
     /// The scopes as its token has them, without those that they imply.
@@ -54,6 +61,9 @@ pub struct Identity {
     /// The Unix time from which its token is refused.
     #[serde(skip)]
     pub expires: Option<u64>,
+    /// What the broker is shown when it is asked about them: their token or, behind a gateway, a statement.
+    #[serde(skip)]
+    pub proof: Option<Arc<str>>,
 }
 
 /// How a request came through a gateway.
@@ -114,6 +124,7 @@ impl Authenticated {
             AuthMethod::ServiceAccount => format!("serviceAccount:{subject}"),
             AuthMethod::ApiKey => format!("apiKey:{provider}:{subject}"),
             AuthMethod::Oidc => format!("oidc:{provider}:{subject}"),
+            AuthMethod::SignIn => format!("signIn:{subject}"),
         };
         let described = (*method != AuthMethod::Anonymous).then(|| json!(identity).into());
         Arc::new(Self { caller: Caller(caller.into()), described, identity, via })

@@ -1,16 +1,18 @@
 //! What the layers below the frontend know of a client's request.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::HeaderMap;
 
 use super::caller::{Authenticated, Caller};
 use super::drain::Drain;
-use super::seal::{Sealed, Sealer, Unsealable};
+use super::people::Person;
 use super::shares::Claimant;
-use super::system::now;
 use super::tokens::Replica;
 use crate::protocol::names::List;
+use crate::seal::{Sealed, Sealer, Unsealable};
+use crate::system::now;
 
 /// Where a request came from.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,6 +32,8 @@ pub trait Grants: Sync {
 #[derive(Clone, Copy)]
 pub struct CallContext<'r> {
     pub who: &'r Authenticated,
+    /// One who has signed in.
+    pub person: Option<&'r Arc<Person>>,
     pub grants: &'r dyn Grants,
     pub headers: &'r HeaderMap,
     pub claimant: &'r Claimant,
@@ -62,16 +66,21 @@ impl CallContext<'_> {
         &self.who.caller
     }
 
+    /// The caller, if the server is to get their own credential.
+    pub fn acting_person(&self) -> Option<&Person> {
+        self.person.map(Arc::as_ref).filter(|it| it.acts_as_self())
+    }
+
     pub fn client(&self) -> Client<'_> {
         Client { headers: self.headers, claimant: Some(self.claimant) }
     }
 
     /// A token that only this caller can bring back, and only for the same `subject`.
     pub fn seal<T: Sealed>(&self, content: &T, subject: &str) -> String {
-        self.sealer.seal(content, self.caller(), subject, now())
+        self.sealer.seal(content, &self.caller().0, subject, now())
     }
 
     pub fn unseal<T: Sealed>(&self, token: &str, subject: &str) -> Result<T, Unsealable> {
-        self.sealer.open(token, self.caller(), subject, now())
+        self.sealer.open(token, &self.caller().0, subject, now())
     }
 }

@@ -102,6 +102,9 @@ pub enum Failure {
         "The keys of the token's issuer cannot be fetched: try again shortly. The adapter's log has the cause"
     )]
     IssuerUnreachable,
+    /// The broker's own words, or that it has none.
+    #[error("{0}")]
+    SignIn(String),
     #[error("This server is turned off by spec.disabled")]
     Disabled,
     #[error("Too many requests (spec.limits.perReplica): try again in {0} s")]
@@ -126,7 +129,7 @@ pub enum Failure {
     #[error(transparent)]
     Member(Box<MemberFailure>),
     #[error(
-        "The server answered HTTP {0} to a request with your own headers (forwardHeaders): check their values"
+        "The server answered HTTP {0} to a request with your own account or headers (forwardHeaders): check them, and their rights"
     )]
     CredentialRefused(u16),
     #[error("The server takes no further session, and another caller has its last: try again later")]
@@ -220,6 +223,7 @@ impl Failure {
             | Self::Unaudited
             | Self::Disabled
             | Self::IssuerUnreachable
+            | Self::SignIn(_)
             | Self::Busy(_)
             | Self::NoSession
             | Self::PeerStalled
@@ -279,6 +283,7 @@ impl Failure {
     pub fn once_begun(self) -> Self {
         match self {
             Self::NotSent(fault) => Self::Interrupted(fault),
+            Self::CredentialRefused(status) => Self::Interrupted(Fault::HttpStatus(status)),
             Self::Throttled(it) => Self::Interrupted(Fault::HttpStatus(it.status.as_u16())),
             Self::Member(it) if matches!(it.status.as_u16(), 429 | 503) => {
                 let message = format!("{}. The call had begun, so its outcome is unknown", it.message);
@@ -303,7 +308,7 @@ impl Failure {
         }))
     }
 
-    /// For a request that had its caller's own headers, which are then what a server's refusal is about.
+    /// For a request that had its caller's own headers or credential, which is then what a server's refusal is about.
     pub fn with_forwarded_headers(self) -> Self {
         match self {
             Self::NotSent(Fault::HttpStatus(status @ (401 | 403)))
@@ -340,7 +345,7 @@ impl Failure {
     pub fn word(&self) -> &'static str {
         match self {
             Self::Origin => "origin",
-            Self::Unauthenticated(_) | Self::IssuerUnreachable => "authentication",
+            Self::Unauthenticated(_) | Self::IssuerUnreachable | Self::SignIn(_) => "authentication",
             Self::Forbidden(_) | Self::InsufficientScope(_) | Self::Refused(_) => "access",
             Self::Disabled | Self::UnreadablePolicy => "disabled",
             Self::Unaudited => Self::UNAUDITED,

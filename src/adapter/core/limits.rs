@@ -182,3 +182,18 @@ pub const ANNOUNCEMENT_PAUSE: Duration = Duration::from_secs(1);
 pub const USUALLY_FOUND: usize = 10;
 pub const MOST_FOUND: usize = 50;
 pub const QUERY_WORDS: usize = 64;
+
+/// How long the broker's word on a person is used. While it is in use, it is renewed after half of that.
+pub const STANDING_FRESH: Duration = Duration::from_secs(10);
+/// The same for a statement, which is good for five minutes.
+pub const STATEMENT_FRESH: Duration = Duration::from_mins(4);
+/// Bytes of its words that are kept.
+pub const STANDINGS: usize = 8 << 20;
+/// How long a request waits for it, and how long if the request cannot do without.
+pub const BROKER_PATIENCE: Duration = Duration::from_secs(2);
+pub const CREDENTIAL_PATIENCE: Duration = Duration::from_secs(15);
+/// The pause before it is asked again for something that it did not give.
+pub const BROKER_PAUSE: Duration = Duration::from_secs(1);
+/// How long a repeated call waits for its person to connect their account, and how soon a call counts as repeated.
+pub const CONNECT_WAIT: Duration = Duration::from_secs(20);
+pub const PROMPT_COUNTS: Duration = Duration::from_mins(1);

@@ -22,6 +22,10 @@ impl LivePolicy {
         part(&self.0.borrow().policy)
     }
 
+    pub fn now(&self) -> InForce {
+        self.0.borrow().clone()
+    }
+
     pub fn response_size(&self) -> usize {
         self.read(|policy| policy.response_size)
     }

@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::limits;
 use super::lists::Lists;
-use super::seal::Sealed;
-use super::system::random;
+use crate::protocol::json::{Json, Object};
 use crate::protocol::message::Invocation;
 use crate::protocol::translate::request_to_modern;
+use crate::seal::Sealed;
+use crate::system::random;
 
 /// A replica's peer address. An adapter that runs alone has none.
 pub type Replica = Option<SocketAddr>;
@@ -49,6 +50,11 @@ impl Session {
             lists: Lists::default(),
             is_made_up: false,
         }
+    }
+
+    /// Its client's capabilities.
+    pub fn declared(&self) -> Object {
+        Json::from(self.capabilities.clone()).object().unwrap_or_default()
     }
 
     /// One of its requests as a modern client would send it, with what the handshake said.
@@ -109,14 +115,13 @@ impl Sealed for Task {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::adapter::core::caller::Caller;
-    use crate::adapter::core::seal::Sealer;
+    use crate::seal::Sealer;
     use crate::testing::{stored, stored_keys};
 
     fn open<T: Sealed>(server: &str, subject: &str) -> T {
         let sealer = Sealer::new(&stored_keys(server).signer().sealing_key()).unwrap();
         let token = stored("tokens")[server][T::PURPOSE].take();
-        sealer.open(token.as_str().unwrap(), &Caller("anonymous".into()), subject, 0).unwrap()
+        sealer.open(token.as_str().unwrap(), "anonymous", subject, 0).unwrap()
     }
 
     #[test]

@@ -9,6 +9,7 @@ use super::settings::LiveSettings;
 use crate::adapter::backend::{Backend, Health};
 use crate::adapter::core::drain::Drain;
 use crate::adapter::core::lists::Lists;
+use crate::adapter::core::people::People;
 use crate::adapter::core::shares::Ledger;
 use crate::adapter::telemetry::{CallCounter, audit_log};
 use crate::protocol::names::List;
@@ -21,6 +22,7 @@ pub struct Endpoint {
     /// The revision to name in audit lines.
     pub(super) revision: Option<u32>,
     pub(super) issuers: Issuers,
+    pub(super) people: Arc<People>,
     pub(super) sessions: Sessions,
     pub(super) streams: Ledger,
     pub(super) calls: Ledger,
@@ -37,6 +39,7 @@ impl Endpoint {
     ) -> Self {
         Self {
             backend,
+            people: People::new(settings.live_policy.clone()),
             settings,
             peers,
             drain,

@@ -11,6 +11,7 @@ mod listeners;
 mod modern;
 mod opened;
 mod peers;
+mod personal;
 mod pipeline;
 mod replicas;
 mod request;
@@ -20,6 +21,6 @@ mod settings;
 pub use endpoint::Endpoint;
 #[cfg(any(test, feature = "fuzz"))]
 pub use guard::AllowedOrigins;
-pub use listeners::{Adapter, Certificate};
+pub use listeners::Adapter;
 pub use peers::Peers;
 pub use settings::{LiveSettings, Settings};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tokio::time::timeout;
 
 use super::guard::challenge;
+use super::personal::PersonalCall;
 use super::replicas;
 use super::request::{ClientRequest, Permit};
 use crate::adapter::backend::{RequestTokens, end_of_listen};
@@ -32,7 +33,16 @@ pub fn serve(
                 return Box::pin(listen(&request, &outbox, &permit, &id, call, &tokens)).await;
             }
             let context = request.context();
-            request.call(&permit, pin!(request.endpoint.backend.call(&context, &outbox, call, &tokens))).await
+            let attempt = |call| request.endpoint.backend.call(&context, &outbox, call, &tokens);
+            let Some(person) = request.acting_person() else {
+                return request.call(&permit, pin!(attempt(call))).await;
+            };
+            let capabilities = call.meta.object(meta::CAPABILITIES).unwrap_or_default();
+            Box::pin(
+                PersonalCall { request: &request, person, permit: &permit, era: Era::Modern, capabilities }
+                    .run(call, attempt),
+            )
+            .await
         };
         let outcome = tokio::select! {
             biased;
@@ -65,8 +75,15 @@ async fn listen(
         outbox.notify(&notification).await;
     };
     let relay = async {
-        let mut listening = Box::pin(request.endpoint.backend.listen(&context, call)).await?;
-        let (mut seen, mut heard) = (request.endpoint.lists(), Vec::from_iter(listening.first.take()));
+        let mut listening = loop {
+            match Box::pin(request.endpoint.backend.listen(&context, call.clone())).await {
+                Err(failure) if request.should_repeat(Some(&failure)).await => {}
+                opened => break opened?,
+            }
+        };
+        drop(call);
+        let (mut seen, mut heard) =
+            (request.seen(request.endpoint.lists()), Vec::from_iter(listening.first.take()));
         loop {
             for notification in heard.into_iter().filter(|it| request.may_hear(it)) {
                 send(notification).await;
@@ -76,7 +93,7 @@ async fn listen(
                     Some(notification) => vec![notification],
                     None => return Ok::<_, Failure>(()),
                 },
-                lists = request.endpoint.changed_lists(&mut seen, false) => {
+                lists = request.changed_lists(&mut seen, false) => {
                     lists.into_iter().map(Invocation::list_changed).filter(|it| listening.lists.wants(it)).collect()
                 }
             };

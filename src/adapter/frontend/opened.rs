@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 
 use crate::adapter::core::caller::Caller;
 use crate::adapter::core::limits::OPENED_BYTES;
-use crate::adapter::core::seal::{Sealer, Unsealable};
 use crate::adapter::core::tokens::Session;
+use crate::seal::{Sealer, Unsealable};
 
 /// For one [`Sealer`].
 #[derive(Default)]
@@ -38,7 +38,7 @@ impl OpenedSessions {
         if let Some((_, session)) = recent.sessions.get(token).filter(|(owner, _)| owner == caller) {
             return Ok(session.clone());
         }
-        let session = Arc::new(sealer.open::<Session>(token, caller, "", now)?);
+        let session = Arc::new(sealer.open::<Session>(token, &caller.0, "", now)?);
         recent.bytes += token.len();
         recent.sessions.insert(token.into(), (caller.clone(), session.clone()));
         Ok(session)
@@ -50,13 +50,13 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::adapter::core::seal::Sealed;
+    use crate::seal::Sealed;
 
     #[test]
     fn a_session_that_is_remembered_still_opens_only_for_its_caller_and_until_it_expires() {
         let (sealer, opened) = (Sealer::new(&[1; 32]).unwrap(), OpenedSessions::default());
         let (own, other) = (Caller("a".into()), Caller("b".into()));
-        let token = sealer.seal(&Session::new("v", Value::Null, Value::Null), &own, "", 0);
+        let token = sealer.seal(&Session::new("v", Value::Null, Value::Null), &own.0, "", 0);
         let last = Session::LIFETIME.as_secs() - 1;
         let open = |caller, now| opened.open(&sealer, &token, caller, now);
         assert!(Arc::ptr_eq(&open(&own, last).unwrap(), &open(&own, last).unwrap()));

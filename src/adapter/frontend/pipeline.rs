@@ -82,7 +82,7 @@ async fn receive(
             return Err(failure);
         }
     };
-    record.caller(&who.caller, who.via.as_ref());
+    record.caller(&who);
     let slot = head.extensions.get::<ConnectionSlot>();
     let claimant = Claimant::new(who.caller.clone(), slot.map(ConnectionSlot::connection));
     let (body, _memory) = match head.method {
@@ -96,6 +96,11 @@ async fn receive(
     if !Arc::ptr_eq(&earlier, &settings) {
         who = Box::pin(settings.guard.identify(&endpoint.issuers, &head.headers)).await?;
     }
+    let person = endpoint
+        .people
+        .admit(settings.policy(), &who)
+        .await
+        .map_err(|it| challenge::objection(settings.policy(), it))?;
     if let Some(slot) = slot {
         slot.busy();
     }
@@ -104,7 +109,7 @@ async fn receive(
         detach(&mut headers);
     }
     let request =
-        ClientRequest { endpoint, settings, method, headers, who, sender, record, claimant, _memory };
+        ClientRequest { endpoint, settings, method, headers, who, person, sender, record, claimant, _memory };
     by_method(Arc::new(request), body).await
 }
 
@@ -249,7 +254,7 @@ async fn in_session(
     };
     let replica = match &action {
         SessionAction::Message(Message::Request(_, call)) if !session.pinned => {
-            task_replica(&request.context(), call)
+            task_replica(&request.context(), call).or(session.replica)
         }
         _ => session.replica,
     };
@@ -257,7 +262,7 @@ async fn in_session(
         let is_endless = matches!(action, SessionAction::Stream);
         return if is_endless { replicas::until_leaving(&request, response, None) } else { Ok(response) };
     }
-    request.endpoint.backend.check_session(&session)?;
+    request.endpoint.backend.check_session(&request.context(), &session)?;
     let request = SessionRequest { client: request, session };
     match action {
         SessionAction::Message(Message::Request(id, call)) => {

@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use http::{HeaderMap, Method};
 use tokio::time::{sleep, timeout};
 
@@ -15,10 +16,11 @@ use super::settings::Settings;
 use crate::adapter::core::caller::Authenticated;
 use crate::adapter::core::context::{CallContext, Grants, Sender};
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::lists::Lists;
 use crate::adapter::core::memory::{self, Claim, StreamClaim};
+use crate::adapter::core::people::Person;
 use crate::adapter::core::reply::{self, FinalResponse, Outbox, Outcome, Pending};
 use crate::adapter::core::shares::{Claimant, Share};
-use crate::adapter::core::system::now;
 use crate::adapter::core::{limits, tool_search};
 use crate::adapter::telemetry::{Record, Source};
 use crate::contract::Policy;
@@ -26,6 +28,7 @@ use crate::protocol::Era;
 use crate::protocol::json::Json;
 use crate::protocol::message::{Id, Invocation, Message};
 use crate::protocol::names::{List, meta, method};
+use crate::system::now;
 
 pub struct ClientRequest {
     pub endpoint: Arc<Endpoint>,
@@ -34,6 +37,7 @@ pub struct ClientRequest {
     pub method: Method,
     pub headers: HeaderMap,
     pub who: Arc<Authenticated>,
+    pub person: Option<Arc<Person>>,
     pub sender: Sender,
     pub record: Record,
     pub claimant: Claimant,
@@ -66,6 +70,7 @@ impl ClientRequest {
     pub fn context(&self) -> CallContext<'_> {
         CallContext {
             who: &self.who,
+            person: self.person.as_ref(),
             grants: self,
             headers: &self.headers,
             claimant: &self.claimant,
@@ -73,6 +78,35 @@ impl ClientRequest {
             timeout: self.policy().timeout(),
             replica: self.endpoint.peers.own,
             drain: &self.endpoint.drain,
+        }
+    }
+
+    /// The caller, if the server is to get their own credential.
+    pub fn acting_person(&self) -> Option<&Person> {
+        self.person.as_deref().filter(|it| it.acts_as_self())
+    }
+
+    /// Whether what failed so is to be tried again, because the server refused a person's credential.
+    pub async fn should_repeat(&self, failure: Option<&Failure>) -> bool {
+        let Some(person) = self.acting_person() else { return false };
+        Box::pin(person.should_repeat(failure)).await
+    }
+
+    /// What a stream's lists depend on as it begins, given the part that is the same for all callers.
+    pub fn seen(&self, lists: Lists) -> (Lists, String) {
+        (lists, self.person.as_ref().map(|it| it.connections()).unwrap_or_default())
+    }
+
+    /// Waits until the client should read some lists again, and says which.
+    pub async fn changed_lists(
+        &self,
+        (lists, connections): &mut (Lists, String),
+        has_own_server: bool,
+    ) -> Vec<List> {
+        let by_person = self.person.as_ref().map(|it| Box::pin(it.connections_changed(connections)));
+        tokio::select! {
+            changed = self.endpoint.changed_lists(lists, has_own_server) => changed,
+            Some(()) = OptionFuture::from(by_person) => List::ALL.into(),
         }
     }
 
@@ -202,7 +236,7 @@ impl ClientRequest {
         }
     }
 
-    /// Waits until the replica must stop, a new policy would refuse the request, or it must give way.
+    /// Waits until the replica must stop, a new policy or the broker would refuse the request, or it must give way.
     async fn interrupted(&self, permit: &Permit) -> Failure {
         let objection = async {
             let mut settings = self.settings.clone();
@@ -213,8 +247,10 @@ impl ClientRequest {
                 }
             }
         };
+        let of_person = self.person.as_ref().map(|it| Box::pin(it.objection()));
         tokio::select! {
             failure = objection => failure,
+            Some(it) = OptionFuture::from(of_person) => challenge::objection(self.policy(), it),
             failure = self.claimant.gave_way() => failure,
             () = self.endpoint.drain.expired.cancelled() => Failure::ShutDown,
         }

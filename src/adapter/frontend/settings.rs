@@ -13,8 +13,8 @@ use super::guard::access::list_digests;
 use super::opened::OpenedSessions;
 use crate::adapter::core::lists::Digests;
 use crate::adapter::core::live_policy::{InForce, LivePolicy};
-use crate::adapter::core::seal::Sealer;
 use crate::contract::{Keys, POLICY_FILE, PeerTls, Policy, Signer, digest};
+use crate::seal::Sealer;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 

@@ -18,6 +18,11 @@ use crate::protocol::names::method;
 #[serde(rename_all = "camelCase")]
 pub(super) struct Context {
     pub caller: Option<CompactString>,
+    /// For one who has signed in, what people know them by, and their program.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller_name: Option<CompactString>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_id: Option<CompactString>,
     /// The one through which the request came.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gateway: Option<CompactString>,

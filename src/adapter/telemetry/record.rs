@@ -11,7 +11,7 @@ use super::audit::short;
 use super::end::End;
 use super::metrics::Labels;
 use super::{METRICS, audit, trace};
-use crate::adapter::core::caller::{Caller, Via};
+use crate::adapter::core::caller::{Authenticated, Caller};
 use crate::adapter::core::context::Sender;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::reply::Outcome;
@@ -81,14 +81,17 @@ impl Record {
     /// For a call that the operator has the adapter make.
     pub fn of_check(revision: Option<u32>) -> Self {
         let record = Self::begin(&http::Method::POST, revision);
-        record.caller(&Caller::operator(), None);
+        record.0.lock().context.caller = Some(short(&Caller::operator().0));
         record.0.lock().is_counted = false;
         record
     }
 
-    pub fn caller(&self, caller: &Caller, via: Option<&Via>) {
+    pub fn caller(&self, Authenticated { caller, via, identity, .. }: &Authenticated) {
         let context = &mut self.0.lock().context;
-        (context.caller, context.gateway) = (Some(short(&caller.0)), via.map(|via| short(&via.gateway)));
+        (context.caller, context.gateway) =
+            (Some(short(&caller.0)), via.as_ref().map(|via| short(&via.gateway)));
+        [context.caller_name, context.client_id] =
+            [&identity.name, &identity.client_id].map(|it| (!it.is_empty()).then(|| short(it)));
     }
 
     pub fn era(&self, era: Era) {

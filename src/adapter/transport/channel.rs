@@ -12,6 +12,7 @@ use super::stdio::Stdin;
 use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::adapter::core::people::LiveCredential;
 use crate::adapter::core::reply::Outcome;
 use crate::adapter::core::shares::Claimant;
 use crate::contract::Fault;
@@ -24,6 +25,8 @@ use crate::protocol::subscription::Filter;
 pub(super) enum Wire {
     Stdio(Stdin),
     Http(Arc<HttpSession>),
+    /// Leads nowhere, for this reason.
+    Refusing(Fault),
 }
 
 impl Wire {
@@ -31,6 +34,7 @@ impl Wire {
         match self {
             Self::Stdio(stdin) => stdin.send(notification.encode(None)).await.map_err(Failure::NotSent),
             Self::Http(session) => session.notify(notification).await,
+            Self::Refusing(fault) => Err(Failure::NotSent(fault.clone())),
         }
     }
 
@@ -47,6 +51,7 @@ impl Wire {
             // At once if there is room, so that it comes before whatever is sent next.
             Self::Stdio(stdin) => stdin.try_send(cancel.encode(None)),
             Self::Http(session) => session.cancels_by_closing(),
+            Self::Refusing(_) => true,
         };
         if is_done {
             return;
@@ -59,12 +64,18 @@ impl Wire {
 /// A process or a session. Dropping it ends that.
 pub struct Channel {
     pub calls: Arc<CallTable>,
+    /// That of the person whose it is.
+    pub credential: Option<LiveCredential>,
     wire: Wire,
 }
 
 impl Channel {
-    pub(super) fn new(calls: Arc<CallTable>, wire: Wire) -> Self {
-        Self { calls, wire }
+    pub(super) fn new(calls: Arc<CallTable>, wire: Wire, credential: Option<LiveCredential>) -> Self {
+        Self { calls, credential, wire }
+    }
+
+    pub fn refusing(calls: Arc<CallTable>, fault: Fault) -> Self {
+        Self::new(calls, Wire::Refusing(fault), None)
     }
 
     /// Ends a legacy handshake that agreed on `version`.
@@ -84,6 +95,7 @@ impl Channel {
         match &self.wire {
             Wire::Stdio(_) => true,
             Wire::Http(session) => session.is_stateful(),
+            Wire::Refusing(_) => false,
         }
     }
 
@@ -108,6 +120,7 @@ impl Channel {
             Wire::Http(session) => {
                 call.exchange = Some(session.start(number, purpose, request, client.headers))
             }
+            Wire::Refusing(fault) => return Err(Failure::NotSent(fault.clone())),
         }
         // `initialize` must not be cancelled, and a probe is not worth it.
         call.cancel_on =
@@ -143,6 +156,7 @@ impl Channel {
         match &self.wire {
             Wire::Stdio(stdin) => _ = stdin.send(response).await,
             Wire::Http(session) => session.respond(response).await,
+            Wire::Refusing(_) => {}
         }
     }
 

@@ -19,6 +19,7 @@ use self::http::HttpSession;
 pub use self::http::{Dialer, Forwarded, HttpServer, MemberEndpoint, Reply};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::adapter::core::people::LiveCredential;
 use crate::contract::Fault;
 use crate::launcher::Launcher;
 use crate::protocol::Era;
@@ -32,16 +33,27 @@ pub enum Transport {
 
 impl Transport {
     /// Starts a process or a session. `owner` has the headers of the client that it is for.
-    pub async fn open(&self, era: Era, owner: &HeaderMap, calls: Arc<CallTable>) -> Result<Channel, Failure> {
+    pub async fn open(
+        &self,
+        era: Era,
+        owner: &HeaderMap,
+        credential: Option<LiveCredential>,
+        calls: Arc<CallTable>,
+    ) -> Result<Channel, Failure> {
         let wire = match self {
             Self::Stdio(launcher) => {
-                Wire::Stdio(stdio::spawn(launcher, calls.clone()).await.map_err(Failure::NotSent)?)
+                let first = credential.as_ref().map(LiveCredential::now);
+                Wire::Stdio(
+                    stdio::spawn(launcher, first.as_deref(), calls.clone())
+                        .await
+                        .map_err(Failure::NotSent)?,
+                )
             }
-            Self::Http(server) => {
-                Wire::Http(HttpSession::open(server.clone(), era, owner, calls.clone()).await?)
-            }
+            Self::Http(server) => Wire::Http(
+                HttpSession::open(server.clone(), era, owner, credential.clone(), calls.clone()).await?,
+            ),
         };
-        Ok(Channel::new(calls, wire))
+        Ok(Channel::new(calls, wire, credential))
     }
 
     /// Whether each channel is a process that the adapter starts and ends, and that holds one era.

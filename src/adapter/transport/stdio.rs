@@ -13,6 +13,7 @@ use super::calls::CallTable;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::memory::Claim;
+use crate::adapter::core::people::Credential;
 use crate::adapter::telemetry::METRICS;
 use crate::contract::Fault;
 use crate::launcher::{Launcher, Process};
@@ -47,9 +48,15 @@ impl Stdin {
     }
 }
 
-pub async fn spawn(launcher: &Launcher, calls: Arc<CallTable>) -> Result<Stdin, Fault> {
-    let (mut process, stdin, stdout) =
-        launcher.start().await.inspect_err(|_| METRICS.server_failures.inc())?;
+pub async fn spawn(
+    launcher: &Launcher,
+    credential: Option<&Credential>,
+    calls: Arc<CallTable>,
+) -> Result<Stdin, Fault> {
+    let (mut process, stdin, stdout) = launcher
+        .start(credential.and_then(Credential::variable))
+        .await
+        .inspect_err(|_| METRICS.server_failures.inc())?;
     METRICS.process_starts.inc();
     let (sender, queue) = mpsc::channel(limits::STDIN_QUEUE);
     let input = Stdin { queue: sender, large: Arc::default() };

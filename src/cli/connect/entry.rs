@@ -1,11 +1,14 @@
 //! The entry for a client's configuration. A desktop app has no shell's settings, so all are written out.
 
 use std::path::{PathBuf, absolute};
+use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::json;
+use kube::ResourceExt;
+use serde_json::{Value, json};
 
 use super::Options;
+use crate::cli::client::Client;
 use crate::cli::cluster::Flags;
 use crate::stdout;
 
@@ -16,7 +19,22 @@ pub enum Style {
     Vscode,
 }
 
-pub async fn print(kube: &Flags, Options { name, credentials, .. }: &Options, style: Style) -> Result<()> {
+/// People sign in with the client itself where they can, and then need neither this program nor the cluster.
+pub async fn print(kube: &Flags, options: &Options, style: Style) -> Result<()> {
+    let (server, credentials) = (kube.cluster().await?.server(&options.name).await?, &options.credentials);
+    let is_person = server.spec.auth.sign_in.is_some()
+        && credentials.service_account.is_none()
+        && credentials.token_file.is_none();
+    let entry = match server.oauth_resource().filter(|_| is_person) {
+        Some(url) => json!({"type": "http", "url": url}),
+        None => command(kube, options).await?,
+    };
+    let servers = if style == Style::Vscode { "servers" } else { "mcpServers" };
+    stdout::text(&format!("{:#}\n", json!({servers: {server.name_any(): entry}})))
+}
+
+async fn command(kube: &Flags, Options { name, credentials, .. }: &Options) -> Result<Value> {
+    Client::new(kube, name, credentials.clone(), Duration::ZERO).await?;
     let config = kube.config().await?;
     let path = |path: &Option<PathBuf>| Some(absolute(path.as_ref()?).ok()?.display().to_string());
     let flags = [
@@ -38,7 +56,5 @@ pub async fn print(kube: &Flags, Options { name, credentials, .. }: &Options, st
             entry["env"][variable] = value.into();
         }
     }
-    let title = name.rsplit('/').next().unwrap_or(name);
-    let servers = if style == Style::Vscode { "servers" } else { "mcpServers" };
-    stdout::text(&format!("{:#}\n", json!({servers: {title: entry}})))
+    Ok(entry)
 }

@@ -35,11 +35,11 @@ pub struct Options {
 }
 
 pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
-    let client = Client::new(kube, &options.name, options.credentials.clone(), PATIENCE).await?;
     if let Some(style) = options.print_config {
         return entry::print(kube, &options, style).await.map(|()| Verdict::Yes);
     }
-    let bridge = Arc::new(Bridge::new(client));
+    let bridge =
+        Arc::new(Bridge::new(Client::new(kube, &options.name, options.credentials, PATIENCE).await?));
     let (mut stdin, mut lines, mut buffer) = (tokio::io::stdin(), Lines::default(), BytesMut::new());
     while stdin.read_buf(&mut buffer).await? > 0 {
         while let Some(line) = lines.next(&mut buffer, LONGEST_LINE) {

@@ -22,8 +22,8 @@ use parking_lot::Mutex;
 use turns::Turns;
 use upgrades::UpgradeSlots;
 
-use super::plan::ClusterKeys;
 use super::plan::children::{Installation, Kind};
+use super::plan::{BrokerSighting, ClusterKeys};
 use super::registry::Registries;
 use crate::api::MCPServer;
 
@@ -36,17 +36,19 @@ pub struct Shared {
     pub registries: Arc<Registries>,
     /// With when they were read.
     pub cluster_keys: tokio::sync::Mutex<Option<(ClusterKeys, Instant)>>,
+    pub broker: Mutex<BrokerSighting>,
     pub upgrades: UpgradeSlots,
     pub directory: Directory,
     pub turns: Turns,
 }
 
 impl Shared {
-    pub fn new(installation: Installation, registries: Arc<Registries>) -> Self {
+    pub fn new(installation: Installation, registries: Arc<Registries>, has_broker: bool) -> Self {
         Self {
             installation,
             registries,
             cluster_keys: Default::default(),
+            broker: Mutex::new(if has_broker { BrokerSighting::Pending } else { BrokerSighting::Off }),
             upgrades: UpgradeSlots::default(),
             directory: Directory::default(),
             turns: Turns::default(),

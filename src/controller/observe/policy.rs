@@ -37,9 +37,11 @@ pub async fn policy(cluster: Cluster<'_>, cache: &mut Cache) -> kube::Result<Pol
         }
         None => Vec::new(),
     };
+    let broker = cluster.context.shared.broker.lock().clone();
     Ok(PolicyObserved {
         features: pods::known(cluster, cache).into_iter().map(features).collect(),
         remotes: installation.remotes(),
+        broker,
         candidates: members::candidates(cluster),
         gateways: members::gateways(cluster),
         approved: approved_tools(cluster, cache).await,

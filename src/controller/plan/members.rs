@@ -206,7 +206,8 @@ impl<'s> Claim<'s> {
         let url = certificate
             .as_ref()
             .map(|_| format!("https://{}.{}.svc:{PEER_PORT}{MCP_PATH}", self.name, self.namespace));
-        Member { name: self.full_name(), prefix: self.prefix.clone(), url, certificate }
+        let is_personal = running.is_some_and(|it| it.spec.personal_credential.is_some());
+        Member { name: self.full_name(), prefix: self.prefix.clone(), url, certificate, is_personal }
     }
 
     fn status(&self, verdict: Result<(), Refusal>) -> MemberStatus {

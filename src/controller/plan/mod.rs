@@ -25,6 +25,7 @@ mod refusal;
 mod revision_store;
 mod rollout;
 mod route;
+mod sign_in;
 pub mod status;
 pub mod warnings;
 mod workload;
@@ -47,6 +48,7 @@ pub use refusal::Results;
 pub use revision_store::RevisionStore;
 pub use rollout::{PhaseClock, TOOL_DRIFT, hiding};
 pub use route::{IngressNeeds, RouteStatus};
+pub use sign_in::BrokerSighting;
 pub use workload::{WorkloadPlan, before_any_revision, workload};
 pub use write::Write;
 

@@ -10,6 +10,7 @@ use super::consent::Sighting;
 use super::credentials::{CredentialSources, credentials};
 use super::members::Candidates;
 use super::problem::Problem;
+use super::sign_in::{BrokerSighting, sign_in};
 use super::{consent, members, warnings};
 use crate::api::{MCPServer, MemberStatus, Reading, names};
 use crate::contract::{Approved, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES, Remotes, Signer, digest};
@@ -23,6 +24,7 @@ pub struct PolicyObserved {
     /// For each pod, the features that it last reported.
     pub features: Vec<Vec<String>>,
     pub remotes: Remotes,
+    pub broker: BrokerSighting,
     /// For a gateway, once the servers are listed.
     pub candidates: Option<Candidates>,
     /// Those that a server consents to.
@@ -55,7 +57,8 @@ pub fn policy(reading: &Reading, observed: &PolicyObserved, signer: Option<&Sign
     let (last, later) = Policy::read(&stored).unwrap_or_else(|_| (admits_nobody(), Vec::new()));
     let (credentials, lack) = credentials(server, &observed.sources, signer, &last);
 
-    let mut wanted = Policy::of(server, credentials);
+    let (sign_in, absence) = sign_in(server, &observed.broker, last.sign_in.as_ref());
+    let (mut wanted, lack) = (Policy { sign_in, ..Policy::of(server, credentials) }, lack.or(absence));
     wanted.remotes = may_run_a_remote(server, &last).then(|| observed.remotes.clone());
     wanted.approved_tools = wanted.approved_tools.map(|_| approved_tools(server, observed, &last));
     wanted.gateways = consent::consents(&observed.gateways, &last.gateways);
@@ -144,6 +147,9 @@ fn grant_nothing_new(wanted: &mut Policy, last: &Policy, unknown_fields: &[Strin
         let (auth, before) = (&mut wanted.auth, &last.auth);
         wanted.anonymous &= last.anonymous;
         wanted.gateways.retain(|consent| last.gateways.contains(consent));
+        if let Some(own) = &mut wanted.sign_in {
+            own.admits.take_if(|it| Some(&*it) != last.admits());
+        }
         auth.api_keys.retain(|key| before.api_keys.contains(key));
         auth.oidc.retain(|provider| before.oidc.contains(provider));
         auth.scope_implies.retain(|scope, implied| before.scope_implies.get(scope) == Some(implied));

@@ -5,8 +5,8 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use serde_json::json;
 
 use super::rollout::lacks_digest;
-use crate::api::{AccessRule, MCPServerSpec, PullPolicy, Strategy, quantity};
-use crate::contract::{Authentication, Policy, Report};
+use crate::api::{AccessRule, MCPServerSpec, PullPolicy, SIGN_IN, Strategy, quantity};
+use crate::contract::{Policy, Report};
 use crate::pattern::matches_pattern;
 
 /// No program runs in fewer bytes.
@@ -123,12 +123,13 @@ fn shortened(name: &str) -> &str {
 /// The access rules that no admitted caller can meet, in whole or in part.
 pub fn of_rules(policy: &Policy) -> Vec<String> {
     let rules = policy.access.iter().flatten().enumerate();
-    let warning = |(index, rule)| Some(format!("spec.access[{index}] {}", unmet(rule, &policy.auth)?));
+    let warning = |(index, rule)| Some(format!("spec.access[{index}] {}", unmet(rule, policy)?));
     rules.filter_map(warning).take(MOST_WARNINGS).collect()
 }
 
 /// The rest of a sentence about the rule.
-fn unmet(rule: &AccessRule, auth: &Authentication) -> Option<String> {
+fn unmet(rule: &AccessRule, policy: &Policy) -> Option<String> {
+    let auth = &policy.auth;
     let nobody = |cause: &str| Some(format!("matches no caller: {cause}"));
     let lengths = [&rule.subjects, &rule.groups].map(|list| list.as_ref().map(Vec::len));
     if lengths.contains(&Some(0)) || rule.service_accounts.as_ref().is_some_and(Vec::is_empty) {
@@ -153,10 +154,24 @@ fn unmet(rule: &AccessRule, auth: &Authentication) -> Option<String> {
     if auth.oidc.iter().any(|provider| is_named(&provider.name)) {
         return None;
     }
+    if let Some(people) = policy.admits().filter(|_| is_named(&SIGN_IN.into())) {
+        let may_be_held = |scope: &String| {
+            people.scopes.contains_key(scope) || auth.scope_implies.values().flatten().any(|it| it == scope)
+        };
+        let idle = rule.scopes.iter().find(|scope| !may_be_held(&scope.0))?;
+        if rule.provider.is_some() || auth.api_keys.is_empty() {
+            return nobody(&format!(
+                "nobody has the scope {:?}, so give it in spec.auth.signIn.scopes",
+                idle.0
+            ));
+        }
+    }
     let keys = Vec::from_iter(auth.api_keys.iter().filter(|key| is_named(&key.provider)));
     if let Some(provider) = rule.provider.as_ref().filter(|_| keys.is_empty()) {
         let all = auth.oidc.iter().map(|it| &it.name).chain(auth.api_keys.iter().map(|it| &it.provider));
-        let known = std::collections::BTreeSet::from_iter(all);
+        let known = std::collections::BTreeSet::from_iter(
+            all.map(String::as_str).chain(policy.admits().map(|_| SIGN_IN)),
+        );
         return nobody(&format!("the provider {:?} has none, so use one of {known:?}", shortened(provider)));
     }
     if rule.groups.is_some() {
@@ -195,7 +210,8 @@ pub fn of_pod(spec: &MCPServerSpec, report: &Report) -> impl Iterator<Item = Str
     ];
     let cut_off =
         cut_off.into_iter().filter(|it| it.0).map(move |(_, what)| format!("A replica cannot {what}, {fix}"));
-    stray.into_iter().chain(exposed).chain(cut_off)
+    let unconfined = report.lacks_landlock.then(|| "One person's process can read another's personalCredential.env, since a node has no Landlock: use nodes with Linux 5.19 or later that have it on".to_owned());
+    stray.into_iter().chain(unconfined).chain(exposed).chain(cut_off)
 }
 
 #[cfg(test)]

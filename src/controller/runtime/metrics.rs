@@ -18,6 +18,7 @@ pub struct Metrics {
     pub watch_failures: IntCounter,
     pub writes: IntCounter,
     pub leader: IntGauge,
+    pub sign_in_installed: IntGauge,
     pub registry: Registry,
 }
 
@@ -34,6 +35,8 @@ impl Metrics {
             watch_failures: all.counter("watch_failures_total", "Lists and watches that failed."),
             writes: all.counter("writes_total", "Writes sent to the API server, but for the Lease."),
             leader: all.gauge("leader", "Whether this replica is the one that writes."),
+            sign_in_installed: all
+                .gauge("sign_in_installed", "Whether the installation has a sign-in service."),
             registry: all,
         }
     }

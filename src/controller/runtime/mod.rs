@@ -6,6 +6,7 @@ mod lease;
 mod members;
 mod metrics;
 mod server_metrics;
+mod sign_in;
 mod watch;
 
 use std::net::SocketAddr;
@@ -18,9 +19,7 @@ use futures::future::join_all;
 use kube::api::{DynamicObject, ListParams};
 use kube::client::{Body, ClientBuilder};
 use kube::{Client, Config};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 use tower::filter::FilterLayer;
 
 use self::controller::control;
@@ -32,6 +31,7 @@ use super::plan::children::Installation;
 use super::registry;
 use super::registry::Registries;
 use crate::api::ResourceKind;
+use crate::system::on_signal;
 
 /// How long the passes that are running have to finish after SIGTERM.
 const LAST_PASSES: Duration = Duration::from_secs(5);
@@ -44,6 +44,9 @@ pub struct Run {
     /// The Lease, in the operator's namespace, whose holder is the one replica that writes
     #[arg(long, value_name = "NAME", default_value = "mcp-operator")]
     lease: String,
+    /// The ConfigMap, in the operator's namespace, in which the sign-in service publishes its keys
+    #[arg(long, value_name = "NAME")]
+    sign_in: Option<String>,
     /// An address for /livez, /readyz and /metrics
     #[arg(long, value_name = "ADDR")]
     admin_listen: Option<SocketAddr>,
@@ -66,6 +69,7 @@ pub async fn run(options: Run) -> Result<()> {
         tokio::spawn(server_metrics::follow_servers(servers));
         tokio::spawn(served(gateways.clone()).then(|()| server_metrics::follow_servers(gateways)));
     }
+    METRICS.sign_in_installed.set(options.sign_in.is_some().into());
     if let Some(address) = options.admin_listen {
         tokio::spawn(admin::serve(crate::net::bind(address).await?));
     }
@@ -77,7 +81,11 @@ pub async fn run(options: Run) -> Result<()> {
     while stop.run_until_cancelled(election.win()).await.is_some() {
         tracing::info!("leading");
         METRICS.leader.set(1);
-        let shared = Arc::new(Shared::new(options.installation.clone(), registries.clone()));
+        let shared = Arc::new(Shared::new(
+            options.installation.clone(),
+            registries.clone(),
+            options.sign_in.is_some(),
+        ));
         let controllers =
             join_all(scopes.iter().map(|scope| control(client.clone(), scope, shared.clone(), stop.clone())));
         let term = async {
@@ -88,24 +96,13 @@ pub async fn run(options: Run) -> Result<()> {
         };
         tokio::select! {
             () = term => {}
+            () = sign_in::follow(client.clone(), options.sign_in.clone(), shared.clone()) => {}
             () = election.hold() => tracing::warn!("no longer leading: the Lease could not be renewed in time"),
         }
         METRICS.leader.set(0);
     }
     election.resign().await;
     Ok(())
-}
-
-fn on_signal() -> Result<CancellationToken> {
-    let stop = CancellationToken::new();
-    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signal, stop) = (signal(kind)?, stop.clone());
-        tokio::spawn(async move {
-            signal.recv().await;
-            stop.cancel();
-        });
-    }
-    Ok(stop)
 }
 
 /// Any other failure may pass, or concern one namespace alone, and the watches report it.

@@ -46,7 +46,7 @@ impl<'r> Listening<'r> {
         request: Invocation,
     ) -> Result<Self, Failure> {
         let filter = filter_of(&request)?;
-        let link = server.for_modern(context.who, context.headers, &request).await?;
+        let link = server.for_modern(context, &request).await?;
         let lists = filter.clone().lists_of(&link.profile);
         let acknowledge = |accepted: &Filter| Some(acknowledgement(accepted.to_json()));
         if link.profile.era == Era::Legacy {

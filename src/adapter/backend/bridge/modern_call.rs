@@ -48,7 +48,7 @@ pub async fn modern_call(bridge: Bridge<'_>, request: Invocation, tokens: &Reque
 
 async fn attempt(bridge: Bridge<'_>, request: &Invocation, tokens: &RequestTokens) -> Outcome {
     let (Bridge { context, server, .. }, method) = (bridge, request.method.as_str());
-    let mut link = server.for_modern(context.who, context.headers, request).await?;
+    let mut link = server.for_modern(context, request).await?;
     if link.profile.era == Era::Modern {
         let call = link.channel.call(request.clone(), Purpose::Call, context.client()).await?;
         let result =
@@ -162,7 +162,7 @@ pub async fn modern_notification(
     context: &CallContext<'_>,
     notification: Invocation,
 ) -> Result<(), Failure> {
-    let link = server.for_modern(context.who, context.headers, &notification).await?;
+    let link = server.for_modern(context, &notification).await?;
     if link.profile.era == Era::Modern {
         link.channel.notify(notification).await?;
     } else if link.survives_the_unknown() {

@@ -13,10 +13,10 @@ use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::shares::Ledger;
-use crate::adapter::core::system::random;
 use crate::adapter::transport::Call;
 use crate::protocol::error::{INTERNAL_ERROR, RpcError};
 use crate::protocol::message::{Id, Invocation};
+use crate::system::random;
 
 /// The call comes first, so that it is cancelled before its link is lent to another.
 pub(super) struct Running {

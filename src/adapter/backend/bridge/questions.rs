@@ -8,11 +8,11 @@ use tokio::sync::oneshot;
 use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::reply::Outbox;
-use crate::adapter::core::system::random;
 use crate::adapter::core::tokens::{QuestionId, SessionId};
 use crate::protocol::error::{INTERNAL_ERROR, RpcError};
 use crate::protocol::input::question_to_legacy;
 use crate::protocol::message::{Answer, Id, Invocation};
+use crate::system::random;
 
 /// There is at most one for each call in flight.
 #[derive(Default)]

@@ -24,7 +24,7 @@ pub fn budget() -> usize {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Reader {
     pub caller: Caller,
-    /// Of its groups, its scopes and its client's capabilities.
+    /// Of its groups, its scopes, its client's capabilities and its connected accounts.
     pub digest: String,
 }
 

@@ -3,20 +3,19 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use http::HeaderValue;
 use serde_json::json;
 
 use super::member::Member;
 use super::names::Kind;
 use super::rewrite::{Outward, Target};
 use super::roster::Roster;
+use super::voucher::Voucher;
 use crate::adapter::backend::bridge::{Followed, Upstream};
 use crate::adapter::core::caller::Via;
 use crate::adapter::core::context::{CallContext, Client};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::reply::{Outbox, Outcome};
 use crate::adapter::core::shares::Share;
-use crate::adapter::core::vouch;
 use crate::protocol::error::{INVALID_PARAMS, RpcError};
 use crate::protocol::message::Invocation;
 
@@ -75,7 +74,7 @@ pub struct MemberCall<'r> {
     member: &'r Arc<Member>,
     context: &'r CallContext<'r>,
     outbox: &'r Outbox,
-    caller: HeaderValue,
+    caller: Voucher,
     lacks_params: bool,
     _place: Place<'r>,
 }
@@ -95,7 +94,7 @@ impl<'r> MemberCall<'r> {
             context,
             outbox,
             lacks_params: via.lacks_params,
-            caller: vouch::write(&context.who.identity, via),
+            caller: Voucher::of(context, via),
             _place,
         })
     }

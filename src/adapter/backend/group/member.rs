@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
-use http::{HeaderMap, HeaderValue};
+use http::HeaderMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -12,13 +12,13 @@ use tokio_util::sync::CancellationToken;
 use super::items::Items;
 use super::names::{Kind, prefixed};
 use super::turns::Turns;
+use super::voucher::Voucher;
 use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::live_policy::LivePolicy;
 use crate::adapter::core::reply::{Outbox, Outcome};
 use crate::adapter::core::shares::Ledger;
-use crate::adapter::core::system::random;
 use crate::adapter::telemetry::MemberGauges;
 use crate::adapter::transport::{Event, MemberEndpoint, Reply};
 use crate::contract::{self, Keys};
@@ -26,6 +26,7 @@ use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::{List, Listing, method};
 use crate::protocol::params;
+use crate::system::random;
 
 const NOT_IN_USE: &str = "The server is not in use behind this gateway: see status.members of the MCPGateway";
 
@@ -70,7 +71,7 @@ pub struct Member {
 impl Member {
     pub fn new(spec: contract::Member, keys: &Keys, policy: &LivePolicy) -> Arc<Self> {
         let connect = |url: &String| {
-            let tls = spec.certificate.as_ref().map(|it| keys.toward(it)).transpose();
+            let tls = spec.certificate.as_ref().map(|it| keys.toward(std::slice::from_ref(it))).transpose();
             let endpoint = tls.and_then(|tls| MemberEndpoint::new(url, tls, policy.clone()));
             endpoint
                 .inspect_err(|error| tracing::error!(member = spec.name, "cannot use the member: {error:#}"))
@@ -157,12 +158,12 @@ impl Member {
         self.endpoint.iter().for_each(MemberEndpoint::close_old_connections);
     }
 
-    /// A request, whose notifications go to any `outbox`. `caller` is the header that says whose it is.
+    /// A request, whose notifications go to any `outbox`.
     pub async fn call(
         &self,
         request: &Invocation,
         client: Client<'_>,
-        caller: &HeaderValue,
+        caller: &Voucher,
         outbox: Option<&Outbox>,
     ) -> Outcome {
         let outcome = async {
@@ -182,7 +183,7 @@ impl Member {
         &self,
         notification: &Invocation,
         client: Client<'_>,
-        caller: &HeaderValue,
+        caller: &Voucher,
     ) -> Result<(), Failure> {
         let mut reply = self.send(notification, client, caller).await?;
         if !reply.is_accepted()
@@ -198,7 +199,7 @@ impl Member {
         &self,
         request: &Invocation,
         client: Client<'_>,
-        caller: &HeaderValue,
+        caller: &Voucher,
     ) -> Result<(Object, Reply), Failure> {
         let mut reply = self.send(request, client, caller).await?;
         match self.next(&mut reply).await {
@@ -215,7 +216,7 @@ impl Member {
     }
 
     /// A request that is the gateway's own work, though on a caller's behalf.
-    pub async fn ask(&self, request: &Invocation, caller: &HeaderValue) -> Outcome {
+    pub async fn ask(&self, request: &Invocation, caller: &Voucher) -> Outcome {
         self.call(request, Client::own(&HeaderMap::new()), caller, None).await
     }
 
@@ -223,13 +224,13 @@ impl Member {
         &self,
         message: &Invocation,
         client: Client<'_>,
-        caller: &HeaderValue,
+        caller: &Voucher,
     ) -> Result<Reply, Failure> {
-        let sent = match &self.endpoint {
-            Some(endpoint) => endpoint.send(message, client, caller).await,
-            None => Err(Failure::Unavailable(NOT_IN_USE)),
+        let sent = async {
+            let endpoint = self.endpoint.as_ref().ok_or(Failure::Unavailable(NOT_IN_USE))?;
+            endpoint.send(message, client, &caller.header(&self.spec).await?).await
         };
-        sent.map_err(|failure| failure.at_member(&self.spec.name))
+        sent.await.map_err(|failure| failure.at_member(&self.spec.name))
     }
 
     fn count(&self, outcome: Outcome) -> Outcome {

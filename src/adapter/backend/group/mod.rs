@@ -20,6 +20,7 @@ mod search;
 mod streams;
 mod subscriptions;
 mod turns;
+mod voucher;
 mod watch;
 
 use std::sync::Arc;
@@ -38,6 +39,7 @@ use roster::{LiveRoster, Roster};
 use serde_json::json;
 pub use streams::GroupFeed;
 use tokio::time::sleep;
+use voucher::Voucher;
 
 use super::bridge::{Asker, Upstream, in_rounds};
 use super::request_tokens::RequestTokens;
@@ -48,7 +50,7 @@ use crate::adapter::core::live_policy::LivePolicy;
 use crate::adapter::core::reply::{Outbox, Outcome};
 use crate::adapter::core::shares::Ledger;
 use crate::adapter::core::tokens::Session;
-use crate::adapter::core::{limits, tool_search, vouch};
+use crate::adapter::core::{limits, tool_search};
 use crate::adapter::telemetry::MemberGauges;
 use crate::contract::Report;
 use crate::protocol::error::RpcError;
@@ -177,13 +179,7 @@ impl Group {
             Some(session) => session.as_modern(notification, None),
             None => notification,
         };
-        member
-            .notify(
-                &notification,
-                context.client(),
-                &vouch::write(&context.who.identity, via(&roster, session)),
-            )
-            .await
+        member.notify(&notification, context.client(), &Voucher::of(context, via(&roster, session))).await
     }
 
     async fn answer(&self, roster: &Roster, context: &CallContext<'_>, request: &Invocation) -> Outcome {
@@ -198,8 +194,12 @@ impl Group {
         }
         let (listed, start) = (Listing::of(&request.method), page::start(context, request)?);
         let listing = listed.unwrap_or(Listing::TOOLS);
+        // Another replica may have just told the client that they have connected an account.
+        if let Some(person) = context.person.filter(|_| roster.in_use().any(|it| it.spec.is_personal)) {
+            person.refresh().await;
+        }
         let gathered =
-            self.gatherer.gather(roster, Order::new(roster, context.who, listing, &request.meta)?).await;
+            self.gatherer.gather(roster, Order::new(roster, context, listing, &request.meta)?).await;
         let visible = Visible { context, roster, listing, gathered: &gathered };
         Ok(if listed.is_some() { visible.page(start.as_deref()) } else { search::find(&visible, request) })
     }

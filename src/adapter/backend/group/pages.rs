@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
@@ -13,11 +13,13 @@ use super::items::{Item, Items};
 use super::member::{Lag, Member};
 use super::rewrite::Outward;
 use super::roster::Roster;
-use crate::adapter::core::caller::{Authenticated, Via};
+use super::voucher::Voucher;
+use crate::adapter::core::caller::Via;
+use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
 use crate::adapter::core::memory::Claim;
 use crate::adapter::core::reply::Outcome;
-use crate::adapter::core::{limits, vouch};
 use crate::contract::digest;
 use crate::protocol::Era;
 use crate::protocol::error::METHOD_NOT_FOUND;
@@ -30,7 +32,7 @@ use crate::protocol::profile::own_request;
 pub struct Order {
     pub listing: Listing,
     pub reader: Reader,
-    caller: HeaderValue,
+    caller: Voucher,
     capabilities: Option<Json>,
 }
 
@@ -38,21 +40,28 @@ impl Order {
     /// It is shared between requests, so of the `_meta` that was `sent` it has only what a list may depend on.
     pub fn new(
         roster: &Roster,
-        who: &Authenticated,
+        context: &CallContext,
         listing: Listing,
         sent: &Object,
     ) -> Result<Self, Failure> {
-        let (identity, capabilities) = (&who.identity, sent.get(meta::CAPABILITIES));
+        let (identity, capabilities) = (&context.who.identity, sent.get(meta::CAPABILITIES));
         if capabilities.is_some_and(|it| it.as_bytes().len() > limits::LISTED_CAPABILITIES) {
             let most = limits::LISTED_CAPABILITIES >> 10;
             return Err(Failure::invalid_params(format!("Declare at most {most} KiB of capabilities")));
         }
-        let traits =
-            json!([identity.groups, identity.token_scopes, capabilities.map(|it| digest(it.as_bytes()))]);
+        let traits = json!([
+            identity.groups,
+            identity.token_scopes,
+            capabilities.map(|it| digest(it.as_bytes())),
+            context.person.map(|it| it.connections())
+        ]);
         Ok(Self {
             listing,
-            reader: Reader { caller: who.caller.clone(), digest: digest(traits.to_string().as_bytes()) },
-            caller: vouch::write(identity, Via { gateway: roster.name().into(), ..Via::default() }),
+            reader: Reader {
+                caller: context.caller().clone(),
+                digest: digest(traits.to_string().as_bytes()),
+            },
+            caller: Voucher::of(context, Via { gateway: roster.name().into(), ..Via::default() }),
             capabilities: capabilities.map(Json::detached),
         })
     }

@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::announce::Announcer;
 use super::subscriptions::{Subscriber, Topics};
+use super::voucher::Voucher;
 use super::{Group, via};
 use crate::adapter::backend::bridge::{Feed, Listening, acknowledgement, filter_of};
 use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::tokens::Session;
-use crate::adapter::core::vouch;
 use crate::adapter::transport::Reply;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::Invocation;
@@ -62,7 +62,7 @@ impl Group {
 
     fn feed(&self, context: &CallContext<'_>, session: Option<&Session>, request: &Invocation) -> GroupFeed {
         let subscriber = Subscriber {
-            caller: vouch::write(&context.who.identity, via(&self.roster.now(), session)),
+            caller: Voucher::of(context, via(&self.roster.now(), session)),
             roster: self.roster.clone(),
             listens: self.listens.clone(),
             claimant: context.claimant.clone(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::{self, BoxStream};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
@@ -16,6 +16,7 @@ use super::member::Member;
 use super::names::{Kind, prefixed};
 use super::rewrite::Outward;
 use super::roster::LiveRoster;
+use super::voucher::Voucher;
 use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
@@ -59,7 +60,7 @@ pub struct Subscriber {
     /// The listens to members, of all clients.
     pub listens: Ledger,
     pub claimant: Claimant,
-    pub caller: HeaderValue,
+    pub caller: Voucher,
     /// That of a modern request of the client's.
     pub meta: Object,
 }

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use http::{HeaderMap, HeaderValue};
+use http::HeaderMap;
 use tokio::time::{Instant, sleep};
 
 use super::announce::Announcer;
 use super::member::{Member, UNTRIED};
-use crate::adapter::core::caller::{Identity, Via};
+use super::voucher::Voucher;
 use crate::adapter::core::context::Client;
 use crate::adapter::core::failure::Failure;
-use crate::adapter::core::{limits, vouch};
+use crate::adapter::core::limits;
 use crate::adapter::transport::Event;
 use crate::protocol::Era;
 use crate::protocol::json::Object;
@@ -21,8 +21,7 @@ use crate::protocol::subscription::Filter;
 
 /// Runs until the member is retired.
 pub fn spawn(member: Arc<Member>, gateway: &str, announcer: Arc<Announcer>) {
-    let caller =
-        vouch::write(&Identity::default(), Via { gateway: gateway.into(), is_watch: true, ..Via::default() });
+    let caller = Voucher::for_watch(gateway);
     tokio::spawn(member.retired.clone().run_until_cancelled_owned(async move {
         let (mut is_first, mut pause) = (true, limits::FIRST_BACKOFF);
         loop {
@@ -41,7 +40,7 @@ pub fn spawn(member: Arc<Member>, gateway: &str, announcer: Arc<Announcer>) {
 /// A listen that ends may have lost only its replica. The member is down if the next cannot be opened.
 async fn follow(
     member: &Member,
-    caller: &HeaderValue,
+    caller: &Voucher,
     announcer: &Announcer,
     is_first: bool,
 ) -> Result<(), Failure> {

@@ -13,6 +13,7 @@ use super::link::{Link, OnUnknown};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::live_policy::LivePolicy;
+use crate::adapter::core::people::LiveCredential;
 use crate::adapter::core::reply::Outcome;
 use crate::adapter::transport::{Audience, CallTable, Channel, Shared, Transport};
 use crate::contract::Fault;
@@ -40,11 +41,17 @@ pub(super) struct LinkOptions {
     /// The client's, of which an HTTP server gets the forwarded ones.
     pub headers: HeaderMap,
     pub initialize: Invocation,
+    pub credential: Option<LiveCredential>,
 }
 
 impl LinkOptions {
     pub fn new(audience: Audience, capabilities: Object) -> Self {
-        Self { audience, headers: HeaderMap::new(), initialize: own_initialize(capabilities) }
+        Self {
+            audience,
+            headers: HeaderMap::new(),
+            initialize: own_initialize(capabilities),
+            credential: None,
+        }
     }
 
     pub fn on_behalf_of(self, headers: &HeaderMap) -> Self {
@@ -108,7 +115,8 @@ impl Connector {
         let on_unknown = self.verdict.lock().map_or(unprobed, |verdict| verdict.on_unknown);
         // Boxed, or every call that might need a link would carry the room for opening one.
         let opened = self.in_time(Box::pin(self.open_as(Verdict { era, on_unknown }, &options))).await;
-        let has_own_headers = !self.transport.forwarded(&options.headers).is_empty();
+        let has_own_headers =
+            options.credential.is_some() || !self.transport.forwarded(&options.headers).is_empty();
         opened.map_err(|failure| if has_own_headers { failure.with_forwarded_headers() } else { failure })
     }
 
@@ -138,7 +146,9 @@ impl Connector {
         if !self.transport.links_share_a_process() {
             shared.answers = Default::default();
         }
-        self.transport.open(era, &options.headers, CallTable::new(options.audience, shared)).await
+        self.transport
+            .open(era, &options.headers, options.credential.clone(), CallTable::new(options.audience, shared))
+            .await
     }
 
     async fn finish(&self, channel: &Channel, initialized: Outcome) -> Result<Profile, Failure> {

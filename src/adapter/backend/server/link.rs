@@ -36,6 +36,8 @@ pub struct Link {
     pub(super) is_shared_process: bool,
     /// Whether it is legacy only because `server/discover` failed in a way that may pass.
     pub(super) is_provisional: bool,
+    /// Whether it only stands in for a server that talks to nobody but people.
+    pub(super) is_locked: bool,
     /// Whether the server must be asked for a list to see that it is alive.
     pub(super) ignores_ping: AtomicBool,
     /// How long it last took over a page of a list.
@@ -57,6 +59,7 @@ impl Link {
             profile,
             on_unknown,
             is_provisional: false,
+            is_locked: false,
             ignores_ping: AtomicBool::new(on_unknown == OnUnknown::Fails),
             page_time: Default::default(),
             subscribers: Mutex::default(),

@@ -12,6 +12,7 @@ mod handshake;
 mod health;
 mod last_session;
 mod link;
+mod personal;
 mod pool;
 mod supervisor;
 
@@ -71,6 +72,8 @@ pub struct Server {
     /// How often the server failed after it had been ready.
     pub crashes: AtomicU64,
     has_been_ready: AtomicBool,
+    /// Whether a server that is for people alone last gave a session to a modern client, and to a legacy one.
+    people_keep_state: [AtomicBool; 2],
     borrower: last_session::Borrower,
 }
 
@@ -89,6 +92,7 @@ impl Server {
             catalog: catalog::Catalog::new(transport.clone(), Approval::new(policy.clone(), revision)),
             crashes: AtomicU64::new(0),
             has_been_ready: AtomicBool::new(false),
+            people_keep_state: [true; 2].map(AtomicBool::new),
             borrower: Default::default(),
             connector: Connector::new(transport, workload.startup_timeout.0, policy),
         }
@@ -148,7 +152,10 @@ impl Server {
     ) -> HeaderMap {
         let mut headers = headers.clone();
         if request.method == method::CALL_TOOL && self.transport().carries_headers() {
-            self.catalog.write(link, request, &mut headers).await;
+            // What one person is shown must not become everyone's list.
+            let primary =
+                self.state.borrow().link().ok().filter(|_| link.channel.credential.is_some()).cloned();
+            self.catalog.write(primary.as_deref().unwrap_or(link), request, &mut headers).await;
         }
         headers
     }
@@ -190,7 +197,10 @@ impl Server {
     }
 
     pub fn summary(&self) -> (Option<ServerSummary>, Option<ToolSummary>) {
-        (self.state.borrow().link().ok().map(|link| link.summary()), self.catalog.summary())
+        (
+            self.state.borrow().link().ok().filter(|link| !link.is_locked).map(|link| link.summary()),
+            self.catalog.summary(),
+        )
     }
 
     /// Lets go of every process and session.

@@ -183,6 +183,17 @@ impl Pool {
         }
     }
 
+    /// Its calls finish, but it gets no more.
+    pub fn retire(&self, key: &Key) {
+        let Some(slot) = self.slots.lock().remove(key) else { return };
+        tokio::spawn(async move {
+            while slot.idle_since().is_none() {
+                sleep(limits::FIRST_BACKOFF).await;
+            }
+            slot.close();
+        });
+    }
+
     fn hold(&self, key: Key, owner: &Caller) -> Result<Hold, Failure> {
         let mut slots = self.slots.lock();
         // The one last used, so that a client that makes one call at a time keeps its session.
@@ -230,6 +241,10 @@ impl Pool {
             let busy = |number| if shares { busy_before(&slots, number) } else { calls.busy_before(number) };
             // One failed probe closes a process's channel. An HTTP session is over only when its server says so.
             let ending = async {
+                // Its credential may have expired, and a person's own allowance of requests is not the adapter's to spend.
+                if shares && link.channel.credential.is_some() {
+                    calls.closed().await;
+                }
                 while calls.fault().is_none() {
                     health::watch(&link, &transport, limits::POOLED_PROBE_INTERVAL, pending::<()>, &busy)
                         .await;

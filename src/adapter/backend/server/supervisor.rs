@@ -46,6 +46,11 @@ impl Server {
                 Err(failure) => fault_of(&failure),
             };
             let is_remote = self.transport().remote().is_some();
+            if self.is_for_people_alone(&fault) {
+                self.mark_locked(fault);
+                sleep(if is_remote { limits::REMOTE_PROBE_INTERVAL } else { limits::PROBE_INTERVAL }).await;
+                continue;
+            }
             let is_away = fault == Fault::Unreachable && !is_remote;
             let pause = match fault {
                 _ if is_away => backoff.min(LONGEST_HTTP_BACKOFF),
@@ -165,6 +170,16 @@ impl Server {
                 Err(failure) if is_passing(&failure) => pause = LONGEST_ERA_BACKOFF.min(pause * 2),
                 Err(_) => return std::future::pending().await,
             }
+        }
+    }
+
+    fn mark_locked(&self, fault: Fault) {
+        if !self.is_locked() {
+            tracing::info!(
+                "the server {fault}, so it is taken to serve only people with their own credentials"
+            );
+            self.state.send_replace(State::Up(Arc::new(self.locked_link(fault))));
+            self.has_been_ready.store(true, Ordering::Relaxed);
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::challenge;
+use super::{challenge, scopes};
 use crate::adapter::core::caller::{AuthMethod, Identity};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::lists::{self, Digests};
@@ -138,7 +138,8 @@ fn check_grants(policy: &Policy, identity: &Identity, wanted: &[(Thing, String)]
                 .access
                 .iter()
                 .flatten()
-                .filter(|rule| is_for(rule, identity) && grants(rule, *thing, name));
+                .filter(|rule| is_for(rule, identity) && grants(rule, *thing, name))
+                .filter(|rule| rule.scopes.iter().all(|it| scopes::can_get(policy, identity, &it.0)));
             let nearest = rules
                 .min_by_key(lacking)
                 .ok_or(Failure::Forbidden("No rule in spec.access grants this to you"))?;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::scopes;
 use crate::adapter::core::caller::Identity;
 use crate::adapter::core::failure::{Challenge, Failure};
+use crate::adapter::core::people::Objection;
 use crate::api::Scope;
 use crate::contract::{METADATA_PATH, Policy};
 
@@ -28,6 +29,13 @@ pub fn invalid_token(policy: &Policy, cause: &str) -> Failure {
     ))
 }
 
+pub fn objection(policy: &Policy, objection: Objection) -> Failure {
+    match objection {
+        Objection::Revoked => invalid_token(policy, "was revoked"),
+        Objection::Other(failure) => failure,
+    }
+}
+
 pub fn step_up(policy: &Policy, who: &Identity, needed: &[&Scope]) -> Failure {
     insufficient(policy, &scopes::next(policy, who, needed))
 }
@@ -35,7 +43,9 @@ pub fn step_up(policy: &Policy, who: &Identity, needed: &[&Scope]) -> Failure {
 /// A member's call for more scopes, as the gateway's own challenge, since the token is for the gateway.
 pub fn for_member(policy: &Policy, who: &Identity, failure: Failure) -> Failure {
     match failure {
-        Failure::Member(it) if !it.scopes.is_empty() => {
+        Failure::Member(it)
+            if !it.scopes.is_empty() && it.scopes.iter().all(|scope| scopes::can_get(policy, who, scope)) =>
+        {
             insufficient(policy, &scopes::with_members(policy, who, &it.scopes))
         }
         other => other,
@@ -76,7 +86,9 @@ fn metadata_url(policy: &Policy) -> Option<String> {
 
 /// RFC 9728's document, which exists only where there is an authorization server to name.
 pub fn metadata(policy: &Policy) -> Option<Value> {
-    let issuers: Vec<_> = policy.auth.oidc.iter().map(|provider| &provider.issuer).collect();
+    // Clients take the first, and any of them can use the broker.
+    let broker = policy.sign_in.iter().filter(|it| it.admits.is_some()).map(|it| &it.broker.issuer);
+    let issuers = Vec::from_iter(broker.chain(policy.auth.oidc.iter().map(|provider| &provider.issuer)));
     let mut document = json!({"resource": policy.auth.resource.as_ref()?, "authorization_servers": issuers, "bearer_methods_supported": ["header"]});
     if !advertised(policy).is_empty() {
         document["scopes_supported"] = json!(advertised(policy));

@@ -6,10 +6,10 @@ use http::HeaderMap;
 
 use super::modern::unsupported;
 use crate::adapter::core::failure::Failure;
-use crate::adapter::core::system::now;
 use crate::contract::Policy;
 use crate::protocol::message::Invocation;
 use crate::protocol::{LAST_VERSION_WITH_BATCHES, headers};
+use crate::system::now;
 
 /// How long the legacy lane stays open, if it ever closes.
 pub fn time_left(policy: &Policy) -> Option<Duration> {

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::adapter::core::caller::Identity;
+use crate::adapter::core::caller::{AuthMethod, Identity};
 use crate::api::Scope;
 use crate::contract::Policy;
 
@@ -23,6 +23,10 @@ pub fn held(policy: &Policy, in_token: &BTreeSet<String>) -> BTreeSet<String> {
 /// For the first sign-in. With none of the rules' scopes, a client would be shown nothing and so never ask for more.
 pub fn first(policy: &Policy) -> BTreeSet<&str> {
     let stated = BTreeSet::from_iter(advertised(policy));
+    // The broker gives each person only those that they may hold.
+    if let Some(people) = policy.admits().filter(|_| stated.is_empty()) {
+        return people.scopes.keys().map(String::as_str).collect();
+    }
     if !stated.is_empty() || policy.auth.oidc.is_empty() {
         return stated;
     }
@@ -37,6 +41,12 @@ pub fn first(policy: &Policy) -> BTreeSet<&str> {
         named.retain(|scope| scope.starts_with(&prefix));
     }
     named
+}
+
+/// Whether signing in again could bring it. Only for the broker is that known.
+pub fn can_get(policy: &Policy, who: &Identity, scope: &str) -> bool {
+    let Some(people) = policy.admits().filter(|_| who.method == AuthMethod::SignIn) else { return true };
+    who.scopes.contains(scope) || people.may_hold(scope, &who.groups)
 }
 
 /// For a step-up: the `needed` ones, and those of the token that matter here, since older clients ask for no others.
@@ -75,7 +85,10 @@ fn full_name(policy: &Policy, scope: &str) -> Option<String> {
 }
 
 fn advertised(policy: &Policy) -> impl Iterator<Item = &str> {
-    policy.auth.oidc.iter().flat_map(|provider| &provider.advertised_scopes).map(|scope| scope.0.as_str())
+    let for_people = policy.admits().into_iter().flat_map(|it| &it.advertised_scopes);
+    for_people
+        .chain(policy.auth.oidc.iter().flat_map(|provider| &provider.advertised_scopes))
+        .map(|scope| scope.0.as_str())
 }
 
 fn is_named(policy: &Policy, scope: &str) -> bool {

@@ -10,12 +10,12 @@ use super::SessionRequest;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::reply::Outbox;
-use crate::adapter::core::seal::Sealed;
 use crate::adapter::frontend::sessions::SessionState;
 use crate::protocol::json::Object;
 use crate::protocol::message::{Id, Invocation};
 use crate::protocol::names::method;
 use crate::protocol::{FIRST_VERSION_WITH_PRIMING, headers};
+use crate::seal::Sealed;
 
 /// The id of the ping that carries a bookmark to a client that cannot take an empty event.
 pub const PING_ID: &str = "mcp-adapter-bookmark";

@@ -31,7 +31,14 @@ pub async fn initialize(request: &ClientRequest, id: Id, mut call: Invocation) -
     call.params.set("capabilities", capabilities.without(&["roots"]));
 
     let context = request.context();
-    let open = request.endpoint.backend.open_session(&context, &mut session, call);
+    let open = async {
+        loop {
+            match request.endpoint.backend.open_session(&context, &mut session, call.clone()).await {
+                Err(failure) if request.should_repeat(Some(&failure)).await => {}
+                opened => return opened,
+            }
+        }
+    };
     let result = request.call(&permit, std::pin::pin!(open)).await?;
     session.lists = request.endpoint.lists();
     let mut response = request.final_response(&id, Ok(result), Era::Legacy).into_response();

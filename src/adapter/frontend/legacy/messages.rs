@@ -10,6 +10,7 @@ use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::reply::{FinalResponse, Outbox, Outcome};
 use crate::adapter::core::tokens::QuestionId;
+use crate::adapter::frontend::personal::PersonalCall;
 use crate::adapter::frontend::replicas;
 use crate::adapter::frontend::sessions::StateChange;
 use crate::contract::Fault;
@@ -27,10 +28,21 @@ impl SessionRequest {
             Err(refusal) => return Some(Err(refusal)),
         };
         let mut registration = self.client.endpoint.sessions.register(self.session.id, Some(id.clone()));
-        let work = pin!(self.serve(outbox, id, request));
+        let work = async {
+            let (client, attempt) = (&*self.client, |request| self.serve(outbox, id, request));
+            let Some(person) = client.acting_person() else {
+                return client.call(&permit, pin!(attempt(request))).await;
+            };
+            let capabilities = self.session.declared();
+            Box::pin(
+                PersonalCall { request: client, person, permit: &permit, era: Era::Legacy, capabilities }
+                    .run(request, attempt),
+            )
+            .await
+        };
         tokio::select! {
             biased;
-            outcome = self.client.call(&permit, work) => Some(outcome),
+            outcome = work => Some(outcome),
             () = registration.cancelled() => None,
         }
     }

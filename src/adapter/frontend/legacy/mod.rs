@@ -21,10 +21,10 @@ use super::guard;
 use super::request::ClientRequest;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::reply::{self, Pending, Response};
-use crate::adapter::core::system::now;
 use crate::adapter::core::tokens::Session;
 use crate::protocol::message::{Id, Invocation};
 use crate::protocol::{LAST_VERSION_WITH_BATCHES, headers};
+use crate::system::now;
 
 /// A request within a session that this replica serves.
 pub struct SessionRequest {

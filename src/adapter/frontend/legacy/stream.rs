@@ -58,7 +58,8 @@ async fn follow(
     let state = || endpoint.sessions.state(session.id).unwrap_or_default();
     let _counted = client.count_stream(state().size())?;
     let open = || Box::pin(source.open(Filter::legacy(state().subscriptions), context.client()));
-    let (mut feed, mut seen) = (open().await?, state().lists.unwrap_or(session.lists));
+    let (mut feed, mut seen) = (open().await?, client.seen(state().lists.unwrap_or(session.lists)));
+    let stand_in_for = client.acting_person().filter(|it| it.is_unconnected()).map(|it| it.connections());
     outbox.begin().await;
     Box::pin(bookmark::send(request, outbox)).await;
     loop {
@@ -76,11 +77,15 @@ async fn follow(
                 feed = replacement;
                 Box::pin(bookmark::send(request, outbox)).await;
             }
-            lists = endpoint.changed_lists(&mut seen, session.pinned) => {
+            lists = client.changed_lists(&mut seen, session.pinned) => {
                 for list in lists {
                     outbox.notify(&Invocation::list_changed(list)).await;
                 }
-                endpoint.sessions.told(session.id, &client.who.caller, seen);
+                endpoint.sessions.told(session.id, &client.who.caller, seen.0);
+                // The next stream has the person's own link.
+                if stand_in_for.as_ref().is_some_and(|before| *before != seen.1) {
+                    return Ok(());
+                }
             }
         }
     }

@@ -5,12 +5,10 @@ mod admin;
 mod gateway;
 mod peer;
 mod sockets;
-mod tls;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use tls::Certificate;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 use tokio_util::either::Either;
@@ -25,6 +23,7 @@ use crate::adapter::core::drain::Drain;
 use crate::adapter::core::{limits, vouch};
 use crate::contract::{MCP_PATH, fingerprint};
 use crate::protocol::headers;
+use crate::tls::Certificate;
 
 /// How long the last responses on the other ports, such as to the kubelet's `preStop` request, have to leave.
 const LAST_RESPONSE_TIMEOUT: Duration = Duration::from_millis(500);

@@ -21,6 +21,7 @@ use crate::contract::{
     CATALOGUE_PATH, CheckResults, EXAMINE_PATH, FEATURES, KeyPurpose, LOCK_PATH, LOCK_VARIABLE, MAX_LOCK,
     REPORT_PATH, Report, SIBLINGS_TRIED, digest,
 };
+use crate::launcher::has_landlock;
 use crate::protocol::headers::JSON;
 use crate::protocol::message::{Id, Invocation, Message};
 
@@ -100,6 +101,11 @@ async fn report(endpoint: &Endpoint, siblings: &str) -> Report {
         listeners: listeners(),
         unreachable_siblings,
         lacks_dns,
+        lacks_landlock: settings
+            .policy()
+            .personal_credential
+            .as_ref()
+            .is_some_and(|it| it.env.is_some() && !has_landlock()),
         features: FEATURES.map(String::from).into(),
         stats: endpoint.counter.read(alias) + &server.stats,
         ..server

@@ -16,9 +16,9 @@ use crate::adapter::core::caller::Caller;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::lists::Lists;
-use crate::adapter::core::system::now;
 use crate::adapter::core::tokens::SessionId;
 use crate::protocol::message::Id;
+use crate::system::now;
 
 /// A call by its id, or with none the session's GET stream.
 type Key = (SessionId, Option<Id>);

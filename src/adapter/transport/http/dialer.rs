@@ -87,11 +87,7 @@ impl Dialer {
         let mut name = self.place.host.clone();
         if let Some(rules) = rules() {
             rules.check_name(&self.place).map_err(Fault::NotAllowed)?;
-            // Or the cluster's search domains would be tried first, under which anyone may have made a Service.
-            if !self.place.has_internal_name() && !rules.names(&self.place) && name.parse::<IpAddr>().is_err()
-            {
-                name.push('.');
-            }
+            name = rules.lookup_name(&self.place);
         }
         let found = timeout(limits::ANSWER_TIMEOUT, lookup_host((name, self.port))).await;
         let addresses = Vec::from_iter(found.ok().and_then(Result::ok).ok_or(Fault::NoAddress)?);

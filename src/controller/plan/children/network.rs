@@ -8,7 +8,7 @@ use super::installation::NetworkDefaults;
 use super::scheme::{Scheme, Schemes};
 use crate::api::names::SERVER_LABEL;
 use crate::api::{MCPServer, names};
-use crate::contract::{ADMIN_PORT, MCP_PORT, PEER_PORT};
+use crate::contract::{ADMIN_PORT, BROKER, COMPONENT_LABEL, MCP_PORT, PEER_PORT};
 
 /// OpenShift's DNS pods listen on the second, and a policy sees the port behind the Service.
 const DNS_PORTS: [u16; 2] = [53, 5353];
@@ -52,7 +52,8 @@ pub fn policy(server: &MCPServer, defaults: &NetworkDefaults) -> Child {
         let members =
             json!({"namespaceSelector": {}, "podSelector": {"matchLabels": {MANAGED_BY_LABEL: MANAGER}}});
         let peers = if server.spec.membership.is_some() { members } else { json!({"podSelector": own}) };
-        let siblings = json!({"to": [peers], "ports": with_mesh(&[PEER_PORT])});
+        let broker = server.spec.has_people().then(|| json!({"namespaceSelector": {}, "podSelector": {"matchLabels": {COMPONENT_LABEL: BROKER}}}));
+let siblings = json!({"to": Vec::from_iter([peers].into_iter().chain(broker)), "ports": with_mesh(&[PEER_PORT])});
         let rules = rules.iter().chain(defaults.extra_egress.iter().flatten()).map(|rule| json!(rule));
         Vec::from_iter([json!({"ports": Vec::from_iter(dns)}), siblings].into_iter().chain(rules))
     });

@@ -159,7 +159,7 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
             .certificate
             .clone()
             .or(previous.certificate)
-            .filter(|_| is_gateway || !server.spec.gateways.is_empty()),
+            .filter(|_| is_gateway || !server.spec.gateways.is_empty() || server.spec.has_people()),
         members,
         selector: Some(children::selector_text(server)),
         server: reports.iter().find_map(|report| report.server.clone()).or(previous.server),

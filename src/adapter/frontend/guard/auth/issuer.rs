@@ -12,11 +12,11 @@ use reqwest::{Certificate, Client, redirect};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
-use super::jwt::KeySet;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::api::Provider;
 use crate::contract::CA_VARIABLE;
+use crate::jwt::KeySet;
 
 /// By provider name. They outlive a change of policy, so that one during an issuer's outage locks nobody out.
 #[derive(Default)]

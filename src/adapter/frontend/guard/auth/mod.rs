@@ -1,8 +1,8 @@
 //! Authentication: from a request's token to who is calling.
 
 mod issuer;
-mod jwt;
 mod kind;
+mod signed_in;
 mod verified;
 mod vouched;
 
@@ -11,19 +11,19 @@ use std::sync::{Arc, LazyLock};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use http::{HeaderMap, header};
 pub use issuer::Issuers;
-use jwt::KeySet;
 use serde_json::Value;
 use verified::{Moment, Verified};
 
 use super::{challenge, scopes};
 use crate::adapter::core::caller::{AuthMethod, Authenticated, Identity};
 use crate::adapter::core::failure::Failure;
-use crate::adapter::core::system::now;
 use crate::adapter::core::vouch;
 use crate::api::Provider;
 use crate::contract::{Accounts, KeyPurpose, Policy, Signer};
+use crate::jwt::{self, KeySet, values};
 use crate::pattern::matches_pattern;
 use crate::protocol::headers::agreed;
+use crate::system::now;
 
 /// The claim with what Entra ID has assigned to a caller.
 const ROLES: &str = "roles";
@@ -33,6 +33,7 @@ const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
 pub struct Authenticator {
     signer: Signer,
     account_keys: KeySet,
+    broker_keys: KeySet,
     verified: Verified,
     /// Apart from the tokens, so that no header is ever taken for one.
     vouched: Verified,
@@ -44,6 +45,7 @@ impl Authenticator {
         Self {
             signer,
             account_keys: account_keys.unwrap_or_default(),
+            broker_keys: policy.sign_in.as_ref().map(|it| KeySet::parse(&it.broker.jwks)).unwrap_or_default(),
             verified: Verified::default(),
             vouched: Verified::default(),
         }
@@ -115,6 +117,10 @@ impl Authenticator {
         let Some((issuer, key_id)) = jwt::claimed_origin(token) else {
             return Ok(Err("is neither a known API key nor a signed JWT"));
         };
+        // No oidc entry may take its tokens, since that would never hear of a revocation.
+        if let Some(own) = policy.sign_in.as_ref().filter(|it| it.broker.issuer == issuer) {
+            return Ok(signed_in::identify(own, auth.resource.as_slice(), &self.broker_keys, token));
+        }
         let mut verdict = Err("is from an issuer that this server does not trust");
         if let Some(accounts) = auth.accounts.as_ref().filter(|accounts| accounts.issuer == issuer) {
             let claims = self.account_keys.verify(token, &issuer, std::slice::from_ref(&accounts.audience));
@@ -195,15 +201,4 @@ fn member(provider: &Provider, claims: &Value) -> Result<Identity, &'static str>
         expires: jwt::expiry(claims),
         ..Identity::default()
     })
-}
-
-/// The strings in the named claims. A name with dots is a path, unless a claim has that very name.
-fn values<'c>(claims: &'c Value, names: &'c str) -> impl Iterator<Item = &'c str> {
-    let claim = |name: &str| {
-        claims.get(name).unwrap_or_else(|| name.split('.').fold(claims, |value, step| &value[step]))
-    };
-    let found = names.split(',').map(str::trim).map(claim);
-    found
-        .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
-        .filter_map(Value::as_str)
 }

@@ -49,7 +49,8 @@ impl HttpSession {
     ) -> AbortHandle {
         let client = (!client.is_empty()).then(|| self.server.passed(client));
         let test = if request.method == method::LIST_TOOLS { method::PING } else { method::LIST_TOOLS };
-        let is_callers_key = client.as_ref().is_some_and(|passed| self.server.is_any_forwarded(passed));
+        let is_callers_key = self.credential.is_some()
+            || client.as_ref().is_some_and(|passed| self.server.is_any_forwarded(passed));
         let session = self.clone();
         let exchange = async move {
             let exchange = pin!(session.exchange(Sent { number, purpose, test }, request, client));

@@ -14,6 +14,7 @@ use super::server::{Forwarded, HttpServer};
 use super::status::Status;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
+use crate::adapter::core::people::LiveCredential;
 use crate::adapter::telemetry::trace;
 use crate::adapter::transport::calls::CallTable;
 use crate::contract::Fault;
@@ -30,6 +31,7 @@ pub struct HttpSession {
     era: Era,
     /// The forwarded headers of the caller whose session this is.
     owner: Forwarded,
+    credential: Option<LiveCredential>,
     id: OnceLock<HeaderValue>,
     version: OnceLock<HeaderValue>,
     /// Where messages go with the HTTP+SSE transport, for which it is the session's id too.
@@ -41,11 +43,12 @@ impl HttpSession {
         server: Arc<HttpServer>,
         era: Era,
         owner: &HeaderMap,
+        credential: Option<LiveCredential>,
         calls: Arc<CallTable>,
     ) -> Result<Arc<Self>, Failure> {
         let owner = server.forwarded(owner);
         let (id, version, endpoint) = (OnceLock::new(), OnceLock::new(), OnceLock::new());
-        let session = Arc::new(Self { server, calls, era, owner, id, version, endpoint });
+        let session = Arc::new(Self { server, calls, era, owner, credential, id, version, endpoint });
         if era == Era::Modern {
             session.set_version(MODERN_VERSION);
         }
@@ -126,6 +129,7 @@ impl HttpSession {
     /// The headers for a message from `client`, or from the adapter on the owner's behalf.
     fn headers(&self, client: Option<&Forwarded>) -> HeaderMap {
         let mut headers = self.server.headers_with(client.unwrap_or(&self.owner));
+        headers.extend(self.credential.as_ref().and_then(|it| it.now().header()));
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
         headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.extend(self.version.get().map(|version| (headers::VERSION, version.clone())));

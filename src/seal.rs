@@ -11,8 +11,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::caller::Caller;
-use super::system::random_bytes;
+use crate::system::random_bytes;
 
 const FORMAT: &str = "mcp1.";
 
@@ -48,7 +47,7 @@ impl Sealer {
         Ok(Self(LessSafeKey::new(UnboundKey::new(&AES_256_GCM_SIV, key)?)))
     }
 
-    pub fn seal<T: Sealed>(&self, content: &T, caller: &Caller, context: &str, now: u64) -> String {
+    pub fn seal<T: Sealed>(&self, content: &T, caller: &str, context: &str, now: u64) -> String {
         let nonce: [u8; NONCE_LEN] = random_bytes();
         let mut text =
             serde_json::to_vec(&(now + T::LIFETIME.as_secs(), content)).expect("tokens are plain data");
@@ -64,7 +63,7 @@ impl Sealer {
     pub fn open<T: Sealed>(
         &self,
         token: &str,
-        caller: &Caller,
+        caller: &str,
         context: &str,
         now: u64,
     ) -> Result<T, Unsealable> {
@@ -82,8 +81,8 @@ impl Sealer {
     }
 }
 
-fn binding<T: Sealed>(caller: &Caller, context: &str) -> Aad<Vec<u8>> {
-    Aad::from(serde_json::to_vec(&[T::PURPOSE, &caller.0, context]).expect("text is plain data"))
+fn binding<T: Sealed>(caller: &str, context: &str) -> Aad<Vec<u8>> {
+    Aad::from(serde_json::to_vec(&[T::PURPOSE, caller, context]).expect("text is plain data"))
 }
 
 #[cfg(test)]
@@ -91,26 +90,41 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::adapter::core::tokens::{Round, Task};
     use crate::testing::seeded;
+
+    #[derive(serde::Deserialize, Serialize)]
+    struct Task {
+        id: String,
+    }
+
+    impl Sealed for Task {
+        const PURPOSE: &str = "task";
+        const LIFETIME: Duration = Duration::from_secs(60);
+    }
+
+    #[derive(serde::Deserialize, Serialize)]
+    struct Round {
+        id: String,
+    }
+
+    impl Sealed for Round {
+        const PURPOSE: &str = "round";
+        const LIFETIME: Duration = Task::LIFETIME;
+    }
 
     fn sealer(key: u8) -> Sealer {
         Sealer::new(&[key; 32]).unwrap()
     }
 
-    fn caller(name: &str) -> Caller {
-        Caller(name.into())
-    }
-
     fn token(id: &str) -> String {
-        sealer(1).seal(&Task { replica: None, id: id.into() }, &caller("ada"), "here", 100)
+        sealer(1).seal(&Task { id: id.into() }, "ada", "here", 100)
     }
 
     #[test]
     fn a_token_opens_only_for_its_key_caller_context_and_purpose_and_in_time() {
         let end = 100 + Task::LIFETIME.as_secs();
         let open = |key, name, context, now| {
-            sealer(key).open::<Task>(&token("t"), &caller(name), context, now).map(|task| task.id)
+            sealer(key).open::<Task>(&token("t"), name, context, now).map(|task| task.id)
         };
         assert_eq!(open(1, "ada", "here", end - 1), Ok("t".into()));
         assert_eq!(open(1, "ada", "here", end), Err(Unsealable::Expired));
@@ -122,7 +136,7 @@ mod tests {
         ] {
             assert_eq!(refused, Err(Unsealable::Invalid));
         }
-        assert!(sealer(1).open::<Round>(&token("t"), &caller("ada"), "here", 100).is_err());
+        assert!(sealer(1).open::<Round>(&token("t"), "ada", "here", 100).is_err());
     }
 
     proptest! {
@@ -130,7 +144,7 @@ mod tests {
 
         #[test]
         fn any_change_to_a_token_is_noticed(id: String, at: prop::sample::Index, replacement in ".{0,2}") {
-            let (token, open) = (token(&id), |token: &str| sealer(1).open::<Task>(token, &caller("ada"), "here", 100).ok().map(|task| task.id));
+            let (token, open) = (token(&id), |token: &str| sealer(1).open::<Task>(token, "ada", "here", 100).ok().map(|task| task.id));
             let (mut changed, at) = (token.clone(), at.index(token.len()));
             changed.replace_range(at..=at, &replacement);
             prop_assert_eq!(open(&changed), (changed == token).then(|| id.clone()));

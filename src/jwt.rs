@@ -86,3 +86,14 @@ pub fn declared_type(token: &str) -> Option<String> {
 pub fn expiry(claims: &Value) -> Option<u64> {
     claims["exp"].as_f64().map(|expiry| (expiry as u64).saturating_add(LEEWAY_SECONDS + 1))
 }
+
+/// The strings in the named claims. A name with dots is a path, unless a claim has that very name.
+pub fn values<'c>(claims: &'c Value, names: &'c str) -> impl Iterator<Item = &'c str> {
+    let claim = |name: &str| {
+        claims.get(name).unwrap_or_else(|| name.split('.').fold(claims, |value, step| &value[step]))
+    };
+    let found = names.split(',').map(str::trim).map(claim);
+    found
+        .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
+        .filter_map(Value::as_str)
+}

@@ -1,0 +1,80 @@
+//! Every bound that is not a setting. `docs/sign-in.md` lists those that users can meet.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+/// Open connections on one port. The oldest makes room.
+pub const CONNECTIONS: usize = 4096;
+/// Longer than load balancers keep theirs.
+pub const CONNECTION_IDLE: Duration = Duration::from_secs(620);
+/// A request's headers, and its body, and how long a handshake or a body may take.
+pub const REQUEST: usize = 64 << 10;
+pub const RECEIVE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How long a page or a step of signing in stays good.
+pub const STEP: Duration = Duration::from_mins(10);
+/// What every browser keeps of one cookie, and how many sign-ins it may have under way. The oldest makes room.
+pub const COOKIE: usize = 4096;
+pub const FLOWS: usize = 4;
+/// Bytes of a client's id and of its `state`, and characters of a name.
+pub const CLIENT_ID: usize = 1024;
+pub const STATE: usize = 1024;
+pub const NAME: usize = 64;
+
+pub const CODE: Duration = Duration::from_secs(60);
+pub const STATEMENT: Duration = Duration::from_mins(5);
+/// How long a grant lasts if the provider cannot be asked again.
+pub const UNCHECKED_GRANT: Duration = Duration::from_hours(12);
+/// Of one person. The grant that was longest unused makes room.
+pub const GRANTS: usize = 64;
+pub const CREDENTIALS: usize = 32;
+/// Bytes of one credential, and of all that is stored of a person.
+pub const CREDENTIAL: usize = 16 << 10;
+pub const PERSON: usize = 256 << 10;
+
+/// Requests to the API server in a second, and at once, for one replica. No person can use up the writes.
+pub const WRITES: (NonZeroU32, NonZeroU32) = rate(20, 100);
+pub const PERSONS_WRITES: (NonZeroU32, NonZeroU32) = rate(2, 40);
+pub const PERSONS_READS: (NonZeroU32, NonZeroU32) = rate(10, 200);
+/// How long the API server has for one, and how often a write is tried while others get in first.
+pub const API_TIMEOUT: Duration = Duration::from_secs(5);
+pub const CONFLICTS: usize = 8;
+
+/// How long before its end a token is renewed, unless that is more than half its life.
+pub const RENEW_AHEAD: Duration = Duration::from_mins(5);
+/// How long one replica has a renewal to itself, how long another waits for it, and how often that one looks.
+pub const CLAIM: Duration = Duration::from_secs(30);
+pub const CLAIM_WAIT: Duration = Duration::from_secs(12);
+pub const CLAIM_POLL: Duration = Duration::from_millis(200);
+/// How long a provider or a service has to answer. A token that comes late is still better than one that is lost.
+pub const UPSTREAM_TIMEOUT: Duration = Duration::from_secs(10);
+pub const TOKEN_TIMEOUT: Duration = Duration::from_secs(20);
+pub const UPSTREAM_ANSWER: usize = 1 << 20;
+/// How old the provider's metadata and keys may get, and the least time between two fetches.
+pub const PROVIDER_FRESH: Duration = Duration::from_mins(10);
+pub const PROVIDER_PAUSE: Duration = Duration::from_secs(2);
+/// Bytes of exchanged tokens that are kept.
+pub const EXCHANGED: usize = 16 << 20;
+
+/// A client's metadata document: its size, the time for it, and how many are kept.
+pub const DOCUMENT: usize = 16 << 10;
+pub const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(5);
+pub const DOCUMENTS: usize = 1024;
+/// How long one is used without asking, and while its host gives none.
+pub const DOCUMENT_FRESH: Duration = Duration::from_hours(1);
+pub const DOCUMENT_STANDS: Duration = Duration::from_hours(24);
+
+/// How often the keys are read, and how long after a rotation new ones are used: once all adapters have them, or
+/// at least all replicas.
+pub const KEYS_POLL: Duration = Duration::from_secs(2);
+pub const KEYS_LEAD: Duration = Duration::from_mins(5);
+pub const URGENT_KEYS_LEAD: Duration = Duration::from_secs(5);
+/// How long a replica might go on using keys that were replaced.
+pub const KEYS_LAG: Duration = Duration::from_secs(60);
+/// How often people are looked over, and the pause after each that had to be written.
+pub const SWEEP: Duration = Duration::from_secs(10);
+pub const SWEEP_PAUSE: Duration = Duration::from_millis(200);
+
+const fn rate(each_second: u32, at_once: u32) -> (NonZeroU32, NonZeroU32) {
+    (NonZeroU32::new(each_second).unwrap(), NonZeroU32::new(at_once).unwrap())
+}

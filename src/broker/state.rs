@@ -1,0 +1,44 @@
+//! What all requests to one replica share.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio_util::task::TaskTracker;
+
+use super::core::ring::Ring;
+use super::core::settings::Settings;
+use super::core::sites::{Site, Sites};
+use super::core::tokens::Tokens;
+use super::store::{KeyStore, Locks, Mirror, People};
+use super::upstream::{Documents, Provider, Services};
+
+pub struct Broker {
+    pub settings: Arc<Settings>,
+    pub keys: Arc<KeyStore>,
+    pub people: People,
+    pub sites: Arc<Mirror<Site>>,
+    pub provider: Provider,
+    pub services: Services,
+    pub documents: Documents,
+    /// So that one request of a replica's waits for a renewal, and the others for that one.
+    pub renewing: Locks,
+    /// By person and service.
+    pub exchanged: Mutex<HashMap<(String, String), Tokens>>,
+    /// What must finish before the replica stops, even if its client has left.
+    pub work: TaskTracker,
+}
+
+impl Broker {
+    pub fn ring(&self) -> Arc<Ring> {
+        self.keys.ring()
+    }
+
+    pub fn sites<T>(&self, read: impl FnOnce(Sites) -> T) -> T {
+        read(Sites(&self.sites.all()))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.people.is_listed() && self.sites.is_listed()
+    }
+}

@@ -94,6 +94,13 @@ published_packages() {
   "$E2E_TOOLS/python/usr/local/bin/python" -m pip download -q -d "$1/wheels" mcp-server-time==2026.10.19
 }
 
+# Those with whom people sign in. Chromium is installed on the host.
+parties() {
+  micromamba create -y -q -p "$1" -c conda-forge gitea=1.25
+  npm install --prefix "$1" --silent --no-audit --no-fund --ignore-scripts @anthropic-ai/claude-code@2.1.358
+  ln -s "$1"/node_modules/@anthropic-ai/claude-code-linux-*64/claude "$1/"
+}
+
 use_test_tools() {
   PATH=$E2E_TOOLS/linters/bin:$E2E_TOOLS/linters/node_modules/.bin:$E2E_TOOLS/cluster/bin:$E2E_TOOLS/node/usr/local/bin:$PATH
 }
@@ -104,6 +111,8 @@ install_test_tools() {
   once debian debian_servers
   once conda conda_servers
   once packages published_packages
+  once parties parties
+  [[ -x /usr/bin/chromium ]] || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium fonts-liberation >/dev/null; }
 }
 
 # build PROFILE

@@ -16,6 +16,7 @@ mod packages;
 mod publishing;
 mod registry;
 mod remotes;
+mod sign_in;
 mod traces;
 mod upgrade;
 

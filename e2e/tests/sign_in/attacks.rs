@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::authority::SECRET;
 use super::browser::Browser;
@@ -335,16 +335,17 @@ async fn a_tenants_server_collects_credentials_or_scopes() {
 #[tokio::test]
 async fn one_persons_process_reads_anothers_variable() {
     let (rig, folder) = (Rig::start("environ", json!({})).await, tempfile::tempdir().unwrap());
-    // This launcher gives no process folders of its own, as when the spec has set HOME and TMPDIR.
-    let (socket, mut launch) = (folder.path().join("socket"), std::process::Command::new(ADAPTER));
-    let _launcher = crate::support::program::Program::start(
-        launch.args(["launch", "--socket"]).arg(&socket).arg("--").arg(fixture()),
-        &Log::default(),
-    );
-    for (name, setup) in [
-        ("listed", Setup::new(STDIO)),
-        ("listed-too", Setup::alone().flag(&format!("--launcher={}", socket.display()))),
-    ] {
+    // The second has no folders of its own, as when the spec has set HOME and TMPDIR.
+    for (name, private) in [("listed", &["--private=HOME"][..]), ("listed-too", &[])] {
+        // With no capabilities, as in a pod.
+        let (socket, mut launch) = (folder.path().join(name), std::process::Command::new("setpriv"));
+        launch
+            .args(["--bounding-set=-all", "--inh-caps=-all", ADAPTER, "launch", "--socket"])
+            .arg(&socket)
+            .args(private);
+        let _launcher =
+            crate::support::program::Program::start(launch.arg("--").arg(fixture()), &Log::default());
+        let setup = Setup::alone().flag(&format!("--launcher={}", socket.display()));
         let object =
             rig.declare(name, STDIO, &format!("{} {BY_VARIABLE}", rig.open_to_staff(name, ""))).await;
         let (server, program) = (rig.serve(object, setup, &[]).await, Program::register(&rig, name).await);
@@ -356,7 +357,7 @@ async fn one_persons_process_reads_anothers_variable() {
         let pid = inspect(&ada).await["pid"].take();
         let read = |file| Request::tool("file", json!({"path": format!("/proc/{pid}/{file}")}));
         assert!(ada.send(read("environ")).await.value().await.as_str().unwrap().contains(SECRET));
-        assert_eq!(bob.send(read("environ")).await.value().await, Value::Null);
+        assert!(bob.send(read("environ")).await.value().await.is_null(), "it was read: is Landlock on?");
         assert!(!bob.send(read("cmdline")).await.value().await.as_str().unwrap().contains(SECRET));
     }
 }

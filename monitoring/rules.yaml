@@ -256,3 +256,25 @@ groups:
           summary: "No replica of an MCP server answers."
           description: "{{ $labels.namespace }}/{{ $labels.server }} has served before, and now no replica answers MCP requests."
           runbook_url: "docs/runbooks.md#mcpserverunavailable"
+      - alert: MCPSignInDown
+        expr: |-
+          max by (namespace) (mcp_operator_sign_in_installed) == 1
+          unless on (namespace) mcp_sign_in_ready == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No replica of the sign-in service is ready."
+          description: "In namespace {{ $labels.namespace }}, nobody can sign in or refresh a token, and no revocation takes effect. Tokens work until they expire."
+          runbook_url: "docs/runbooks.md#mcpsignindown"
+      - alert: MCPSignInFailing
+        expr: |-
+          sum by (namespace, endpoint) (increase(mcp_sign_in_requests_total{outcome="failed"}[5m])) >= 3
+          > 0.1 * sum by (namespace, endpoint) (increase(mcp_sign_in_requests_total{outcome!="refused"}[5m]))
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The sign-in service fails many requests."
+          description: "In namespace {{ $labels.namespace }}, more than 0.1 of the requests to {{ $labels.endpoint }} fail."
+          runbook_url: "docs/runbooks.md#mcpsigninfailing"

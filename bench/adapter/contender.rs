@@ -60,6 +60,14 @@ impl Contender {
         );
         std::fs::write(folder.path().join("closed.yaml"), policy).unwrap();
         std::fs::write(folder.path().join("nginx.conf"), filled(NGINX)).unwrap();
+        let mut token = self
+            .command
+            .contains("closed.yaml")
+            .then(|| issuer.token(serde_json::json!({"groups": ["sales", "staff"], "scope": "read write"})));
+        if let Some(delivery) = self.command.split(' ').find_map(|word| word.strip_prefix("--mounted=")) {
+            std::fs::create_dir(folder.path().join(delivery)).unwrap();
+            token = Some(crate::person::mount(&folder.path().join(delivery), delivery).await);
+        }
         let log = File::create(folder.path().join("log")).unwrap();
         let spawn = |line: &str| {
             let words = Vec::from_iter(line.split(' ').map(filled));
@@ -69,9 +77,7 @@ impl Contender {
         };
         let mut running = Running {
             address: port.to_string(),
-            token: self.command.contains("closed.yaml").then(|| {
-                issuer.token(serde_json::json!({"groups": ["sales", "staff"], "scope": "read write"}))
-            }),
+            token,
             session: None,
             children: self.command.split(" & ").map(spawn).collect(),
             _folder: folder,

@@ -5,6 +5,7 @@
 mod contender;
 #[path = "../load.rs"]
 mod load;
+mod person;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
@@ -52,6 +53,9 @@ const HTTP: Contender = modern(
     "mcp-adapter, HTTP server",
     "ADAPTER serve --listen=127.0.0.1:PORT --upstream=http://BEHIND/mcp & ECHO BEHIND",
 );
+const PERSON_HTTP: &str =
+    "ADAPTER serve --listen=127.0.0.1:PORT --mounted=header --upstream=http://BEHIND/mcp & ECHO BEHIND";
+const PERSON_STDIO: &str = r#"ADAPTER serve --listen=127.0.0.1:PORT --mounted=env --workload={"startupTimeout":"2m","http":{},"stdio":{"mode":"PerCaller"}} -- ECHO"#;
 const PREVIOUS_STDIO: &str = "mcp-adapter serve --listen=127.0.0.1:PORT -- ECHO";
 const PREVIOUS_HTTP: &str =
     "mcp-adapter serve --listen=127.0.0.1:PORT --upstream=http://BEHIND/mcp & ECHO BEHIND";
@@ -79,16 +83,18 @@ async fn main() {
         let [adapter, nginx] = compare([HTTP, NGINX]).await;
         println!("Calls, against nginx: {:.2}", adapter[0] / nginx[0]);
     }
+    if wants("people") {
+        for (anonymous, command) in [(HTTP, PERSON_HTTP), (MODERN, PERSON_STDIO)] {
+            let ratios = by_turns(Contender { command, ..anonymous }, anonymous).await;
+            println!("{}, with a person's credential against anonymous: {}", anonymous.name, spread(&ratios));
+        }
+    }
     if chosen.iter().any(|word| word == "against") {
         for (contender, command) in
             [(LEGACY, PREVIOUS_STDIO), (MODERN, PREVIOUS_STDIO), (HTTP, PREVIOUS_HTTP)]
         {
             let ratios = by_turns(contender, Contender { command, ..contender }).await;
-            let [low, middle, high] = [1, 2, 3].map(|quarter| ratios[ratios.len() * quarter / 4]);
-            println!(
-                "{}: {middle:.3} of the other commit's calls (quartiles {low:.2} and {high:.2})",
-                contender.name
-            );
+            println!("{}, against the other commit: {}", contender.name, spread(&ratios));
         }
     }
     if wants("streams") {
@@ -166,6 +172,11 @@ async fn by_turns(own: Contender, other: Contender) -> Vec<f64> {
     }
     ratios.sort_by(f64::total_cmp);
     ratios
+}
+
+fn spread(ratios: &[f64]) -> String {
+    let [low, middle, high] = [1, 2, 3].map(|quarter| ratios[ratios.len() * quarter / 4]);
+    format!("{middle:.3} of the calls (quartiles {low:.2} and {high:.2})")
 }
 
 async fn idle_stream(contender: Contender) -> f64 {

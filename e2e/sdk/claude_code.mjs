@@ -50,7 +50,7 @@ await run(cli, "mcp", "add", "--transport", "http", "tools", url);
 const login = spawn("script", ["-qec", `stty cols 4000; ${cli} mcp login tools --no-browser`, "/dev/null"], { env, cwd: env.HOME });
 const [ended, lines] = [once(login, "exit"), []];
 for await (const line of createInterface(login.stdout)) {
-  const page = line.match(/https:[!-~]*\/authorize\?[!-~]*/)?.[0];
+  const page = line.match(/https?:[!-~]*\/authorize\?[!-~]*/)?.[0];
   if (page && !lines.some((it) => it.includes(page))) await run(process.execPath, `${import.meta.dirname}/browser.mjs`, page, user);
   lines.push(line);
 }

@@ -36,22 +36,36 @@ class Memory:
 
     async def open(self, page):
         command = [*os.environ["BROWSER"].split(), page, user]
-        self.answer = await asyncio.to_thread(subprocess.check_output, command, text=True)
+        self.answer = await asyncio.to_thread(
+            subprocess.check_output, command, text=True
+        )
 
     async def callback(self):
-        return AuthorizationCodeResult(**dict(parse_qsl(urlsplit(self.answer.strip()).query)))
+        return AuthorizationCodeResult(
+            **dict(parse_qsl(urlsplit(self.answer.strip()).query))
+        )
 
 
 async def main():
     memory = Memory()
-    metadata = OAuthClientMetadata(client_name="Python client", redirect_uris=["http://127.0.0.1:1111/back"])
-    auth = OAuthClientProvider(url, metadata, memory, memory.open, memory.callback, *metadata_url)
+    metadata = OAuthClientMetadata(
+        client_name="Python client", redirect_uris=["http://127.0.0.1:1111/back"]
+    )
+    auth = OAuthClientProvider(
+        url, metadata, memory, memory.open, memory.callback, *metadata_url
+    )
     async with (
         httpx2.AsyncClient(auth=auth, timeout=120) as http,
         Client(streamable_http_client(url, http_client=http)) as client,
     ):
-        names = [tool.name for tool in (await client.list_tools()).tools if tool.name.endswith("whoami")]
-        said = {name: (await client.call_tool(name, {})).content[0].text for name in names}
+        names = [
+            tool.name
+            for tool in (await client.list_tools()).tools
+            if tool.name.endswith("whoami")
+        ]
+        said = {
+            name: (await client.call_tool(name, {})).content[0].text for name in names
+        }
         era = client.protocol_version
     print(json.dumps({"token": memory.tokens.access_token, "said": said, "era": era}))
 

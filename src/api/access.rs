@@ -3,7 +3,8 @@
 use kube::KubeSchema;
 use serde::{Deserialize, Serialize};
 
-use super::auth::{AccountPattern, Scope};
+use super::auth::AccountPattern;
+use super::scope::Scope;
 use super::{is_default, rule};
 
 /// Grants its tools, resources and prompts to callers that meet all of its conditions.

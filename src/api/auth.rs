@@ -6,6 +6,7 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::scope::Scope;
 use super::sign_in::SignIn;
 use super::{is_default, rule};
 
@@ -76,13 +77,6 @@ impl Auth {
     "self.matches('^[-a-z0-9*]+/[-a-z0-9.*]+$')", "write namespace/name, such as agents/planner or batch/*"
 )]))]
 pub struct AccountPattern(pub String);
-
-/// An OAuth scope.
-#[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
-#[schemars(extend("maxLength" = 256, "x-kubernetes-validations" = [rule(
-    r"self.matches(r'^[!#-\[\]-~]+$')", "write one scope in each entry, with no spaces or quotes"
-)]))]
-pub struct Scope(pub String);
 
 #[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -139,7 +139,7 @@ mod tests {
         let error = format!("{:#}", parse(&format!("{CLEAN}  auth: {{anonymus: true}}\n")).unwrap_err());
         assert_eq!(
             error,
-            "MCPServer a: spec.auth.anonymus: unknown field; spec.auth has anonymous, apiKeys, oidc, resource, scopeImplies, serviceAccounts"
+            "MCPServer a: spec.auth.anonymus: unknown field; spec.auth has anonymous, apiKeys, oidc, resource, scopeImplies, serviceAccounts, signIn"
         );
     }
 }

@@ -24,6 +24,7 @@ mod reading;
 mod remote;
 mod rollout;
 mod rollout_state;
+mod scope;
 mod secrets;
 mod sign_in;
 mod spec;
@@ -32,7 +33,7 @@ mod stdio;
 mod units;
 
 pub use access::AccessRule;
-pub use auth::{Provider, Scope};
+pub use auth::Provider;
 pub use autoscaling::Autoscaling;
 pub use kind::ResourceKind;
 pub use members::{GatewayName, MemberEntry, MemberState, MemberStatus, Membership, ToolSearch};
@@ -46,6 +47,7 @@ pub use rollout::{Check, Rollout, Strategy, ToolChanges, ToolDrift};
 pub use rollout_state::{
     Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState, ToolBaseline,
 };
+pub use scope::Scope;
 pub use sign_in::{PersonalCredential, SIGN_IN, SignIn};
 pub use spec::{MCPServer, MCPServerSpec, PullPolicy, Transport};
 pub use status::{MCPServerStatus, ServerSummary, ToolSummary, conditions};

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use kube::KubeSchema;
 use serde::{Deserialize, Serialize};
 
-use super::auth::Scope;
 use super::http::{HEADER_NAME, HEADER_NAME_HELP, NOT_THE_ADAPTERS, NOT_THE_ADAPTERS_HELP};
+use super::scope::Scope;
 use super::{is_default, rule};
 
 /// The provider of signed-in people, in `spec.access`. No `oidc` entry or Secret can have a name with a capital.

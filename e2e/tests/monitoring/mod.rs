@@ -9,6 +9,7 @@ use tokio::process::Command;
 
 use crate::chart::template;
 use crate::cluster::{Namespace, OPEN, Pod, STDIO, run, tool};
+use crate::sign_in::rig::Rig;
 use crate::support::{Request, eventually, metrics};
 
 const RULES: &str = include_str!("../../../monitoring/rules.yaml");
@@ -128,13 +129,19 @@ async fn rules_read_only_what_is_exported_from_the_start_and_panels_and_docs_wha
         namespace.gateway("gateway", &format!("{OPEN} replicas: 1, members: [{{name: server}}]")).await;
     gateway.whole().await;
     let (adapter, gateway) = (server.pods().await[0].admin(), gateway.pods().await[0].admin());
+    let sign_in = Rig::start("exported-people", json!({})).await;
     let exported = async || {
         let operator = eventually(async || {
             let pods = namespace.get("pods --namespace mcp-operator").await;
             let ready = pods["items"].as_array().unwrap().iter().cloned().map(Pod).find(|pod| pod.is_ready());
             metrics::try_text(&ready.ok_or("no operator")?.admin()).await
         });
-        metric_names(&(operator.await + &metrics::text(&adapter).await + &metrics::text(&gateway).await))
+        metric_names(
+            &(operator.await
+                + &metrics::text(&sign_in.admin(0)).await
+                + &metrics::text(&adapter).await
+                + &metrics::text(&gateway).await),
+        )
     };
     let missing = |used: String, exported: BTreeSet<String>| &metric_names(&used) - &exported;
 

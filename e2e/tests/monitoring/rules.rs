@@ -19,6 +19,10 @@ const HEALTHY: &[Series] = &[
     ("mcp_operator_reconciles_total{}", "0+1x60"),
     ("mcp_operator_reconcile_errors_total{}", "0x5 2x55"),
     ("mcp_operator_watch_failures_total{}", "0x5 14x55"),
+    ("mcp_operator_sign_in_installed{}", "1x60"),
+    ("mcp_sign_in_ready{}", "1x3 0 1x55"),
+    ("mcp_sign_in_requests_total{endpoint='token', outcome='ok'}", "0+20x60"),
+    ("mcp_sign_in_requests_total{endpoint='token', outcome='failed'}", "0+1x60"),
     ("mcp_operator_server_active{}", "1x60"),
     ("mcp_operator_server_revision{}", "1x60"),
     ("mcp_operator_server_condition{condition='Available'}", "1x60"),
@@ -80,6 +84,9 @@ const FAULTS: &[(&str, u64, &[Series])] = &[
     ("MCPOperatorReconcileFailing", 11, &[("mcp_operator_reconcile_errors_total{}", "0x10 20+20x49")]),
     ("MCPOperatorReconcileFailing", 15, &[("mcp_operator_reconciles_total{}", "0+1x10 10x49")]),
     ("MCPOperatorWatchFailing", 11, &[("mcp_operator_watch_failures_total{}", "0x10 4+4x49")]),
+    ("MCPSignInDown", 11, &[("mcp_sign_in_ready{}", "1x10 stale")]),
+    ("MCPSignInDown", 11, &[("mcp_sign_in_ready{}", "1x10 0x49")]),
+    ("MCPSignInFailing", 11, &[("mcp_sign_in_requests_total{endpoint='token', outcome='failed'}", "0x10 20+20x49")]),
 ];
 const NOT_READY: Series = ("mcp_operator_server_condition{condition='Ready'}", "1x10 0x49");
 const LACKS_MEMBERS: Series = ("mcp_operator_server_condition{condition='MembersReady'}", "1x10 0x49");
@@ -88,6 +95,7 @@ const LEGACY_END: Series = ("mcp_operator_server_legacy_end_timestamp_seconds{}"
 /// What looks like a fault and is none.
 const HARMLESS: &[&[Series]] = &[
     &[],
+    &[("mcp_operator_sign_in_installed{}", "0x60"), ("mcp_sign_in_ready{}", "stale")],
     &[NOT_READY, ("mcp_operator_server_reason{reason='Soaking'}", "1x60")],
     &[LEGACY_END, ("mcp_adapter_call_duration_seconds_count{era='legacy'}", "7x60")],
     &[
@@ -130,7 +138,7 @@ async fn each_alert_fires_when_its_for_ends_and_none_for_a_healthy_or_inactive_s
     for &(alert, onset, changes) in FAULTS {
         let end = onset + waits[alert];
         tests.push(scenario(alert, &[changes], [(end - 1, None), (end, Some(alert.into()))]));
-        if !alert.starts_with("MCPOperator") {
+        if alert.starts_with("MCPServer") || alert.starts_with("MCPGateway") {
             tests.push(scenario(
                 &format!("{alert}, inactive"),
                 &[changes, &[("mcp_operator_server_active{}", "0x60")]],

@@ -4,12 +4,13 @@
 mod attacks;
 mod authority;
 mod browser;
+mod chart;
 mod credentials;
 mod gateway;
 mod grants;
 mod keys;
 mod program;
-mod rig;
+pub mod rig;
 
 use serde_json::{Value, json};
 

@@ -172,9 +172,12 @@ impl Rig {
         request.send_on(&connections(), &format!("http://{}:7780{path}", self.host(seat))).await.unwrap()
     }
 
+    pub fn admin(&self, seat: usize) -> String {
+        format!("http://{}:7781", self.host(seat))
+    }
+
     pub async fn metric(&self, selector: &str) -> f64 {
-        let each = (0..REPLICAS)
-            .map(async |seat| metrics::value(&format!("http://{}:7781", self.host(seat)), selector).await);
+        let each = (0..REPLICAS).map(async |seat| metrics::value(&self.admin(seat), selector).await);
         futures::future::join_all(each).await.into_iter().sum()
     }
 

@@ -235,3 +235,43 @@ impl Person {
         !self.spec.blocked && self.now >= self.spec.seen.0 + self.settings.lifetimes.grant.0.as_secs()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::rotation::StoredKeys;
+    use super::super::settings;
+    use super::super::tokens::Pass;
+    use super::*;
+
+    const STORED: &str = include_str!("../../../tests/stored/people-1.json");
+
+    fn stored() -> (Person, Value) {
+        let all: Value = serde_json::from_str(STORED).unwrap();
+        let ring = Ring::new(&StoredKeys::parse(all["keys"].to_string().as_bytes()).unwrap()).unwrap();
+        let settings = settings::tests::with(json!({"services": all["services"]})).unwrap();
+        let (id, spec) =
+            (all["name"].as_str().unwrap().into(), MCPPersonSpec::deserialize(&all["spec"]).unwrap());
+        (Person { id, now: spec.seen.0, spec, ring: ring.into(), settings: settings.into() }, all)
+    }
+
+    #[test]
+    fn all_that_format_1_has_stored_opens() {
+        let (person, all) = stored();
+        let profile = person.profile().unwrap();
+        assert!(profile.groups.contains("staff") && profile.tokens.refresh.is_some());
+        assert_eq!(person.spec.credentials.iter().filter_map(|it| person.connection(&it.service)).count(), 4);
+        let pass: Pass = person.ring.open(all["refreshToken"].as_str().unwrap(), "", "", person.now).unwrap();
+        assert!(pass.person == person.id && person.grants().any(|it| it.id == pass.grant));
+    }
+
+    #[test]
+    fn a_sealed_part_is_of_no_use_to_another_person_or_service() {
+        let (mut person, _) = stored();
+        let other = Person { id: "p-other".into(), ..person.clone() };
+        assert!(other.stored_profile().is_none() && other.connection("key").is_none());
+        person.settings =
+            settings::tests::with(json!({"services": {"other": {"servers": [], "key": {}}}})).unwrap().into();
+        person.spec.credentials[0].service = "other".into();
+        assert!(person.connection("other").is_none());
+    }
+}

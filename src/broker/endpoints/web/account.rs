@@ -30,7 +30,7 @@ pub async fn show(visit: &mut Visit<'_>, notice: Option<String>) -> Result<Respo
         ul.rows {
             @for grant in person.grants() {
                 li {
-                    div { b { bdi { (grant.client) } } br; small { code { (name_in(&grant.server)) } ", allowed " (day(grant.created)) ", last active " (day(grant.refreshed)) } }
+                    div { b { bdi { (grant.client) } } small { code { (name_in(&grant.server)) } } small { "Allowed " (day(grant.created)) ", last active " (day(grant.refreshed)) } }
                     (visit.form(&Action::RemoveGrant { person: person.id.clone(), grant: grant.id.clone() }, button("Remove", &grant.client)))
                 }
             }
@@ -41,13 +41,13 @@ pub async fn show(visit: &mut Visit<'_>, notice: Option<String>) -> Result<Respo
             @for stored in &person.spec.credentials {
                 @let title = title(&person, &stored.service);
                 li {
-                    div { b { (title) } br; small { "For " (names(&stored.servers)) ", connected " (day(stored.connected)) } }
+                    div { b { (title) } small { "For " (names(&stored.servers)) } small { "Connected " (day(stored.connected)) } }
                     (visit.form(&Action::Disconnect { person: person.id.clone(), service: stored.service.clone() }, button("Disconnect", title)))
                 }
             }
             @for (server, service) in &unconnected {
                 li {
-                    div { b { (title(&person, service)) } br; small { "Not connected for " code { (server) } } }
+                    div { b { (title(&person, service)) } small { "Not connected for " code { (server) } } }
                     a.button href={ "/link/" (server) "?for=" (person.ring.alias(&person.id, person.now)) } aria-label={ "Connect for " (server) } { "Connect" }
                 }
             }

@@ -78,8 +78,8 @@ pub async fn ask(visit: &mut Visit<'_>, asked: Asked) -> Result<Response> {
         h1 { "Allow " bdi { (client.name) } " to act as you?" }
         p { "It will be able to use this server's tools in your name, until you remove it." }
         dl {
-            dt { "Program" } dd { bdi { (client.name) } br; (vouched(&client.voucher)) }
-            dt { "Server" } dd { code { (url) } br; small { (site.name()) } }
+            dt { "Program" } dd { bdi { (client.name) } (vouched(&client.voucher)) }
+            dt { "Server" } dd { code { (url) } small { (site.name()) } }
             dt { "Returns to" } dd { code { (redirect) } }
             @if !authorization.scopes.is_empty() { dt { "Scopes" } dd { (names(&authorization.scopes)) } }
             @if !wants.is_empty() {

@@ -18,7 +18,7 @@ use super::core::drain::Drain;
 use super::core::live_policy::LivePolicy;
 use super::frontend::{Adapter, Endpoint, LiveSettings, Peers, Settings};
 use super::transport::{Dialer, HttpServer, Transport};
-use crate::api::manifest;
+use crate::api::{StdioMode, manifest};
 use crate::contract::{
     Credentials, Group, Keys, MEMORY_VARIABLE, Member, Policy, WORKLOAD_VARIABLE, Workload, is_prefix,
 };
@@ -163,7 +163,11 @@ fn transport(
     if let Some(socket) = socket {
         // The one beyond the callers' is the adapter's own.
         let most = workload.stdio.max_processes as usize + 1;
-        return Ok(Transport::Stdio(Arc::new(Launcher::new(socket, most))));
+        return Ok(Transport::Stdio(Arc::new(Launcher::new(
+            socket,
+            most,
+            workload.stdio.mode == StdioMode::PerCaller,
+        ))));
     }
     let url = match (&options.upstream, &workload.remote) {
         (Some(url), _) => url.clone(),

@@ -1,8 +1,12 @@
-//! A person's credential at a service, as good as it can be made.
+//! A person's credential at a service, as good as it can be made in the time that its caller has.
+
+use std::sync::Arc;
+
+use tokio::time::timeout;
 
 use super::core::limits;
 use super::core::person::{Credential, Person};
-use super::core::refusal::{Result, outage};
+use super::core::refusal::{Cause, Result, outage};
 use super::core::settings::ServiceKind;
 use super::core::tokens::Tokens;
 use super::renewal::THE_PROVIDER;
@@ -15,76 +19,94 @@ use crate::system::now;
 const UNDATED_EXCHANGE: u64 = 600;
 
 /// What one server asks for.
-#[derive(Clone, Copy)]
-pub struct Need<'n> {
-    pub service: &'n str,
+#[derive(Clone)]
+pub struct Need {
+    pub service: String,
     /// `NAMESPACE/NAME`.
-    pub server: &'n str,
+    pub server: String,
     /// The digest of a credential that did not work.
-    pub refused: Option<&'n str>,
+    pub refused: Option<String>,
 }
 
-impl Need<'_> {
+impl Need {
     pub fn stored(&self, person: &Person) -> Option<Credential> {
-        person.connection(self.service).filter(|it| it.servers.contains(self.server)).map(|it| it.credential)
+        person
+            .connection(&self.service)
+            .filter(|it| it.servers.contains(&self.server))
+            .map(|it| it.credential)
     }
 
     fn is_met_by(&self, tokens: &Tokens) -> bool {
-        tokens.is_good(now()) && self.refused != Some(&digest(tokens.access.as_bytes()))
+        tokens.is_good(now()) && self.refused.as_ref() != Some(&digest(tokens.access.as_bytes()))
+    }
+
+    fn is_met_for_long_by(&self, tokens: &Tokens) -> bool {
+        self.is_met_by(tokens) && !tokens.is_due(now())
     }
 }
 
 impl Broker {
     /// None if the person must connect the account, or connect it again.
-    pub async fn credential(&self, person: &Person, need: Need<'_>) -> Result<Option<Secret>> {
-        let tokens = match need.stored(person) {
-            Some(Credential::Oauth(old, _))
-                if old.refresh.is_some() && (old.is_due(person.now) || !need.is_met_by(&old)) =>
-            {
-                match self.renew(&person.id, need.service, &old).await.map(|person| need.stored(&person)) {
-                    Ok(Some(Credential::Oauth(new, _))) => Some(new),
-                    Ok(_) => None,
-                    Err(_) if need.is_met_by(&old) => Some(old),
-                    Err(refusal) => return Err(refusal),
-                }
+    pub async fn credential(self: &Arc<Self>, person: &Person, need: &Need) -> Result<Option<Secret>> {
+        let secret = |tokens: Option<Tokens>| tokens.filter(|it| need.is_met_by(it)).map(|it| it.secret());
+        let (at_hand, renewable) = match need.stored(person) {
+            Some(Credential::Oauth(tokens, _)) if tokens.refresh.is_some() => {
+                (Some(tokens.clone()), Some(tokens))
             }
-            Some(Credential::Oauth(tokens, _) | Credential::Key(tokens)) => Some(tokens),
-            Some(Credential::Exchange) => self.exchanged(&person.id, need).await?,
-            None => None,
+            Some(Credential::Oauth(tokens, _) | Credential::Key(tokens)) => return Ok(secret(Some(tokens))),
+            Some(Credential::Exchange) => (self.kept(&person.id, need), None),
+            None => return Ok(None),
         };
-        Ok(tokens.filter(|it| need.is_met_by(it)).map(|it| it.secret()))
+        if at_hand.as_ref().is_some_and(|it| need.is_met_for_long_by(it)) {
+            return Ok(secret(at_hand));
+        }
+        let (broker, id, own) = (self.clone(), person.id.clone(), need.clone());
+        let renewal = self.work.spawn(async move {
+            let Some(old) = renewable else { return broker.exchange(&id, &own).await };
+            let stored = own.stored(&broker.renew(&id, &own.service, &old).await?);
+            Ok(if let Some(Credential::Oauth(new, _)) = stored { Some(new) } else { None })
+        });
+        let fallback = secret(at_hand);
+        let patience = if fallback.is_some() { limits::EARLY_RENEWAL_WAIT } else { limits::CLAIM_WAIT };
+        match timeout(patience, renewal).await {
+            Ok(Ok(Ok(new))) => Ok(secret(new)),
+            Ok(Ok(Err(refusal))) if fallback.is_none() || refusal.cause == Cause::Denied => Err(refusal),
+            _ => fallback.map(Some).ok_or_else(|| {
+                Cause::Unavailable.saying("A renewal of your token is taking long. Try again shortly")
+            }),
+        }
+    }
+
+    fn kept(&self, id: &str, need: &Need) -> Option<Tokens> {
+        self.exchanged.lock().get(&(id.into(), need.service.clone())).cloned()
     }
 
     /// The provider is shown the broker's own token for the person, never the caller's.
-    async fn exchanged(&self, id: &str, need: Need<'_>) -> Result<Option<Tokens>> {
+    async fn exchange(&self, id: &str, need: &Need) -> Result<Option<Tokens>> {
         let Some(ServiceKind::Exchange { audience, scopes }) =
-            self.settings.services.get(need.service).map(|it| &it.kind)
+            self.settings.services.get(&need.service).map(|it| &it.kind)
         else {
             return Ok(None);
         };
         let (key, _turn) = (
-            (id.to_owned(), need.service.to_owned()),
+            (id.to_owned(), need.service.clone()),
             self.renewing.lock(&format!("{id}/{}", need.service)).await,
         );
-        let kept = self.exchanged.lock().get(&key).filter(|it| need.is_met_by(it)).cloned();
-        if kept.as_ref().is_some_and(|it| !it.is_due(now())) {
-            return Ok(kept);
+        if let Some(kept) = self.kept(id, need).filter(|it| need.is_met_for_long_by(it)) {
+            return Ok(Some(kept));
         }
-        let exchange = async {
-            let person = self.recheck(id, |profile, now| profile.tokens.is_due(now)).await?;
-            let Some(own) = person.profile().map(|it| it.tokens).filter(|it| it.is_good(now())) else {
-                return Ok(None);
-            };
-            match self.provider.exchange(&own, audience, scopes).await {
-                Err(TokenError::GrantRefused) => Ok(None),
-                answer => answer.map(Some).map_err(outage(THE_PROVIDER)),
-            }
-        };
-        let Some(new) = (match exchange.await {
-            Err(_) if kept.is_some() => return Ok(kept),
-            answer => answer?,
-        }) else {
+        let person = self.recheck(id, |profile, now| profile.tokens.is_due(now)).await?;
+        let Some(own) = person.profile().map(|it| it.tokens).filter(|it| it.is_good(now())) else {
             return Ok(None);
+        };
+        let new = match self.provider.exchange(&own, audience, scopes).await {
+            Err(TokenError::GrantRefused) => return Ok(None),
+            Err(TokenError::Rejected(code)) => {
+                return Err(Cause::Denied.saying(format!(
+                    "The identity provider gives you no token for {audience}: it answered {code}"
+                )));
+            }
+            answer => answer.map_err(outage(THE_PROVIDER))?,
         };
         let new =
             Tokens { refresh: None, expires: new.expires.or(Some(new.issued + UNDATED_EXCHANGE)), ..new };

@@ -7,18 +7,25 @@ use tokio::time::{Instant, sleep};
 
 use super::core::limits;
 use super::core::person::{Connection, Credential, Person, Profile};
-use super::core::refusal::{Cause, Result, outage};
+use super::core::refusal::{Cause, Refusal, Result, outage};
 use super::core::tokens::Tokens;
 use super::state::Broker;
-use super::store::Urgency;
+use super::store::Payer;
 use super::telemetry::Trail;
 use super::upstream::TokenError;
 use crate::api::Moment;
-use crate::jwt::values;
 
 /// Among the names of services, that of the provider.
 const PROVIDER: &str = "(provider)";
 pub const THE_PROVIDER: &str = "The identity provider";
+
+/// With these a provider asks for the person, as Entra ID does when its conditions for access have changed.
+const NEEDS_PERSON: [&str; 4] =
+    ["interaction_required", "consent_required", "login_required", "access_denied"];
+
+fn ended() -> Refusal {
+    Cause::Denied.saying("The identity provider has ended the sign-in")
+}
 
 enum Claim {
     /// The person, as they were when the claim was made.
@@ -67,9 +74,8 @@ impl Broker {
     async fn ask_provider(&self, id: &str, stored: &mut Profile) -> Result<Profile> {
         let (tokens, id_token) =
             match self.provider.refresh(stored.tokens.refresh.as_deref().unwrap_or_default()).await {
-                Err(TokenError::GrantRefused) => {
-                    return Err(Cause::Denied.saying("The identity provider has ended the sign-in"));
-                }
+                Err(TokenError::GrantRefused) => return Err(ended()),
+                Err(TokenError::Rejected(code)) if NEEDS_PERSON.contains(&&*code) => return Err(ended()),
                 answer => answer.map_err(outage(THE_PROVIDER))?,
             };
         if tokens.refresh != stored.tokens.refresh {
@@ -90,15 +96,7 @@ impl Broker {
         if id_token.is_some() {
             return Ok(Profile { subject: stored.subject.clone(), ..Profile::of(&claims, own, tokens)? });
         }
-        // A provider need not send an ID token again, and its userinfo may never have had groups.
-        let groups = Some(values(&claims, &own.claims.groups).map(String::from).collect())
-            .filter(|_| claims.get(&own.claims.groups).is_some());
-        Ok(Profile {
-            groups: groups.unwrap_or_else(|| stored.groups.clone()),
-            asked: tokens.issued,
-            tokens,
-            ..stored.clone()
-        })
+        stored.clone().by_userinfo(&claims, own, tokens)
     }
 
     /// Renews the person's tokens at a service, unless those are no longer `old`. Gives the person as they are then.
@@ -108,10 +106,23 @@ impl Broker {
                 .connection(service)
                 .filter(|it| matches!(&it.credential, Credential::Oauth(tokens, _) if tokens == old))
         };
-        let (person, _turn) = match self.claim(id, service, |person| still_old(person).is_some()).await? {
-            Claim::Ours(person, turn) => (person, turn),
-            Claim::Needless(person) => return Ok(person),
+        let own = format!("{id}/{service}");
+        let setback = || {
+            [&own, service].into_iter().find_map(|key| {
+                self.setbacks.lock().get(key).filter(|it| it.0.elapsed().is_zero()).map(|it| it.1.clone())
+            })
         };
+        let as_it_is = |person| setback().flatten().map_or(Ok(person), Err);
+        if setback().is_some() {
+            return as_it_is(self.people.watched(id));
+        }
+        let (person, _turn) =
+            match self.claim(id, service, |person| still_old(person).is_some() && setback().is_none()).await?
+            {
+                Claim::Ours(person, turn) => (person, turn),
+                Claim::Needless(person) if still_old(&person).is_some() => return as_it_is(person),
+                Claim::Needless(person) => return Ok(person),
+            };
         let Some(Connection { credential: Credential::Oauth(_, registered), .. }) = still_old(&person) else {
             return Ok(person);
         };
@@ -144,9 +155,19 @@ impl Broker {
             }
             // It may be the administrator's mistake, so the credential stays. Connecting again is all that the person can try.
             Err(TokenError::Rejected(code)) => {
-                tracing::warn!(service, code, "a service would not renew a token")
+                tracing::warn!(service, code, "a service would not renew a token");
+                self.setbacks.lock().insert(own, (Instant::now() + limits::PERSONS_PAUSE, None));
             }
-            other => _ = other.map_err(outage(&format!("The service {service}")))?,
+            // Each attempt costs two writes, which those who sign in need more.
+            Err(error) => {
+                let refusal = outage(&format!("The service {service}"))(error);
+                let pauses = [(own, limits::PERSONS_PAUSE), (service.into(), limits::SERVICE_PAUSE)];
+                self.setbacks.lock().extend(
+                    pauses.map(|(key, pause)| (key, (Instant::now() + pause, Some(refusal.clone())))),
+                );
+                return Err(refusal);
+            }
+            Ok(_) => {}
         }
         Ok(person)
     }
@@ -155,7 +176,7 @@ impl Broker {
         let deadline = Instant::now() + limits::CLAIM_WAIT;
         let turn = self.renewing.lock(&format!("{id}/{name}")).await;
         while Instant::now() < deadline {
-            let attempt = self.people.change(id, Urgency::Ordinary, |person| {
+            let attempt = self.people.change(id, Payer::Programs, |person| {
                 let is_needed = is_needed(person);
                 let is_ours =
                     is_needed && person.spec.renewals.get(name).is_none_or(|until| until.0 <= person.now);
@@ -174,11 +195,11 @@ impl Broker {
         Err(Cause::Unavailable.saying("A renewal of your tokens is taking long. Try again shortly"))
     }
 
-    /// Goes on trying for as long as a claim lasts.
+    /// Goes on trying while the API server is away.
     async fn save(&self, id: &str, change: impl Fn(&mut Person)) -> Result<Person> {
-        let deadline = Instant::now() + limits::CLAIM;
+        let deadline = Instant::now() + limits::SAVING;
         loop {
-            let attempt = self.people.change(id, Urgency::Vital, |person| {
+            let attempt = self.people.change(id, Payer::Nobody, |person| {
                 change(person);
                 Ok(person.clone())
             });

@@ -3,13 +3,13 @@
 use super::core::person::{Connection, Credential};
 use super::core::refusal::Result;
 use super::state::Broker;
-use super::store::Urgency;
+use super::store::Payer;
 use super::telemetry::Trail;
 
 impl Broker {
     pub async fn end_grant(&self, id: &str, grant: &str, trail: &mut Trail, why: &str) -> Result<()> {
         let exists = self.people.watched(id).spec.grants.iter().any(|it| it.id == grant);
-        let ended = self.people.change(id, urgency(exists), |person| {
+        let ended = self.people.change(id, payer(exists), |person| {
             person.stored_profile().inspect(|it| trail.person(it));
             Ok(person.spec.grants.extract_if(.., |it| it.id == grant).last())
         });
@@ -23,7 +23,7 @@ impl Broker {
     /// Says whether nothing is left for the person to revoke at the service.
     pub async fn disconnect(&self, id: &str, service: &str, trail: &mut Trail) -> Result<bool> {
         let exists = self.people.watched(id).spec.credentials.iter().any(|it| it.service == service);
-        let removed = self.people.change(id, urgency(exists), |person| {
+        let removed = self.people.change(id, payer(exists), |person| {
             person.stored_profile().inspect(|it| trail.person(it));
             let connection = person.connection(service);
             person.disconnect(service);
@@ -47,6 +47,6 @@ impl Broker {
 }
 
 /// A thief who uses up the person's allowance of requests must not keep them from this.
-fn urgency(has_effect: bool) -> Urgency {
-    if has_effect { Urgency::Vital } else { Urgency::Ordinary }
+fn payer(has_effect: bool) -> Payer {
+    if has_effect { Payer::Nobody } else { Payer::Programs }
 }

@@ -71,7 +71,7 @@ pub async fn serve(options: Serve) -> Result<()> {
     tokio::spawn(ports.clone().serve_admin(bind(options.admin_listen).await?));
 
     // Until then it would take every server for unknown, and every grant for revoked.
-    while !broker.is_ready() && !stop.is_cancelled() {
+    while !broker.is_listed() && !stop.is_cancelled() {
         sleep(LISTED_POLL).await;
     }
     tokio::spawn(ports.clone().serve_peers(bind(options.peer_listen).await?));
@@ -84,7 +84,7 @@ pub async fn serve(options: Serve) -> Result<()> {
     sleep(options.drain_delay).await;
     ports.closed.cancel();
     broker.work.close();
-    _ = timeout(limits::CLAIM, broker.work.wait()).await;
+    _ = timeout(limits::LAST_WORK, broker.work.wait()).await;
     Ok(())
 }
 
@@ -108,6 +108,7 @@ async fn start(options: &Serve) -> Result<Broker> {
         provider,
         services,
         renewing: Default::default(),
+        setbacks: Default::default(),
         exchanged: Default::default(),
         work: Default::default(),
     })

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
+use super::core::refusal::Refusal;
 use super::core::ring::Ring;
 use super::core::settings::Settings;
 use super::core::sites::{Site, Sites};
@@ -23,6 +25,8 @@ pub struct Broker {
     pub documents: Documents,
     /// So that one request of a replica's waits for a renewal, and the others for that one.
     pub renewing: Locks,
+    /// By service, or by person and service, until when no renewal is tried, and what is said meanwhile.
+    pub setbacks: Mutex<HashMap<String, (Instant, Option<Refusal>)>>,
     /// By person and service.
     pub exchanged: Mutex<HashMap<(String, String), Tokens>>,
     /// What must finish before the replica stops, even if its client has left.
@@ -39,6 +43,10 @@ impl Broker {
     }
 
     pub fn is_ready(&self) -> bool {
+        self.is_listed() && self.keys.is_in_touch()
+    }
+
+    pub fn is_listed(&self) -> bool {
         self.people.is_listed() && self.sites.is_listed()
     }
 }

@@ -4,7 +4,7 @@ use tokio::time::sleep;
 
 use super::core::limits;
 use super::state::Broker;
-use super::store::Urgency;
+use super::store::Payer;
 use super::telemetry::METRICS;
 
 /// For ever. Every replica does it, each in an order of its own.
@@ -20,7 +20,7 @@ pub async fn sweep(broker: &Broker) {
             if person.is_forgotten() {
                 _ = people.forget(&id).await;
             } else if person.spec != before {
-                let tidy = people.change(&id, Urgency::Vital, |person| {
+                let tidy = people.change(&id, Payer::Nobody, |person| {
                     person.tidy();
                     Ok(())
                 });
@@ -33,6 +33,7 @@ pub async fn sweep(broker: &Broker) {
         }
         people.forget_rates();
         broker.forget_exchanged();
+        broker.setbacks.lock().retain(|_, (until, _)| until.elapsed().is_zero());
         sleep(limits::SWEEP).await;
     }
 }

@@ -36,7 +36,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     }
     Metrics {
         requests,
-        ready: registry.gauge("ready", "1 while this replica has its keys, the people and the servers."),
+        ready: registry.gauge("ready", "Whether this replica has its lists, and can reach the API server."),
         people: registry.gauge("people", "People who have signed in."),
         registry,
     }

@@ -22,6 +22,8 @@ const MAX_ENDING: u64 = 1024;
 pub struct Launcher {
     socket: PathBuf,
     places: Arc<Semaphore>,
+    /// Whether each process is kept from the others' memory and variables.
+    is_apart: bool,
 }
 
 /// A running server process. Dropping it stops the process.
@@ -47,8 +49,8 @@ impl Process {
 }
 
 impl Launcher {
-    pub fn new(socket: PathBuf, most_processes: usize) -> Self {
-        Self { socket, places: Arc::new(Semaphore::new(most_processes)) }
+    pub fn new(socket: PathBuf, most_processes: usize, is_apart: bool) -> Self {
+        Self { socket, is_apart, places: Arc::new(Semaphore::new(most_processes)) }
     }
 
     /// Starts a process, and returns it with its stdin and stdout. Waits for one that is ending to make
@@ -64,7 +66,7 @@ impl Launcher {
                 Err(_) => tokio::time::sleep(CONNECT_INTERVAL).await,
             }
         };
-        let line = format!("{}\n", serde_json::json!(variable.as_slice()));
+        let line = format!("{}\n", serde_json::json!([self.is_apart, variable.as_slice()]));
         connection.write_all(line.as_bytes()).await.map_err(|_| Fault::LauncherGone)?;
         let received = connection.async_io(Interest::READABLE, || receive_pipes(&connection)).await;
         let (first_byte, pipes) = received.map_err(|_| Fault::LauncherGone)?;

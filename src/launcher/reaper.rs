@@ -32,8 +32,8 @@ pub fn keep(apart: Option<&Path>, command: &[OsString]) -> Result<()> {
     let mut connection = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     descendants::adopt_orphans()?;
     let (program, arguments) = command.split_first().context("no command was given")?;
-    let variables = read_variables(&connection)?;
-    if apart.is_some() || !variables.is_empty() {
+    let (is_apart, variables) = read_order(&connection)?;
+    if apart.is_some() || is_apart {
         private::close_siblings(apart).context("cannot keep this process apart from the others")?;
     }
     // The pipes are made here, as the server's user, so that the server can reopen /dev/stdin.
@@ -64,8 +64,9 @@ pub fn keep(apart: Option<&Path>, command: &[OsString]) -> Result<()> {
     Ok(())
 }
 
-/// They are no arguments, which any process could read. The parser's own error could quote one.
-fn read_variables(connection: &UnixStream) -> Result<Vec<(String, String)>> {
+/// Whether the process is to be kept apart, and its own variables. Those are no arguments, which any process could read.
+/// The parser's own error could quote one.
+fn read_order(connection: &UnixStream) -> Result<(bool, Vec<(String, String)>)> {
     let mut line = Vec::new();
     BufReader::new(connection.take(MAX_VARIABLES)).read_until(b'\n', &mut line)?;
     serde_json::from_slice(&line).ok().context("the adapter left before the process was started")

@@ -358,6 +358,9 @@ async fn one_persons_process_reads_anothers_variable() {
         let read = |file| Request::tool("file", json!({"path": format!("/proc/{pid}/{file}")}));
         assert!(ada.send(read("environ")).await.value().await.as_str().unwrap().contains(SECRET));
         assert!(bob.send(read("environ")).await.value().await.is_null(), "it was read: is Landlock on?");
+        // Nor can a caller who has no variable.
+        rig.sync(&server, json!({"anonymous": true})).await;
+        assert!(bob.send(read("environ")).await.value().await.is_null());
         assert!(!bob.send(read("cmdline")).await.value().await.as_str().unwrap().contains(SECRET));
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::authority::SECRET;
 use super::browser::Browser;
 use super::program::Program;
-use super::rig::Rig;
+use super::rig::{REPLICAS, Rig};
 use super::{BY_HEADER, BY_VARIABLE, HTTP, STDIO, inspect, link_in, listen, tools};
 use crate::harness::{EVERY_KIND, Setup, until_gone};
 use crate::support::clients::{Balancer, Session, initialize};
@@ -245,7 +245,17 @@ async fn parallel_renewals_use_a_refresh_token_once_and_only_its_refusal_drops_t
     };
 
     rig.forge.state().is_down = true;
-    assert!(ask("ada", &ada.access).await["unavailable"].to_string().contains("The service forge failed"));
+    for _ in 0..10 {
+        assert!(
+            ask("ada", &ada.access).await["unavailable"].to_string().contains("The service forge failed")
+        );
+    }
+    assert!(rig.forge.count("refresh_token") < 10, "each question was tried at the service");
+    join_all((0..REPLICAS).map(|seat| {
+        rig.kill(seat);
+        rig.seat(seat)
+    }))
+    .await;
     {
         let mut forge = rig.forge.state();
         (forge.is_down, forge.lifetime, forge.requests) = (false, 3600, Vec::new());
@@ -295,6 +305,9 @@ async fn a_new_value_gets_a_new_process_while_the_old_one_finishes_and_a_disconn
 
     connect(&rig, "ada", &link, "Connect", "").await;
     seen(&ada, None).await;
+    rig.sync(&server, json!({"personalCredential": null, "requires": null})).await;
+    assert!(ada.send(Request::tool("variable", json!({"name": "TOKEN"}))).await.value().await.is_null());
+    rig.sync(&server, json!({})).await;
     rig.namespace.mcp(0, "revoke ada --service forge").await.says("not revoked there");
     eventually(async || {
         require(

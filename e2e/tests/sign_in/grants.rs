@@ -317,3 +317,25 @@ async fn with_the_service_down_tokens_and_held_credentials_work_and_revocations_
     rig.seat(0).await;
     eventually(async || require(status(&lacking).await == 200, "not back")).await;
 }
+
+#[tokio::test]
+async fn a_thief_who_floods_keeps_nobody_from_ending_the_grant() {
+    let rig = Rig::start("flood", json!({})).await;
+    let (_server, program) = (rig.server("a", STDIO, "").await, Program::register(&rig, "a").await);
+    (1..REPLICAS).for_each(|seat| rig.kill(seat));
+    let mut stolen = program.sign_in("ada", &[]).await;
+    for attempts in 0.. {
+        assert!(attempts < 2000, "it was never limited");
+        match program.refresh(&stolen).await {
+            Ok(next) => stolen = next,
+            Err(refusal) => {
+                assert_eq!(refusal.0, 429);
+                break;
+            }
+        }
+    }
+    let mut ada = Browser::of(&rig, "ada");
+    let account = ada.open("/account").await;
+    ada.press(&account, "Remove").await.says(200, "None. Paste");
+    program.sign_in("bob", &[]).await;
+}

@@ -40,6 +40,7 @@ pub enum Purpose {
 pub struct Flow {
     /// The older of two sorts first.
     pub id: String,
+    pub began: u64,
     pub purpose: Purpose,
     /// The name of the `MCPPerson`, once they have signed in.
     pub person: Option<String>,
@@ -73,7 +74,11 @@ pub struct Approval {
 
 impl Flow {
     pub fn new(purpose: Purpose, person: Option<String>, now: u64) -> Self {
-        Self { id: format!("{now:x}{}", random_text::<8>()), purpose, person, trip: None }
+        Self { id: format!("{now:x}{}", random_text::<8>()), began: now, purpose, person, trip: None }
+    }
+
+    pub fn is_over(&self, now: u64) -> bool {
+        now >= self.began + limits::FLOW.as_secs()
     }
 }
 

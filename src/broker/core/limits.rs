@@ -3,8 +3,9 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-/// Open connections on one port. The oldest makes room.
-pub const CONNECTIONS: usize = 4096;
+/// Open connections on one port, and on that for probes. The oldest makes room. With full buffers they fit the pod's memory.
+pub const CONNECTIONS: usize = 1024;
+pub const ADMIN_CONNECTIONS: usize = 64;
 /// Longer than load balancers keep theirs.
 pub const CONNECTION_IDLE: Duration = Duration::from_secs(620);
 /// A request's headers, and its body, and how long a handshake or a body may take.
@@ -13,6 +14,8 @@ pub const RECEIVE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long a page or a step of signing in stays good.
 pub const STEP: Duration = Duration::from_mins(10);
+/// How long all steps after the provider may take. A cookie that is kept alive must not stand in for signing in again.
+pub const FLOW: Duration = Duration::from_mins(30);
 /// What every browser keeps of one cookie, and how many sign-ins it may have under way. The oldest makes room.
 pub const COOKIE: usize = 4096;
 pub const FLOWS: usize = 4;
@@ -32,20 +35,33 @@ pub const CREDENTIALS: usize = 32;
 pub const CREDENTIAL: usize = 16 << 10;
 pub const PERSON: usize = 256 << 10;
 
-/// Requests to the API server in a second, and at once, for one replica. No person can use up the writes.
+/// Requests to the API server in a second, and at once, for one replica. A person's browser and their programs each have an allowance.
 pub const WRITES: (NonZeroU32, NonZeroU32) = rate(20, 100);
 pub const PERSONS_WRITES: (NonZeroU32, NonZeroU32) = rate(2, 40);
 pub const PERSONS_READS: (NonZeroU32, NonZeroU32) = rate(10, 200);
 /// How long the API server has for one, and how often a write is tried while others get in first.
 pub const API_TIMEOUT: Duration = Duration::from_secs(5);
 pub const CONFLICTS: usize = 8;
+/// How long after a failure a watch is doubted, and how far behind a sound one could be.
+pub const WATCH_DOUBT: Duration = Duration::from_secs(5);
+pub const WATCH_LAG: Duration = Duration::from_secs(30);
+/// A replica that has not heard from the API server for so long is not ready.
+pub const API_SILENCE: Duration = Duration::from_secs(8);
 
 /// How long before its end a token is renewed, unless that is more than half its life.
 pub const RENEW_AHEAD: Duration = Duration::from_mins(5);
 /// How long one replica has a renewal to itself, how long another waits for it, and how often that one looks.
-pub const CLAIM: Duration = Duration::from_secs(30);
+pub const CLAIM: Duration = Duration::from_secs(45);
 pub const CLAIM_WAIT: Duration = Duration::from_secs(12);
 pub const CLAIM_POLL: Duration = Duration::from_millis(200);
+/// How long a question waits for a renewal while the old token is still good.
+pub const EARLY_RENEWAL_WAIT: Duration = Duration::from_secs(1);
+/// How long renewed tokens are held while they cannot be written, and how long a replica that stops waits for that.
+pub const SAVING: Duration = Duration::from_mins(10);
+pub const LAST_WORK: Duration = Duration::from_secs(30);
+/// After a renewal has failed, the pause before the next at that service, and before that person's next there.
+pub const SERVICE_PAUSE: Duration = Duration::from_secs(1);
+pub const PERSONS_PAUSE: Duration = Duration::from_secs(20);
 /// How long a provider or a service has to answer. A token that comes late is still better than one that is lost.
 pub const UPSTREAM_TIMEOUT: Duration = Duration::from_secs(10);
 pub const TOKEN_TIMEOUT: Duration = Duration::from_secs(20);

@@ -28,8 +28,10 @@ pub struct Profile {
     pub name: String,
     pub groups: BTreeSet<String>,
     pub tokens: Tokens,
-    /// When it last said so.
+    /// When it last vouched for them, and when it last gave their groups.
     pub asked: u64,
+    #[serde(default)]
+    pub grouped: u64,
 }
 
 impl Sealed for Profile {
@@ -56,7 +58,21 @@ impl Profile {
             name: plain(first(&names.name).unwrap_or(subject)),
             groups: values(claims, &names.groups).map(String::from).collect(),
             asked: tokens.issued,
+            grouped: tokens.issued,
             tokens,
+        })
+    }
+
+    /// After a refresh that brought no ID token. Userinfo with no groups may mean that it never has any, so those stay for a while.
+    pub fn by_userinfo(self, claims: &Value, settings: &ProviderSettings, tokens: Tokens) -> Result<Self> {
+        let (groups, asked) =
+            (BTreeSet::from_iter(values(claims, &settings.claims.groups).map(String::from)), tokens.issued);
+        if !groups.is_empty() || self.groups.is_empty() {
+            return Ok(Self { groups, asked, grouped: asked, tokens, ..self });
+        }
+        let is_recent = asked < self.grouped + limits::UNCHECKED_GRANT.as_secs();
+        is_recent.then_some(Self { asked, tokens, ..self }).ok_or_else(|| {
+            Cause::Denied.saying("The identity provider has not given their groups for 12 hours")
         })
     }
 }
@@ -262,6 +278,26 @@ mod tests {
         assert_eq!(person.spec.credentials.iter().filter_map(|it| person.connection(&it.service)).count(), 4);
         let pass: Pass = person.ring.open(all["refreshToken"].as_str().unwrap(), "", "", person.now).unwrap();
         assert!(pass.person == person.id && person.grants().any(|it| it.id == pass.grant));
+    }
+
+    #[test]
+    fn groups_that_userinfo_does_not_repeat_last_twelve_hours() {
+        let (person, _) = stored();
+        let own = settings::tests::with(json!({"provider": {"claims": {"groups": "realm.roles"}}}))
+            .unwrap()
+            .provider;
+        let profile = Profile { grouped: 0, ..person.profile().unwrap() };
+        let after = |claims, hours: u64| {
+            profile
+                .clone()
+                .by_userinfo(&claims, &own, Tokens { issued: hours * 3600, ..profile.tokens.clone() })
+                .ok()
+                .map(|it| json!(it.groups))
+        };
+        assert_eq!(
+            [after(json!({"realm": {"roles": ["new"]}}), 13), after(json!({}), 11), after(json!({}), 12)],
+            [Some(json!(["new"])), Some(json!(["staff"])), None]
+        );
     }
 
     #[test]

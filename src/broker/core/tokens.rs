@@ -22,6 +22,8 @@ pub struct Pass {
     pub person: String,
     pub grant: String,
     pub generation: i64,
+    #[serde(default)]
+    pub issued: u64,
     /// The client's short id.
     pub client: String,
     pub server: String,

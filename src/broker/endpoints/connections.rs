@@ -25,13 +25,14 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// For ever.
 pub async fn accept<F: Future<Output = Option<()>> + Send + 'static>(
     listener: TcpListener,
+    most: usize,
     serve: impl Fn(TcpStream) -> F,
 ) {
     let mut open = VecDeque::<JoinHandle<_>>::new();
     loop {
         let accepted = listener.accept().await;
         open.retain(|connection| !connection.is_finished());
-        if accepted.is_err() || open.len() >= limits::CONNECTIONS {
+        if accepted.is_err() || open.len() >= most {
             open.pop_front().inspect(JoinHandle::abort);
         }
         match accepted {

@@ -51,7 +51,7 @@ impl Ports {
                 .await
             }
         };
-        self.closed.run_until_cancelled(accept(listener, serve)).await;
+        self.closed.run_until_cancelled(accept(listener, limits::CONNECTIONS, serve)).await;
     }
 
     /// Any certificate gets a connection. Each question is checked against that of the server which it names.
@@ -68,7 +68,7 @@ impl Ports {
                 serve_connection(stream, &broker.work, [&leaving, &closed], handle).await
             }
         };
-        self.closed.run_until_cancelled(accept(listener, serve)).await;
+        self.closed.run_until_cancelled(accept(listener, limits::CONNECTIONS, serve)).await;
     }
 
     pub async fn serve_admin(self, listener: TcpListener) {
@@ -79,7 +79,7 @@ impl Ports {
                 serve_connection(stream, &ports.broker.work, [&ports.leaving, &ports.closed], handle).await
             }
         };
-        accept(listener, serve).await;
+        accept(listener, limits::ADMIN_CONNECTIONS, serve).await;
     }
 
     fn admin(&self, request: &Request) -> Response {
@@ -91,7 +91,8 @@ impl Ports {
             READY_PATH if is_ready => (StatusCode::OK, "ready\n".into()),
             READY_PATH => (
                 StatusCode::SERVICE_UNAVAILABLE,
-                "it is stopping, or has not listed the people, servers and gateways yet\n".into(),
+                "it is stopping, has not listed the people and servers yet, or cannot reach the API server\n"
+                    .into(),
             ),
             _ => (StatusCode::NOT_FOUND, format!("try {LIVE_PATH}, {READY_PATH} or {METRICS_PATH}\n")),
         };

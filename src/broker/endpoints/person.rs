@@ -13,6 +13,7 @@ use crate::broker::core::refusal::{Cause, Result};
 use crate::broker::core::sites::Site;
 use crate::broker::credentials::Need;
 use crate::broker::state::Broker;
+use crate::broker::store::Payer;
 use crate::broker::telemetry::METRICS;
 use crate::contract::{ACCESS_TYPE, Admitted, Answer, Claims, PERSON_PATH, Question, STATEMENT_TYPE};
 use crate::system::{now, random_text};
@@ -36,10 +37,14 @@ pub async fn handle(broker: Arc<Broker>, request: Request, certificate: String) 
         Cause::Unavailable | Cause::Busy => Answer::Unavailable(refusal.message),
         _ => Answer::Refused(refusal.message),
     });
-    message::json(StatusCode::OK, &answer)
+    let mut response = message::json(StatusCode::OK, &answer);
+    if !broker.is_ready() {
+        message::set(&mut response, &[("connection", "close")]);
+    }
+    response
 }
 
-async fn answer(broker: &Broker, question: &Question, certificate: &str) -> Result<Answer> {
+async fn answer(broker: &Arc<Broker>, question: &Question, certificate: &str) -> Result<Answer> {
     let site = broker
         .sites(|sites| sites.get(&question.server))
         .filter(|it| it.certificate.as_deref() == Some(certificate));
@@ -56,26 +61,32 @@ async fn answer(broker: &Broker, question: &Question, certificate: &str) -> Resu
         return Err(Cause::Denied.saying("This sign-in is not for this server, this caller or this gateway"));
     }
 
-    let need = question.service.as_deref().map(|service| Need {
+    let need = question.service.clone().map(|service| Need {
         service,
-        server: site.name(),
-        refused: question.refused.as_deref(),
+        server: site.name().into(),
+        refused: question.refused.clone(),
     });
-    let has_grant = |person: &Person| person.grants().any(|it| it.id == claims.grant);
-    let mut person = broker.people.watched(&id_of(&broker.settings.provider.issuer, &claims.sub));
-    // The watch may be behind what the person has just done. If the API cannot be asked, its word holds.
-    if !has_grant(&person)
-        || (!question.is_routine
-            && need.is_some_and(|it| it.refused.is_some() || it.stored(&person).is_none()))
-    {
-        person = broker.people.read(&person.id).await.unwrap_or(person);
+    let (people, has_grant) =
+        (&broker.people, |person: &Person| person.grants().any(|it| it.id == claims.grant));
+    let mut person = people.watched(&id_of(&broker.settings.provider.issuer, &claims.sub));
+    if people.has_lost(&person.id, &claims.grant, claims.iat) {
+        return Ok(Answer::Revoked);
+    }
+    let lacks =
+        |need: &Need| !question.is_routine && (need.refused.is_some() || need.stored(&person).is_none());
+    // The watch may be behind what the person has just done. If the API cannot be asked, the watch's no holds.
+    if !has_grant(&person) || need.as_ref().is_some_and(lacks) || !people.is_current() {
+        person = match people.read(&person.id, Payer::Programs).await {
+            Err(refusal) if has_grant(&person) && !people.is_current() => return Err(refusal),
+            read => read.unwrap_or(person),
+        };
     }
     if !has_grant(&person) {
         return Ok(Answer::Revoked);
     }
     // A call may outlast its token, and must still learn that the account was disconnected.
     if now() > claims.exp + LEEWAY_SECONDS
-        && (question.member.is_some() || need.is_none_or(|it| it.stored(&person).is_some()))
+        && (question.member.is_some() || need.as_ref().is_none_or(|it| it.stored(&person).is_some()))
     {
         return Ok(Answer::Expired);
     }
@@ -91,7 +102,7 @@ async fn answer(broker: &Broker, question: &Question, certificate: &str) -> Resu
     if let Some(need) = need {
         let service = broker
             .settings
-            .service_for(need.service, need.server)
+            .service_for(&need.service, &need.server)
             .filter(|_| site.service == question.service);
         let not_allowed = || {
             Cause::Denied.saying(format!(
@@ -106,7 +117,12 @@ async fn answer(broker: &Broker, question: &Question, certificate: &str) -> Resu
             need.server,
             person.ring.alias(&person.id, person.now)
         );
-        admitted.credential = broker.credential(&person, need).await?;
+        let credential = broker.credential(&person, &need).await;
+        // That can have taken a while.
+        if people.has_lost(&person.id, &claims.grant, claims.iat) {
+            return Ok(Answer::Revoked);
+        }
+        admitted.credential = credential?;
     }
     Ok(Answer::Ok(admitted))
 }

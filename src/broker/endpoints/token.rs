@@ -16,7 +16,7 @@ use crate::broker::core::refusal::{Cause, Refusal, Result};
 use crate::broker::core::sites::Site;
 use crate::broker::core::tokens::{Code, Pass, challenge_of};
 use crate::broker::state::Broker;
-use crate::broker::store::Urgency;
+use crate::broker::store::Payer;
 use crate::broker::telemetry::Trail;
 use crate::contract::{ACCESS_TYPE, Claims};
 use crate::system::{now, random_text};
@@ -38,6 +38,10 @@ fn invalid(cause: &str) -> Refusal {
     Cause::InvalidGrant.saying(format!("{cause}. Sign in again"))
 }
 
+fn gone() -> Refusal {
+    invalid("The grant has ended, or was revoked")
+}
+
 pub async fn issue(broker: &Broker, body: &[u8], trail: &mut Trail) -> Result<Response> {
     let asked: Asked = fields(body)?;
     let pass = presented(broker, &asked)?;
@@ -48,21 +52,21 @@ pub async fn issue(broker: &Broker, body: &[u8], trail: &mut Trail) -> Result<Re
         return Err(Cause::InvalidTarget.saying("The grant is for another resource"));
     }
 
-    let mut person = broker.people.read(&pass.person).await?;
+    if broker.people.has_lost(&pass.person, &pass.grant, pass.issued) {
+        return Err(gone());
+    }
+    let mut person = broker.people.read(&pass.person, Payer::Programs).await?;
     person.stored_profile().inspect(|it| trail.person(it));
     let is_due = |profile: &Profile, now: u64| {
         now >= profile.asked + broker.settings.lifetimes.token.0.as_secs() * 4 / 5
     };
-    if pass.generation > 0
-        && redeem(&mut person, &pass, &site)?.is_ok_and(|(profile, _)| is_due(&profile, now()))
-    {
+    if redeem(&mut person, &pass, &site)?.is_ok_and(|(profile, _)| is_due(&profile, now())) {
         broker.recheck(&pass.person, is_due).await?;
     }
-    let redeemed =
-        broker.people.change(&pass.person, Urgency::Ordinary, |person| redeem(person, &pass, &site));
+    let redeemed = broker.people.change(&pass.person, Payer::Programs, |person| redeem(person, &pass, &site));
     let (profile, generation) =
         redeemed.await?.inspect_err(|refusal| trail.record("revocation", &refusal.message))?;
-    Ok(tokens(broker, &site, &profile, Pass { generation, ..pass }, asked.scope.as_deref()))
+    Ok(tokens(broker, &site, &profile, Pass { generation, issued: now(), ..pass }, asked.scope.as_deref()))
 }
 
 fn presented(broker: &Broker, asked: &Asked) -> Result<Pass> {
@@ -95,7 +99,6 @@ fn presented(broker: &Broker, asked: &Asked) -> Result<Pass> {
 
 /// The inner refusal has ended the grant, which is to be written.
 fn redeem(person: &mut Person, pass: &Pass, site: &Site) -> Result<Result<(Profile, i64)>> {
-    let gone = || invalid("The grant has ended, or was revoked");
     let profile = person.profile().ok_or_else(gone)?;
     let before = person.spec.grants.clone();
     let generation =
@@ -162,13 +165,16 @@ struct Revocation {
 /// RFC 7009. Either kind of token ends its whole grant, and one that is not known is no error.
 pub async fn revoke(broker: &Broker, body: &[u8], trail: &mut Trail) -> Result<Response> {
     let (Revocation { token }, ring) = (fields(body)?, broker.ring());
-    let by_refresh = ring.open::<Pass>(&token, "", "", now()).map(|pass| (pass.person, pass.grant));
+    let by_refresh =
+        ring.open::<Pass>(&token, "", "", now()).map(|pass| (pass.person, pass.grant, pass.issued));
     let by_access = || {
         ring.verify(ACCESS_TYPE, &token)
             .filter(|it| now() < it.exp)
-            .map(|it| (id_of(&broker.settings.provider.issuer, &it.sub), it.grant))
+            .map(|it| (id_of(&broker.settings.provider.issuer, &it.sub), it.grant, it.iat))
     };
-    if let Some((person, grant)) = by_refresh.or_else(by_access) {
+    if let Some((person, grant, issued)) = by_refresh.or_else(by_access)
+        && !broker.people.has_lost(&person, &grant, issued)
+    {
         broker.end_grant(&person, &grant, trail, "The program gave its token up").await?;
     }
     Ok(message::json(StatusCode::OK, &json!({})))

@@ -9,7 +9,7 @@ use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::json;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::broker::core::limits;
 use crate::broker::core::ring::Ring;
@@ -30,6 +30,8 @@ pub struct KeyStore {
     address: String,
     settings: Arc<Settings>,
     current: Mutex<(StoredKeys, Arc<Ring>)>,
+    /// When the API server last answered.
+    heard: Mutex<Instant>,
 }
 
 impl KeyStore {
@@ -42,13 +44,24 @@ impl KeyStore {
     ) -> Result<Self> {
         let keys = StoredKeys::generate()?;
         let ring = Arc::new(Ring::new(&keys)?);
-        let store = Self { client, name, address, settings, current: Mutex::new((keys, ring)) };
+        let store = Self {
+            client,
+            name,
+            address,
+            settings,
+            current: Mutex::new((keys, ring)),
+            heard: Mutex::new(Instant::now()),
+        };
         store.read().await?;
         Ok(store)
     }
 
     pub fn ring(&self) -> Arc<Ring> {
         self.current.lock().1.clone()
+    }
+
+    pub fn is_in_touch(&self) -> bool {
+        self.heard.lock().elapsed() < limits::API_SILENCE
     }
 
     /// For ever. `is_needed` says whether the key with this id has sealed anything that is stored.
@@ -78,7 +91,10 @@ impl KeyStore {
     /// A Secret that is gone is made from the keys at hand.
     async fn read(&self) -> Result<Secret> {
         let (api, name) = self.secrets();
-        if api.get_opt(&name).await?.is_none() {
+        let secret = loop {
+            if let Some(secret) = api.get_opt(&name).await? {
+                break secret;
+            }
             let content = json!({KEYS_FILE: ByteString(serde_json::to_vec(&self.current.lock().0)?)});
             let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "labels": {COMPONENT_LABEL: BROKER}}, "data": content});
             // An apply needs a right to this one name only. Under a manager of its own, it replaces nobody's keys.
@@ -93,8 +109,8 @@ impl KeyStore {
                 Err(kube::Error::Api(status)) if status.code == 409 => {}
                 made => _ = made?,
             }
-        }
-        let secret = api.get(&name).await?;
+        };
+        *self.heard.lock() = Instant::now();
         let text = secret.data.as_ref().and_then(|it| it.get(KEYS_FILE)).map_or(&[][..], |it| &it.0);
         let taken = StoredKeys::parse(text).and_then(|keys| self.take(keys));
         taken.with_context(|| format!("cannot use the keys in Secret {name:?}. Restore it, or delete it and have everyone sign in and connect again"))?;

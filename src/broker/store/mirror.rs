@@ -7,9 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use futures::StreamExt;
 use kube::Api;
 use kube::api::DynamicObject;
+use kube::runtime::watcher;
 use kube::runtime::watcher::Event;
-use kube::runtime::{WatchStreamExt, watcher};
-use parking_lot::{RwLock, RwLockReadGuard};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use tokio::time::{Instant, sleep};
+
+use crate::broker::core::limits;
 
 /// A watch is renewed this often, so that one which has silently died holds back no revocation.
 const WATCH_SECONDS: u32 = 5;
@@ -18,11 +21,12 @@ pub struct Mirror<T> {
     all: RwLock<BTreeMap<String, Arc<T>>>,
     /// The watches that have yet to get their first list.
     unlisted: AtomicUsize,
+    failed: Mutex<Option<Instant>>,
 }
 
 impl<T: Send + Sync + 'static> Mirror<T> {
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { all: RwLock::default(), unlisted: AtomicUsize::new(0) })
+        Arc::new(Self { all: RwLock::default(), unlisted: AtomicUsize::new(0), failed: Mutex::default() })
     }
 
     /// `read` gives an object's key and its part. `on_change` gets that as it was and as it is.
@@ -33,8 +37,7 @@ impl<T: Send + Sync + 'static> Mirror<T> {
         on_change: impl Fn(&T, Option<&T>) + Send + 'static,
     ) {
         let (mirror, url) = (self.clone(), api.resource_url().to_owned());
-        let mut events =
-            watcher(api, watcher::Config::default().timeout(WATCH_SECONDS)).default_backoff().boxed();
+        let mut events = watcher(api, watcher::Config::default().timeout(WATCH_SECONDS)).boxed();
         self.unlisted.fetch_add(1, Ordering::Relaxed);
         tokio::spawn(async move {
             let (mut own, mut unseen, mut is_listed) = (BTreeSet::new(), BTreeSet::new(), false);
@@ -47,7 +50,11 @@ impl<T: Send + Sync + 'static> Mirror<T> {
                     Ok(Event::InitDone) => {
                         changes.extend(std::mem::take(&mut unseen).into_iter().map(|key| (key, None)))
                     }
-                    Err(ref error) => tracing::warn!(url, %error, "a watch failed"),
+                    Err(ref error) => {
+                        tracing::warn!(url, %error, "a watch failed");
+                        *mirror.failed.lock() = Some(Instant::now());
+                        sleep(limits::KEYS_POLL).await;
+                    }
                 }
                 for (key, part) in changes {
                     unseen.remove(&key);
@@ -67,6 +74,10 @@ impl<T: Send + Sync + 'static> Mirror<T> {
 
     pub fn is_listed(&self) -> bool {
         self.unlisted.load(Ordering::Relaxed) == 0
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.failed.lock().is_none_or(|it| it.elapsed() > limits::WATCH_DOUBT)
     }
 
     pub fn all(&self) -> RwLockReadGuard<'_, BTreeMap<String, Arc<T>>> {

@@ -8,4 +8,4 @@ mod people;
 pub use keys::KeyStore;
 pub use locks::Locks;
 pub use mirror::Mirror;
-pub use people::{People, Urgency};
+pub use people::{Payer, People};

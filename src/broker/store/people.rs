@@ -32,11 +32,13 @@ const STORE: &str = "The Kubernetes API";
 type Limiter =
     RateLimiter<String, HashMapStateStore<String>, MonotonicClock, NoOpMiddleware<std::time::Instant>>;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Urgency {
-    Ordinary,
-    /// No rate limit applies, because a credential would be lost or a revocation put off.
-    Vital,
+/// Whose allowance of requests is used. A thief with a token must not keep a person from the page that ends its grant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Payer {
+    Browser,
+    Programs,
+    /// No limit applies, because a credential would be lost or a revocation put off.
+    Nobody,
 }
 
 struct Watched {
@@ -91,6 +93,18 @@ impl People {
         self.mirror.is_listed()
     }
 
+    /// Whether the watch can be taken to miss nothing just now.
+    pub fn is_current(&self) -> bool {
+        self.mirror.is_sound() && self.keys.is_in_touch()
+    }
+
+    /// Whether the watch alone shows that the grant of a token from this Unix time is gone, so that asking costs nothing.
+    pub fn has_lost(&self, id: &str, grant: &str, issued: u64) -> bool {
+        let is_there =
+            self.mirror.all().get(id).is_some_and(|it| it.spec.grants.iter().any(|it| it.id == grant));
+        !is_there && self.is_current() && now() > issued + limits::WATCH_LAG.as_secs()
+    }
+
     pub fn ids(&self) -> Vec<String> {
         self.mirror.all().keys().cloned().collect()
     }
@@ -108,8 +122,8 @@ impl People {
         self.person(id, self.mirror.all().get(id).map(|it| it.spec.clone()).unwrap_or_default())
     }
 
-    pub async fn read(&self, id: &str) -> Result<Person> {
-        spend(&self.reads, id)?;
+    pub async fn read(&self, id: &str, payer: Payer) -> Result<Person> {
+        spend(&self.reads, id, payer)?;
         Ok(self.person(id, self.get(id).await?.spec))
     }
 
@@ -117,11 +131,10 @@ impl People {
     pub async fn change<T>(
         &self,
         id: &str,
-        urgency: Urgency,
+        payer: Payer,
         mut change: impl FnMut(&mut Person) -> Result<T>,
     ) -> Result<T> {
-        let is_limited = urgency == Urgency::Ordinary;
-        is_limited.then(|| spend(&self.reads, id)).transpose()?;
+        spend(&self.reads, id, payer)?;
         let _turn = self.writing.lock(id).await;
         for _ in 0..limits::CONFLICTS {
             let stored = self.get(id).await?;
@@ -130,8 +143,8 @@ impl People {
             if person.spec == stored.spec {
                 return Ok(result);
             }
-            if is_limited {
-                spend(&self.writes, id)?;
+            if payer != Payer::Nobody {
+                spend(&self.writes, id, payer)?;
                 self.all_writes.check_key(&String::new()).map_err(|_| {
                     Cause::Unavailable.saying("Too many people are signing in just now. Try again shortly")
                 })?;
@@ -191,10 +204,13 @@ impl People {
     }
 }
 
-fn spend(limiter: &Limiter, id: &str) -> Result<()> {
+fn spend(limiter: &Limiter, id: &str, payer: Payer) -> Result<()> {
+    if payer == Payer::Nobody {
+        return Ok(());
+    }
     limiter
-        .check_key(&id.to_owned())
-        .map_err(|_| Cause::Busy.saying("Your programs are making too many requests. Try again shortly"))
+        .check_key(&format!("{id}/{payer:?}"))
+        .map_err(|_| Cause::Busy.saying("There are too many requests in your name. Try again shortly"))
 }
 
 /// None if someone else has changed or deleted the object.

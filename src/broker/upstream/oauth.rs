@@ -16,7 +16,8 @@ use crate::system::now;
 
 /// The second is GitHub's.
 const GRANT_REFUSED: [&str; 2] = ["invalid_grant", "bad_refresh_token"];
-const PASSING: [&str; 3] = ["server_error", "temporarily_unavailable", "slow_down"];
+/// These say nothing of the person.
+const OUTAGES: [&str; 4] = ["server_error", "temporarily_unavailable", "slow_down", "invalid_client"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum TokenError {
@@ -105,9 +106,13 @@ impl OAuthClient<'_> {
         // GitHub sends its errors with 200.
         match (text("error").filter(|_| !status.is_server_error() && status != 429), text("access_token")) {
             (Some(code), _) if GRANT_REFUSED.contains(&&*code) => Err(TokenError::GrantRefused),
-            (Some(code), _) if !PASSING.contains(&&*code) => {
-                Err(TokenError::Rejected(error_name(&code).into()))
+            // A client that was registered for one person is theirs to replace.
+            (Some(code), _)
+                if OUTAGES.contains(&&*code) && !(code == "invalid_client" && resource.is_some()) =>
+            {
+                Err(anyhow!("it answered {code}").into())
             }
+            (Some(code), _) => Err(TokenError::Rejected(error_name(&code).into())),
             (_, Some(access)) if status.is_success() && is_credential(&access) => {
                 let expires =
                     seconds(&answer["expires_in"]).filter(|it| *it > 0).map(|it| issued.saturating_add(it));

@@ -100,6 +100,11 @@ impl Server {
         let (asking, passive) = (asking_capabilities(&declared), passive_capabilities(&declared));
         if asking.is_empty() || !holder.is_crowd() || self.per_caller {
             let (key, options) = self.own_link(holder, headers, &declared);
+            if self.per_caller
+                && let Some(link) = self.existing_for(&key, None)
+            {
+                return Ok(link);
+            }
             return if self.per_caller {
                 self.pool.lease(key, caller, || self.connector.another(era, options())).await
             } else {
@@ -249,6 +254,9 @@ impl Server {
     ) -> Result<Lease, Failure> {
         if let Some(lent) = self.borrowed(caller).filter(|_| self.transport().forwarded(headers).is_empty()) {
             return Ok(lent);
+        }
+        if let Some(link) = self.existing_for(&key, None) {
+            return Ok(link);
         }
         match self.pool.lease(key, caller, || self.connector.another(Era::Legacy, options())).await {
             Err(failure) => Box::pin(self.borrow(caller, headers, failure)).await,

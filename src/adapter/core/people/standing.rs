@@ -69,6 +69,7 @@ struct Known {
     verdict: Verdict,
     /// When the last question that has ended began, and when it ended.
     asked: Option<(Instant, Instant)>,
+    has_failed: bool,
     asking_since: Option<Instant>,
     /// When a client was last sent to connect its account.
     prompted: Option<Instant>,
@@ -97,7 +98,13 @@ impl Standing {
             delivery: if let Want::Credential(delivery) = want { Some(delivery.clone()) } else { None },
             member: if let Want::Statement(member) = want { Some(member.into()) } else { None },
             expires: who.identity.expires.unwrap_or_default(),
-            known: Mutex::new(Known { verdict, asked: None, asking_since: None, prompted: None }),
+            known: Mutex::new(Known {
+                verdict,
+                asked: None,
+                has_failed: false,
+                asking_since: None,
+                prompted: None,
+            }),
             turn: Default::default(),
         }
     }
@@ -118,12 +125,13 @@ impl Standing {
 
     /// For a request. It waits only if what is known is old, or is nothing to go on with.
     pub async fn verdict(self: &Arc<Self>, is_routine: bool) -> Verdict {
-        let (verdict, age, is_asking) = {
+        let (verdict, age, is_asking, has_failed) = {
             let known = self.known.lock();
             (
                 known.verdict.clone(),
                 known.asked.map_or(Duration::MAX, |(_, ended)| ended.elapsed()),
                 known.asking_since.is_some(),
+                known.has_failed,
             )
         };
         let fresh_for = match (&verdict, self.want()) {
@@ -132,7 +140,7 @@ impl Standing {
             (Verdict::Admitted(held), Want::Credential(_)) if held.credential.is_none() && !is_routine => {
                 Duration::ZERO
             }
-            (Verdict::Admitted(_), Want::Statement(_)) => limits::STATEMENT_FRESH,
+            (Verdict::Admitted(_), Want::Statement(_)) if !has_failed => limits::STATEMENT_FRESH,
             (Verdict::Admitted(_), _) | (Verdict::Unknown(_), Want::Nothing) => limits::STANDING_FRESH,
             _ => limits::BROKER_PAUSE,
         };
@@ -199,6 +207,7 @@ impl Standing {
                 })
                 .await;
             let mut known = this.known.lock();
+            known.has_failed = matches!(answer, Answer::Unavailable(_));
             known.verdict = known.verdict.after(answer, this.delivery.as_ref());
             (known.asked, known.asking_since) = (Some((began, Instant::now())), None);
         })

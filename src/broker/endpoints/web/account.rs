@@ -14,10 +14,11 @@ use crate::broker::core::person::Person;
 use crate::broker::core::refusal::Result;
 use crate::broker::core::sites::name_in;
 use crate::broker::endpoints::message::Response;
+use crate::broker::store::Payer;
 
 pub async fn show(visit: &mut Visit<'_>, notice: Option<String>) -> Result<Response> {
     let Some(session) = visit.browser.session() else { return visit.go_to_provider(Purpose::Account).await };
-    let person = visit.broker.people.read(&session.person).await?;
+    let person = visit.broker.people.read(&session.person, Payer::Browser).await?;
     if person.spec.blocked {
         return Err(person.absence());
     }

@@ -50,7 +50,8 @@ impl Browser {
     pub fn flow(&self, id: &str) -> Result<Flow> {
         self.cookies
             .get(&format!("{FLOW}{id}"))
-            .and_then(|it| self.ring.open(it, id, "", now()))
+            .and_then(|it| self.ring.open::<Flow>(it, id, "", now()))
+            .filter(|it| !it.is_over(now()))
             .ok_or_else(expired)
     }
 
@@ -90,6 +91,25 @@ impl Browser {
             if let Ok(line) = cookie.to_string().parse() {
                 headers.append(header::SET_COOKIE, line);
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::broker::core::flow::Purpose;
+    use crate::broker::core::rotation::StoredKeys;
+
+    #[test]
+    fn a_flow_ends_however_often_its_cookie_is_renewed() {
+        let mut browser =
+            Browser::of(&HeaderMap::new(), Ring::new(&StoredKeys::generate().unwrap()).unwrap().into());
+        for (age, is_good) in [(60, true), (limits::FLOW.as_secs(), false)] {
+            let flow = Flow::new(Purpose::Account, None, now() - age);
+            browser.keep(&flow).unwrap();
+            browser.cookies = browser.changes.clone();
+            assert_eq!(browser.flow(&flow.id).is_ok(), is_good);
         }
     }
 }

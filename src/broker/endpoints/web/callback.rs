@@ -11,7 +11,7 @@ use crate::broker::core::person::{Credential, Profile, id_of};
 use crate::broker::core::refusal::{Cause, Refusal, Result, outage};
 use crate::broker::endpoints::message::{Response, see_other};
 use crate::broker::renewal::THE_PROVIDER;
-use crate::broker::store::Urgency;
+use crate::broker::store::Payer;
 use crate::broker::upstream::TokenError;
 use crate::system::now;
 
@@ -66,7 +66,7 @@ async fn signed_in(visit: &mut Visit<'_>, purpose: Purpose, code: &str, trip: &T
     }
 
     let id = id_of(&own.issuer, &profile.subject);
-    let stored = broker.people.change(&id, Urgency::Ordinary, |person| {
+    let stored = broker.people.change(&id, Payer::Browser, |person| {
         if person.spec.blocked {
             return Err(person.absence());
         }

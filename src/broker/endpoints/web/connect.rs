@@ -14,7 +14,7 @@ use crate::broker::core::settings::ServiceKind;
 use crate::broker::core::sites::{Site, Wants};
 use crate::broker::core::tokens::{Code, Pass, Tokens, is_credential};
 use crate::broker::endpoints::message::{Response, see_other};
-use crate::broker::store::Urgency;
+use crate::broker::store::Payer;
 use crate::system::{now, random_text};
 
 #[derive(Deserialize)]
@@ -53,7 +53,7 @@ pub fn check_groups(site: &Site, profile: &Profile) -> Result<()> {
 async fn pending(visit: &mut Visit<'_>, flow: &Flow) -> Result<(Person, Wants)> {
     let broker = visit.broker;
     visit.note(&flow.purpose);
-    let person = broker.people.read(flow.person.as_ref().ok_or_else(expired)?).await?;
+    let person = broker.people.read(flow.person.as_ref().ok_or_else(expired)?, Payer::Browser).await?;
     person.profile().inspect(|it| visit.trail.person(it));
     let wants = match &flow.purpose {
         Purpose::Authorize(authorization) => {
@@ -173,7 +173,7 @@ pub async fn save(
     credential: Option<Credential>,
 ) -> Result<Response> {
     let (person, _) = pending(visit, &flow).await?;
-    let saved = visit.broker.people.change(&person.id, Urgency::Ordinary, |person| {
+    let saved = visit.broker.people.change(&person.id, Payer::Browser, |person| {
         person.present()?;
         person.connect(&approval.service, &approval.servers, credential.clone())
     });
@@ -208,7 +208,7 @@ async fn finish(visit: &mut Visit<'_>, flow: Flow) -> Result<Response> {
 async fn grant(visit: &Visit<'_>, asked: &Authorization, person: &str) -> Result<Response> {
     let (id, Authorization { client, name, server, scopes, challenge, redirect, .. }) =
         (random_text::<12>(), asked.clone());
-    let added = visit.broker.people.change(person, Urgency::Ordinary, |person| {
+    let added = visit.broker.people.change(person, Payer::Browser, |person| {
         let (terms, now) = (person.terms(Some(&person.present()?)), Moment(person.now));
         let grant = Grant {
             id: id.clone(),
@@ -224,7 +224,7 @@ async fn grant(visit: &Visit<'_>, asked: &Authorization, person: &str) -> Result
     added.await?;
     visit.trail.record("grant", &format!("Scopes asked for: {}", itertools::join(&scopes, " ")));
     let code = Code {
-        pass: Pass { person: person.into(), grant: id, generation: 0, client, server, scopes },
+        pass: Pass { person: person.into(), grant: id, generation: 0, issued: now(), client, server, scopes },
         challenge,
         redirect,
     };

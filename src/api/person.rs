@@ -1,5 +1,7 @@
 //! The `MCPPerson` resource: all that the sign-in service stores of one person.
 
+#![allow(clippy::duplicated_attributes, reason = "two columns have the same type")]
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;

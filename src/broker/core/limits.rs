@@ -92,5 +92,5 @@ pub const SWEEP: Duration = Duration::from_secs(10);
 pub const SWEEP_PAUSE: Duration = Duration::from_millis(200);
 
 const fn rate(each_second: u32, at_once: u32) -> (NonZeroU32, NonZeroU32) {
-    (NonZeroU32::new(each_second).unwrap(), NonZeroU32::new(at_once).unwrap())
+    (NonZeroU32::new(each_second).expect("it is above 0"), NonZeroU32::new(at_once).expect("it is above 0"))
 }

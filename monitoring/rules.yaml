@@ -52,6 +52,30 @@ groups:
           summary: "mcp-operator cannot watch the cluster."
           description: "In namespace {{ $labels.namespace }}, the operator's lists and watches fail, so it may not see changes."
           runbook_url: "docs/runbooks.md#mcpoperatorwatchfailing"
+      - alert: MCPServerAtMaxReplicas
+        expr: |-
+          (
+            max by (namespace, server) (mcp_operator_server_at_max_replicas) == 1
+          ) unless on (namespace, server) mcp_server:active == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "An MCP server cannot grow any further."
+          description: "{{ $labels.namespace }}/{{ $labels.server }} has been at its maxReplicas for 15m."
+          runbook_url: "docs/runbooks.md#mcpserveratmaxreplicas"
+      - alert: MCPServerCanaryWaiting
+        expr: |-
+          (
+            max by (namespace, server) (mcp_operator_server_reason{reason="CanaryWaiting"}) == 1
+          ) unless on (namespace, server) mcp_server:active == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "An MCP server's canary has too few calls to be judged."
+          description: "The update of {{ $labels.namespace }}/{{ $labels.server }} waits for more calls, or for someone to promote it."
+          runbook_url: "docs/runbooks.md#mcpservercanarywaiting"
       - alert: MCPServerCrashLooping
         expr: |-
           (
@@ -182,7 +206,7 @@ groups:
         expr: |-
           (
             max by (namespace, server) (mcp_operator_server_condition{condition=~"Ready|RolledBack"}) == 0
-            unless on (namespace, server) mcp_operator_server_reason{reason="Soaking"}
+            unless on (namespace, server) mcp_operator_server_reason{reason=~"Soaking|Canary|CanaryWaiting"}
           ) unless on (namespace, server) mcp_server:active == 0
         for: 15m
         labels:
@@ -256,6 +280,18 @@ groups:
           summary: "No replica of an MCP server answers."
           description: "{{ $labels.namespace }}/{{ $labels.server }} has served before, and now no replica answers MCP requests."
           runbook_url: "docs/runbooks.md#mcpserverunavailable"
+      - alert: MCPServerWakeFailing
+        expr: |-
+          (
+            sum by (namespace, server) (increase(mcp_adapter_wake_timeouts_total[10m])) >= 1
+          ) unless on (namespace, server) mcp_server:active == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "A sleeping MCP server does not wake for its calls."
+          description: "In 10 minutes, {{ $value | printf \"%.0f\" }} calls to {{ $labels.namespace }}/{{ $labels.server }} failed because no pod came."
+          runbook_url: "docs/runbooks.md#mcpserverwakefailing"
       - alert: MCPSignInDown
         expr: |-
           max by (namespace) (mcp_operator_sign_in_installed) == 1
@@ -278,3 +314,13 @@ groups:
           summary: "The sign-in service fails many requests."
           description: "In namespace {{ $labels.namespace }}, more than 0.1 of the requests to {{ $labels.endpoint }} fail."
           runbook_url: "docs/runbooks.md#mcpsigninfailing"
+      - alert: MCPStandInDown
+        expr: |-
+          sum by (namespace) (max by (namespace, server) (mcp_operator_server_lacks_stand_in)) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A namespace's MCP servers cannot sleep."
+          description: "In namespace {{ $labels.namespace }}, no stand-in answers for {{ $value }} servers, so they keep their pods."
+          runbook_url: "docs/runbooks.md#mcpstandindown"

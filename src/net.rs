@@ -3,6 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 
 /// `[::]` takes both families, and stands for `0.0.0.0` on a machine with no IPv6.
@@ -10,4 +11,10 @@ pub async fn bind(address: SocketAddr) -> Result<TcpListener> {
     let everywhere = address.ip().is_unspecified().then(|| (Ipv4Addr::UNSPECIFIED, address.port()).into());
     let candidates: Vec<SocketAddr> = std::iter::once(address).chain(everywhere).collect();
     TcpListener::bind(&candidates[..]).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+/// The usual soft limit of 1024 descriptors is far below what an adapter takes on one port.
+pub fn allow_many_connections() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }

@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{ResolvesServerCertUsingSni, WantsServerCert};
+use rustls::{ConfigBuilder, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -18,9 +20,21 @@ pub struct Certificate(Arc<Mutex<TlsAcceptor>>);
 impl Certificate {
     /// A renewal that cannot be used leaves the last good certificate in place.
     pub fn follow(folder: PathBuf) -> Result<Self> {
-        let mut files = read(&folder);
+        let files = read(&folder);
         let first = acceptor(&files)
             .with_context(|| format!("cannot use tls.crt and tls.key in {}", folder.display()))?;
+        Ok(Self::starting_with(first, folder, files))
+    }
+
+    /// The same, but every handshake fails until there is one that can be used.
+    pub fn awaiting(folder: PathBuf) -> Self {
+        Self::follow(folder.clone()).unwrap_or_else(|_| {
+            let none = builder().with_cert_resolver(Arc::new(ResolvesServerCertUsingSni::new()));
+            Self::starting_with(Arc::new(none).into(), folder, Default::default())
+        })
+    }
+
+    fn starting_with(first: TlsAcceptor, folder: PathBuf, mut files: [Vec<u8>; 2]) -> Self {
         let certificate = Self(Arc::new(Mutex::new(first)));
         let follower = certificate.clone();
         std::thread::spawn(move || {
@@ -36,7 +50,7 @@ impl Certificate {
                 }
             }
         });
-        Ok(certificate)
+        certificate
     }
 
     pub fn acceptor(&self) -> TlsAcceptor {
@@ -52,10 +66,10 @@ fn acceptor([chain, key]: &[Vec<u8>; 2]) -> Result<TlsAcceptor> {
     let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>()?;
     // The parser's own error could quote a line of the key.
     let key = PrivateKeyDer::from_pem_slice(key).ok().context("tls.key is not a private key in PEM")?;
-    let config =
-        rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    Ok(Arc::new(
-        config.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key)?,
-    )
-    .into())
+    Ok(Arc::new(builder().with_single_cert(chain, key)?).into())
+}
+
+fn builder() -> ConfigBuilder<ServerConfig, WantsServerCert> {
+    let config = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    config.with_safe_default_protocol_versions().expect("the provider has them").with_no_client_auth()
 }

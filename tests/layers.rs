@@ -11,7 +11,7 @@ use syn::visit::{self, Visit};
 /// that are not named lie below all the rest.
 const LAYERS: [(&str, &[&str]); 4] = [
     ("", &["adapter cli controller", "broker launcher package", "contract", "api protocol"]),
-    ("adapter", &["cli fuzz", "serve", "frontend", "backend", "transport", "telemetry", "core"]),
+    ("adapter", &["cli fuzz", "serve stand_in", "frontend", "backend", "transport", "telemetry", "core"]),
     (
         "broker",
         &[

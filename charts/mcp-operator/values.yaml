@@ -184,6 +184,10 @@ monitoring:
     MCPServerSaturated: {severity: warning, for: 5m, share: 0.8}
     MCPServerLegacyClientsNearEnd: {severity: warning, for: 15m, days: 14}
     MCPServerMetricsMissing: {severity: warning, for: 15m}
+    MCPServerAtMaxReplicas: {severity: warning, for: 15m}
+    MCPServerCanaryWaiting: {severity: warning, for: 15m}
+    MCPServerWakeFailing: {severity: critical, for: 1m, calls: 1}
+    MCPStandInDown: {severity: warning, for: 5m}
     MCPGatewayMemberDown: {severity: warning, for: 5m}
     MCPOperatorDown: {severity: critical, for: 5m}
     MCPOperatorReconcileFailing: {severity: warning, for: 10m, errors: 3}

@@ -1,6 +1,8 @@
-//! The HorizontalPodAutoscaler and the PodDisruptionBudget.
+//! Scaling on calls in flight, the HorizontalPodAutoscaler and the PodDisruptionBudget.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use futures::future::join_all;
 use serde_json::{Value, json};
@@ -85,6 +87,49 @@ async fn the_real_hpa_scales_two_six_two_and_is_never_fought() {
         two_six_two(Transport::Stdio, &stdio, &stage, &metrics),
         two_six_two(Transport::Http, &http, &stage, &metrics)
     );
+}
+
+#[tokio::test]
+async fn a_burst_of_slow_calls_takes_a_server_to_its_maximum_and_back_and_then_to_sleep() {
+    let namespace = Namespace::new("burst").await;
+    let autoscaling = "autoscaling: {maxReplicas: 4, targetCallsInFlight: 8, behavior: {scaleDown: {stabilizationWindowSeconds: 5}}}";
+    let server = Transport::Stdio.serving(&namespace, autoscaling).await;
+    let is_over = Cell::new(false);
+    let client = async |tag: usize| {
+        for _ in (0..500).take_while(|_| !is_over.get()) {
+            assert_eq!(server.tool("work", json!({"steps": 2, "ms": 1000, "tag": tag})).await, tag);
+        }
+    };
+    let burst = async {
+        let began = Instant::now();
+        eventually(async || require(server.status().await.0["desiredReplicas"] != 1, "one is enough")).await;
+        println!("it began to grow after {:.1?}", began.elapsed());
+        until_ready(&server, 4).await;
+        is_over.set(true);
+    };
+    without_a_failed_call(&server.url, async {
+        tokio::join!(join_all((0..32).map(client)), burst);
+        until_ready(&server, 1).await;
+    })
+    .await;
+    let sizes = sizes(&namespace).await;
+    let top = sizes.iter().position(|it| *it == 4).unwrap();
+    assert!(sizes[..=top].is_sorted() && sizes[top..].iter().rev().is_sorted(), "it flapped: {sizes:?}");
+    assert!(namespace.get("hpa server").await.is_null());
+    server.until_event("Normal", "Scaled", "call for 4 replicas").await;
+
+    // Each takes over the pods that there are.
+    let pod = server.pods().await.remove(0);
+    let by_hpa = json!({"targetCallsInFlight": null, "metrics": [{"type": "Resource", "resource": {"name": "memory", "target": {"type": "AverageValue", "averageValue": "1Gi"}}}]});
+    for autoscaling in [by_hpa, json!({"targetCallsInFlight": 8, "metrics": null})] {
+        server.patch(json!({"autoscaling": autoscaling})).await;
+        server.until("Serving").await;
+        assert_eq!(server.pods().await[0].name(), pod.name());
+    }
+    server.patch(json!({"autoscaling": {"minReplicas": 2}, "sleep": {"after": "10s"}})).await;
+    server.asleep().await;
+    server.tool("echo", json!({})).await;
+    assert_eq!(namespace.get("deployment server").await["spec"]["replicas"], 2);
 }
 
 #[tokio::test]

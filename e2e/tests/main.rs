@@ -23,6 +23,7 @@ mod matrix;
 mod metrics_api;
 mod monitoring;
 #[path = "../../tests/adapter/mounted.rs"]
+#[allow(dead_code, reason = "a part of it is for the adapter's own tests")]
 mod mounted;
 mod platforms;
 mod plugin;
@@ -34,6 +35,7 @@ mod rollouts;
 mod scaling;
 mod sessions;
 mod sign_in;
+mod sleep;
 mod status;
 mod stored;
 mod stress;

@@ -9,6 +9,7 @@ use tokio::runtime::Builder;
 
 use super::core::memory;
 use super::serve::{Serve, serve};
+use super::stand_in;
 use super::telemetry::audit_log::AuditWriter;
 use super::telemetry::trace::Exporter;
 use crate::{launcher, package};
@@ -19,6 +20,8 @@ use crate::{launcher, package};
 enum Command {
     /// Serve a server at /mcp
     Serve(Box<Serve>),
+    /// Answer for a namespace's sleeping servers, and hold their calls while they wake
+    StandIn(stand_in::Options),
     /// Start a stdio server's processes for an adapter, as PID 1 of the server's container
     Launch {
         /// The Unix socket to listen on
@@ -62,6 +65,11 @@ pub fn main() -> Result<()> {
             let _flushed_at_exit = (Exporter::from_environment()?, AuditWriter::start(options.grace));
             memory::set_limit(options.memory);
             runtime()?.block_on(serve(*options))
+        }
+        Command::StandIn(options) => {
+            let _flushed_at_exit = (Exporter::from_environment()?, AuditWriter::start(options.grace));
+            memory::set_limit(options.memory);
+            runtime()?.block_on(stand_in::stand_in(options))
         }
         Command::Launch { socket, private, command } => {
             runtime()?.block_on(launcher::launch(&socket, private, &command))

@@ -4,7 +4,7 @@
 //!
 //! | Layer | Job |
 //! |---|---|
-//! | [`cli`], [`serve`] | Flags, start-up and shutdown |
+//! | [`cli`], [`serve`], [`stand_in`] | Flags, start-up and shutdown |
 //! | [`frontend`] | The client's side. `frontend/pipeline.rs` has a request's path |
 //! | [`backend`] | Answers a request that was admitted |
 //! | [`transport`] | Messages to one server. It knows no callers and no policy |
@@ -18,5 +18,6 @@ mod frontend;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 mod serve;
+mod stand_in;
 mod telemetry;
 mod transport;

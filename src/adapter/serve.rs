@@ -10,7 +10,6 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Args};
 use itertools::Itertools;
 use reqwest::Url;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::backend::Backend;
@@ -23,7 +22,7 @@ use crate::contract::{
     Credentials, Group, Keys, MEMORY_VARIABLE, Member, Policy, WORKLOAD_VARIABLE, Workload, is_prefix,
 };
 use crate::launcher::{Launcher, LocalLauncher};
-use crate::net::bind;
+use crate::net::{allow_many_connections, bind};
 use crate::tls::Certificate;
 
 const IN_A_POD: &str = "Set by the operator in a pod";
@@ -236,10 +235,4 @@ fn member(flag: &str) -> Result<Member> {
     Dialer::local(&url)?;
     let name = if prefix.is_empty() { url.authority() } else { prefix };
     Ok(Member { name: name.into(), prefix: prefix.into(), url: Some(url.to_string()), ..Member::default() })
-}
-
-/// The usual soft limit of 1024 descriptors is far below [`super::core::limits::CONNECTIONS`].
-fn allow_many_connections() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }

@@ -9,7 +9,7 @@ use super::metadata::InheritedMetadata;
 use super::pod::PodOptions;
 use super::policy::{Audit, LegacyClients, Limits, OriginPattern};
 use super::reach::{Expose, Network, Tls};
-use super::spec::{name_rule, oidc_rule, sign_in_rule};
+use super::spec::{calls_rule, name_rule, oidc_rule, sign_in_rule};
 use super::{
     Autoscaling, MCPServerSpec, MCPServerStatus, MemberEntry, Membership, Rollout, ToolSearch, is_default,
     rule,
@@ -35,7 +35,7 @@ use super::{
     printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type=='MembersReady')].message", priority = 1),
     validation = name_rule()
 )]
-#[x_kube(validation = oidc_rule(), validation = sign_in_rule())]
+#[x_kube(validation = oidc_rule(), validation = sign_in_rule(), validation = calls_rule())]
 #[serde(rename_all = "camelCase")]
 pub struct MCPGatewaySpec {
     /// The servers behind it, up to 256 in all. Each must name this gateway in its spec.gateways. Applies without a restart.
@@ -108,7 +108,7 @@ pub struct MCPGatewaySpec {
     #[x_kube(validation = rule("self >= 0", "write 0 or more replicas"))]
     pub replicas: i32,
 
-    /// Lets a HorizontalPodAutoscaler choose the number of pods. It then takes the place of replicas,
+    /// Lets the number of pods follow the load. It then takes the place of replicas,
     /// except that replicas: 0 still stops the gateway.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub autoscaling: Option<Autoscaling>,
@@ -119,15 +119,17 @@ pub struct MCPGatewaySpec {
 }
 
 /// The parts of a server's types that are about its container or its tools, and so are not in a gateway's schema.
-pub(super) const SERVERS_ONLY: [&str; 12] = [
+pub(super) const SERVERS_ONLY: [&str; 14] = [
     "spec.pod.containerSecurityContext",
     "spec.pod.mountServiceAccountToken",
     "spec.rollout.strategy",
     "spec.rollout.maxErrorPercent",
     "spec.rollout.checks",
+    "spec.rollout.canary",
     "spec.rollout.toolChanges",
     "spec.rollout.toolDrift",
     "spec.rollout.approvedTools",
+    "status.sleep",
     "status.server",
     "status.tools",
     "status.baselineTools",

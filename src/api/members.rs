@@ -79,7 +79,7 @@ pub struct MemberStatus {
     /// How many tools it has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<i32>,
-    /// Serving, Unavailable, NotFound, NoConsent, PrefixTaken or ProviderMismatch.
+    /// Serving, Sleeping, Unavailable, NotFound, NoConsent, PrefixTaken or ProviderMismatch.
     #[schemars(with = "String")]
     pub state: MemberState,
     /// What is wrong, and what to change.
@@ -90,6 +90,7 @@ pub struct MemberStatus {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub enum MemberState {
     Serving,
+    Sleeping,
     NotFound,
     NoConsent,
     PrefixTaken,
@@ -97,4 +98,11 @@ pub enum MemberState {
     /// It also stands for any that a later release has.
     #[serde(other)]
     Unavailable,
+}
+
+impl MemberState {
+    /// Whether clients have its tools.
+    pub fn is_well(self) -> bool {
+        matches!(self, Self::Serving | Self::Sleeping)
+    }
 }

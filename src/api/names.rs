@@ -16,7 +16,16 @@ pub const GATEWAY: &str = "gateway";
 pub const ROLE_LABEL: &str = "mcp-operator.dev/role";
 pub const SERVING: &str = "serving";
 pub const TRIAL: &str = "trial";
-/// The name of a pod's MCP port under TLS.
+/// The role of the pods that answer for a namespace's sleeping servers, and the name of their objects.
+pub const STAND_IN: &str = "stand-in";
+pub const STAND_IN_NAME: &str = "mcp-stand-in";
+/// Marks a trial pod that takes real calls.
+pub const CANARY_ANNOTATION: &str = "mcp-operator.dev/canary";
+/// With a revision's number, these end its canary as passed, and its rollout as failed.
+pub const PROMOTE_ANNOTATION: &str = "mcp-operator.dev/promote";
+pub const ABORT_ANNOTATION: &str = "mcp-operator.dev/abort";
+/// The name of a pod's MCP port, and its name under TLS.
+pub const PLAIN_PORT: &str = "mcp";
 pub const TLS_PORT: &str = "mcp-tls";
 
 /// What a ControllerRevision holds.
@@ -42,7 +51,7 @@ pub fn rollout(server: &MCPServer) -> String {
     format!("{}-mcp-rollout", server.name_any())
 }
 
-/// The ConfigMap with the tools' definitions, as the server lists them now.
+/// The ConfigMap with the definitions that the server lists.
 pub fn catalogue(server: &MCPServer) -> String {
     format!("{}-mcp-catalogue", server.name_any())
 }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Span, is_default, rule};
+use super::{Canary, Span, is_default, rule};
 
 #[derive(Clone, Debug, PartialEq, KubeSchema, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,6 +33,9 @@ pub struct Rollout {
     #[schemars(length(max = 16))]
     pub checks: Vec<Check>,
 
+    /// After its trial, a new revision takes a share of real calls, in steps, and is compared with the good one. {} turns it on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary: Option<Canary>,
     /// Report: any change to the tools passes. Compatible: a removed tool, a new required argument or
     /// a changed type fails. Frozen: any change fails, even to a description.
     #[serde(default)]
@@ -74,6 +77,7 @@ impl Default for Rollout {
             soak: default_soak(),
             max_error_percent: default_max_error_percent(),
             checks: Vec::new(),
+            canary: None,
             tool_changes: ToolChanges::default(),
             tool_drift: ToolDrift::default(),
             approved_tools: None,

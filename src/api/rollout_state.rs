@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{CanaryState, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
 pub struct RolloutState {
@@ -62,11 +62,14 @@ pub struct Release {
 pub struct Candidate {
     /// What is being rolled out.
     pub release: Release,
-    /// Trial, Roll or Soak.
+    /// Trial, Roll or Soak. A canary is the second part of the trial.
     #[schemars(with = "String")]
     pub phase: Phase,
     /// When the phase began.
     pub since: Time,
+    /// How far its canary has come. It stays until the roll has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary: Option<CanaryState>,
     /// The digest of its tools, once the trial has seen them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<String>,
@@ -76,6 +79,13 @@ pub struct Candidate {
     /// The share of calls that the pods before it failed, in percent.
     #[serde(default)]
     pub baseline_error_percent: u32,
+}
+
+impl Candidate {
+    /// Its canary, while that is being judged.
+    pub fn in_canary(&self) -> Option<&CanaryState> {
+        self.canary.as_ref().filter(|_| self.phase == Phase::Trial)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
@@ -138,6 +148,9 @@ pub struct Revision {
     /// How its tools differ from those that served before it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_changes: Option<String>,
+    /// Why its canary showed less than it should: too few calls, or a promotion.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary: Option<String>,
     /// Pending, Passed, Failed or Abandoned.
     #[schemars(with = "String")]
     pub outcome: RevisionOutcome,

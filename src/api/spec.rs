@@ -20,7 +20,7 @@ use super::reach::{Expose, Network, Tls};
 use super::secrets::SecretUse;
 use super::{
     Autoscaling, GatewayName, Http, MCPServerStatus, Membership, Package, PersonalCredential, Remote,
-    Rollout, Span, Stdio, is_default, rule,
+    Rollout, Sleep, SleepState, Span, Stdio, is_default, rule,
 };
 
 /// What to run, and who may reach it.
@@ -71,6 +71,11 @@ use super::{
     ),
     validation = oidc_rule(),
     validation = sign_in_rule(),
+    validation = calls_rule(),
+    validation = rule(
+        "!has(self.rollout) || !has(self.rollout.canary) || self.rollout.strategy != 'Recreate'",
+        "a canary runs beside the old pods, which Recreate does not allow: remove rollout.canary, or use strategy: Rolling"
+    ),
     validation = rule(
         "!has(self.personalCredential) || (has(self.auth) && has(self.auth.signIn)) || has(self.gateways)",
         "a personal credential is for people who sign in: set spec.auth.signIn, or name a gateway that has it in spec.gateways"
@@ -232,11 +237,14 @@ pub struct MCPServerSpec {
     #[x_kube(validation = rule("self >= 0", "write 0 or more replicas"))]
     pub replicas: i32,
 
-    /// Lets a HorizontalPodAutoscaler choose the number of pods. It then takes the place of replicas,
+    /// Lets the number of pods follow the load. It then takes the place of replicas,
     /// except that replicas: 0 still stops the server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub autoscaling: Option<Autoscaling>,
 
+    /// Takes the pods away while nobody calls, and starts them for the next call. {} turns it on. Applies without a restart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sleep: Option<Sleep>,
     /// What a new revision must pass. One that fails is rolled back, and the spec is left as it is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollout: Rollout,
@@ -267,6 +275,14 @@ pub(super) fn sign_in_rule() -> Rule {
     )
 }
 
+pub(super) fn calls_rule() -> Rule {
+    rule(
+        "!has(self.autoscaling) || !has(self.autoscaling.targetCallsInFlight) || self.autoscaling.targetCallsInFlight \
+         < (has(self.limits) && has(self.limits.perReplica) ? self.limits.perReplica.inFlight : 1024)",
+        "a replica refuses calls at limits.perReplica.inFlight, which defaults to 1024: write a lower autoscaling.targetCallsInFlight",
+    )
+}
+
 /// Giving it a new value tries a failed revision again, and looks the image's tag up again.
 pub const RETRY_ANNOTATION: &str = "mcp-operator.dev/retry";
 
@@ -289,7 +305,7 @@ pub(super) const POLICY_FIELDS: [&str; 16] = [
     "network",
     "inheritedMetadata",
 ];
-const RELEASE_FIELDS: [&str; 3] = ["replicas", "autoscaling", "rollout"];
+const RELEASE_FIELDS: [&str; 4] = ["replicas", "autoscaling", "sleep", "rollout"];
 
 impl MCPServerSpec {
     /// The fields that make up a revision, which read back as a spec.
@@ -335,12 +351,27 @@ impl MCPServerSpec {
     pub fn active_autoscaling(&self) -> Option<&Autoscaling> {
         self.autoscaling.as_ref().filter(|_| self.replicas > 0)
     }
+
+    /// The same, if it is left to a HorizontalPodAutoscaler.
+    pub fn hpa(&self) -> Option<&Autoscaling> {
+        self.active_autoscaling().filter(|it| it.target_calls_in_flight.is_none())
+    }
 }
 
 impl MCPServer {
     /// The retry annotation, as status repeats it.
     pub fn retry(&self) -> Option<String> {
         self.annotations().get(RETRY_ANNOTATION).map(|value| format!("{value:.256}"))
+    }
+
+    pub fn sleep_state(&self) -> SleepState {
+        self.status.as_ref().and_then(|it| it.sleep.as_ref()).map(|it| it.state).unwrap_or_default()
+    }
+
+    /// The sleep that is in force. One that was removed from the spec lasts until the server is awake.
+    pub fn active_sleep(&self) -> Option<Sleep> {
+        let leftover = || (self.sleep_state() != SleepState::Awake).then(Sleep::default);
+        self.spec.sleep.clone().or_else(leftover).filter(|_| self.spec.replicas > 0)
     }
 
     /// `NAMESPACE/NAME`.

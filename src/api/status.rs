@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MemberStatus, RolloutState};
+use super::{MemberStatus, RolloutState, SleepStatus};
 
 /// The types of the conditions.
 pub mod conditions {
@@ -65,6 +65,12 @@ pub struct MCPServerStatus {
     #[serde(default)]
     pub ready_replicas: i32,
 
+    /// How many pods autoscaling.targetCallsInFlight calls for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub desired_replicas: Option<i32>,
+    /// Whether a server with spec.sleep has its pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sleep: Option<SleepStatus>,
     /// How many running pods are not known to have the current policy.
     #[serde(default)]
     pub replicas_awaiting_policy: i32,

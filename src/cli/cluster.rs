@@ -129,8 +129,11 @@ impl Cluster {
 
     pub async fn pods(&self, server: &MCPServer) -> Result<Vec<Pod>> {
         let is = if server.resource_kind() == ResourceKind::Gateway { "=" } else { "!=" };
-        let own = ListParams::default()
-            .labels(&format!("{SERVER_LABEL}={},{KIND_LABEL}{is}{GATEWAY}", server.name_any()));
+        self.pods_with(&format!("{SERVER_LABEL}={},{KIND_LABEL}{is}{GATEWAY}", server.name_any())).await
+    }
+
+    pub async fn pods_with(&self, selector: &str) -> Result<Vec<Pod>> {
+        let own = ListParams::default().labels(selector);
         Ok(self.api::<Pod>().list(&own).await.map_err(plain).context("cannot list the server's pods")?.items)
     }
 }

@@ -30,7 +30,11 @@ pub async fn run(kube: &Flags, Options { name, output }: Options) -> Result<Verd
             it.number.to_string(),
             Vec::from_iter(roles).join(", "),
             format!("{:?}", it.outcome),
-            it.reason.clone().or(it.taken_back.then(|| "TakenBack".into())).unwrap_or_default(),
+            it.reason
+                .clone()
+                .or(it.taken_back.then(|| "TakenBack".into()))
+                .or(it.canary.clone())
+                .unwrap_or_default(),
             image.filter(|_| it.package.is_none()).unwrap_or(it.source().into()),
             format!("{:.80}", it.tool_changes.as_deref().unwrap_or_default().trim_start_matches("Changes: ")),
         ]

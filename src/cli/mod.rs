@@ -54,7 +54,11 @@ enum Verb {
     /// Pin an earlier revision, or follow the spec again
     Rollback(rollout::Rollback),
     /// Try a failed revision again, and look up the image's tag again
-    Retry(rollout::Retry),
+    Retry(rollout::Options),
+    /// End a canary, and roll its revision out
+    Promote(rollout::Options),
+    /// Fail the revision that is being rolled out
+    Abort(rollout::Options),
     /// Serve a cluster's server on stdio, for a desktop client
     Connect(connect::Options),
     /// Print manifests for a client's configuration or a server.json. Needs no cluster
@@ -102,6 +106,8 @@ async fn run(Plugin { verb, kube }: Plugin) -> Result<Verdict> {
         Verb::Diff(options) => diff::run(&kube, options).await,
         Verb::Rollback(options) => rollout::rollback(&kube, options).await,
         Verb::Retry(options) => rollout::retry(&kube, options).await,
+        Verb::Promote(options) => rollout::promote(&kube, options).await,
+        Verb::Abort(options) => rollout::abort(&kube, options).await,
         Verb::Connect(options) => connect::run(&kube, options).await,
         Verb::Import(options) => import::run(kube.namespace.as_deref(), options),
         Verb::People(options) => people::list(&kube, options).await,

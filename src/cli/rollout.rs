@@ -1,4 +1,4 @@
-//! `rollback` and `retry`: the two ways to steer a rollout.
+//! `rollback`, `retry`, `promote` and `abort`: the ways to steer a rollout.
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::jiff::Timestamp;
@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::Verdict;
 use super::cluster::{Cluster, Flags, as_argument};
-use super::status::Watch;
-use crate::api::names::RETRY_ANNOTATION;
+use super::status::{Watch, headline};
+use crate::api::names::{ABORT_ANNOTATION, PROMOTE_ANNOTATION, RETRY_ANNOTATION};
 use crate::api::{MCPServer, RevisionOutcome, RolloutState};
 use crate::stdout;
 
@@ -27,7 +27,7 @@ pub struct Rollback {
 }
 
 #[derive(clap::Args)]
-pub struct Retry {
+pub struct Options {
     /// The MCPServer, or gateway/NAME
     name: String,
     #[command(flatten)]
@@ -53,11 +53,57 @@ pub async fn rollback(kube: &Flags, Rollback { name, to, unpin, watch }: Rollbac
     steer(&cluster, &server, json!({"spec": {"rollout": {"pinRevision": pin}}}), &done, &watch).await
 }
 
-pub async fn retry(kube: &Flags, Retry { name, watch }: Retry) -> Result<Verdict> {
+pub async fn retry(kube: &Flags, Options { name, watch }: Options) -> Result<Verdict> {
     let cluster = kube.cluster().await?;
     let server = cluster.server(&name).await?;
-    let patch = json!({"metadata": {"annotations": {RETRY_ANNOTATION: Timestamp::now()}}});
+    let annotations =
+        json!({RETRY_ANNOTATION: Timestamp::now(), ABORT_ANNOTATION: null, PROMOTE_ANNOTATION: null});
+    let patch = json!({"metadata": {"annotations": annotations}});
     steer(&cluster, &server, patch, &format!("{name} is tried again"), &watch).await
+}
+
+pub async fn promote(kube: &Flags, Options { name, watch }: Options) -> Result<Verdict> {
+    let cluster = kube.cluster().await?;
+    let server = cluster.server(&name).await?;
+    let candidate = server
+        .status
+        .as_ref()
+        .and_then(|it| it.rollout.candidate.as_ref())
+        .filter(|it| it.in_canary().is_some());
+    let number = candidate
+        .with_context(|| format!("{name} has no canary to promote. {}", headline(&server)))?
+        .release
+        .revision;
+    let patch = json!({"metadata": {"annotations": {PROMOTE_ANNOTATION: number.to_string()}}});
+    steer(
+        &cluster,
+        &server,
+        patch,
+        &format!("Revision {number} of {name} skips the rest of its canary"),
+        &watch,
+    )
+    .await
+}
+
+pub async fn abort(kube: &Flags, Options { name, watch }: Options) -> Result<Verdict> {
+    let cluster = kube.cluster().await?;
+    let server = cluster.server(&name).await?;
+    let RolloutState { good, candidate, .. } = server.status.clone().unwrap_or_default().rollout;
+    let numbers = good
+        .zip(candidate)
+        .map(|(good, it)| (good.revision, it.release.revision))
+        .filter(|(old, new)| old != new);
+    let (good, number) = numbers
+        .with_context(|| format!("{name} is not moving to another revision. {}", headline(&server)))?;
+    let patch = json!({"metadata": {"annotations": {ABORT_ANNOTATION: number.to_string()}}});
+    steer(
+        &cluster,
+        &server,
+        patch,
+        &format!("Revision {number} of {name} fails, and revision {good} serves, until `retry`"),
+        &watch,
+    )
+    .await
 }
 
 async fn steer(

@@ -187,6 +187,7 @@ fn next_steps(server: &MCPServer) -> Vec<String> {
             format!("See what is hidden: {} --drift", mcp("diff")),
         ),
         (status.holds(ROLLED_BACK), format!("If the cause lay outside the spec: {}", mcp("retry"))),
+        (reason.starts_with("Canary"), format!("To end the canary: {}, or abort", mcp("promote"))),
         (verdict(server) == Verdict::NotYet, format!("Follow it: {} --watch", mcp("status"))),
         (
             server.spec.rollout.pin_revision.is_some(),
@@ -210,9 +211,10 @@ fn summarize(pod: &Pod) -> PodSummary {
         _ if is_ready(pod) => "Ready",
         trouble => trouble.unwrap_or("NotReady"),
     };
+    let canary = pod.annotations().contains_key(names::CANARY_ANNOTATION).then(|| "canary".into());
     PodSummary {
         name: pod.name_any(),
-        role: pod.labels().get(ROLE_LABEL).cloned().unwrap_or_default(),
+        role: canary.or(pod.labels().get(ROLE_LABEL).cloned()).unwrap_or_default(),
         state: state.into(),
         restarts: containers.iter().map(|container| container.restart_count).sum(),
         created: pod.creation_timestamp(),

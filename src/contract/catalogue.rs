@@ -1,5 +1,6 @@
-//! The definitions that a server lists, as its adapter last read them.
+//! What a server says of itself and lists, as its adapter last read that.
 
+use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
 use flate2::Compression;
@@ -10,21 +11,53 @@ use serde_json::value::RawValue;
 
 /// The entry of a ConfigMap that holds a [`Catalogue`].
 pub const CATALOGUE_FILE: &str = "catalogue.json.gz";
-/// The most text that the operator takes from an adapter, and that the plugin unpacks.
+/// The most text that the operator takes from an adapter, and that is unpacked.
 pub const MAX_CATALOGUE: usize = 16 << 20;
 /// What fits a ConfigMap.
 const MAX_PACKED: usize = 900 << 10;
 
-#[derive(Default, Deserialize, Serialize)]
+pub type Items = Vec<Box<RawValue>>;
+
+/// Only a server that may sleep has more than `tools`.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
 pub struct Catalogue {
     /// None if they are too many to be kept.
-    pub tools: Option<Vec<Box<RawValue>>>,
+    pub tools: Option<Items>,
+    /// The other lists that are known, by their method. One that is none is one that the server does not have.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub lists: BTreeMap<String, Option<Items>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handshake: Option<Handshake>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Handshake {
+    /// That of `server/discover`, or of a legacy server's `initialize`.
+    pub result: Box<RawValue>,
+    /// Whether each legacy session gets a process or an HTTP session of its own.
+    pub pins_sessions: bool,
+    /// Those by which a session's token knows the lists.
+    pub digests: [u32; 3],
+    pub revision: Option<u32>,
 }
 
 impl Catalogue {
-    /// Gzipped JSON, without a list that would not fit.
+    /// Gzipped JSON. The largest lists are left out until it fits.
     pub fn packed(&self) -> Vec<u8> {
-        Some(self.gzipped()).filter(|it| it.len() <= MAX_PACKED).unwrap_or_else(|| Self::default().gzipped())
+        let size = |items: &Option<Items>| items.iter().flatten().map(|it| it.get().len()).sum::<usize>();
+        let packed = self.gzipped();
+        if packed.len() <= MAX_PACKED {
+            return packed;
+        }
+        let mut less = self.clone();
+        match self.lists.iter().max_by_key(|(_, items)| size(items)) {
+            Some((method, items)) if size(items) > size(&self.tools) => _ = less.lists.remove(method),
+            _ if self.tools.is_some() => less.tools = None,
+            _ => less = Self::default(),
+        }
+        less.packed()
     }
 
     fn gzipped(&self) -> Vec<u8> {
@@ -44,14 +77,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_list_is_kept_to_the_byte_unless_it_does_not_fit() {
-        let kept = |count: usize| {
-            let mut random = fastrand::Rng::with_seed(1);
-            let tool = |_| RawValue::from_string(format!(r#"{{"z": 1e400, "a": "{:x}"}}"#, random.u128(..)));
-            let tools = Some((0..count).map(tool).collect::<Result<_, _>>().unwrap());
-            Catalogue::unpack(&Catalogue { tools }.packed()).unwrap().tools
+    fn only_the_list_that_does_not_fit_is_left_out() {
+        let mut dice = fastrand::Rng::with_seed(1);
+        let mut items = |bytes| {
+            let text = String::from_iter(std::iter::repeat_with(|| dice.alphanumeric()).take(bytes));
+            Some(vec![serde_json::value::to_raw_value(&text).unwrap()])
         };
-        assert!(kept(2).unwrap()[1].get().starts_with(r#"{"z": 1e400, "a""#));
-        assert!(kept(60_000).is_none());
+        for (tools, prompts, kept) in
+            [(9, 9, [true, true]), (2 << 20, 9, [false, true]), (9, 2 << 20, [true, false])]
+        {
+            let lists = [("prompts/list".into(), items(prompts))].into();
+            let read = Catalogue::unpack(&Catalogue { tools: items(tools), lists, handshake: None }.packed())
+                .unwrap();
+            assert_eq!([read.tools.is_some(), !read.lists.is_empty()], kept);
+        }
     }
 }

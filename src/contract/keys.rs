@@ -28,7 +28,6 @@ use super::pinned::{Pinned, fingerprint};
 const AUTHORITY: &str = "ca.crt";
 const CERTIFICATE: &str = "tls.crt";
 const PRIVATE_KEY: &str = "tls.key";
-const FILES: [&str; 3] = [AUTHORITY, CERTIFICATE, PRIVATE_KEY];
 
 /// The one name in every peer certificate. What tells servers apart is its fingerprint.
 pub const PEER_NAME: &str = "peer.mcp-operator.dev";
@@ -53,6 +52,8 @@ pub enum KeyPurpose {
 pub struct Keys(pub BTreeMap<String, Vec<u8>>);
 
 impl Keys {
+    pub const FILES: [&str; 3] = [AUTHORITY, CERTIFICATE, PRIVATE_KEY];
+
     /// Adapters of format 1 know their peers by the authority. Its own key is thrown away, so it can sign nothing else.
     pub fn generate() -> Result<Self> {
         let mut authority = CertificateParams::default();
@@ -71,7 +72,11 @@ impl Keys {
 
     /// The keys, if `entry` has every one of them.
     pub fn from_entries(entry: impl Fn(&str) -> Option<Vec<u8>>) -> Option<Self> {
-        FILES.iter().map(|name| Some(((*name).to_owned(), entry(name)?))).collect::<Option<_>>().map(Self)
+        Self::FILES
+            .iter()
+            .map(|name| Some(((*name).to_owned(), entry(name)?)))
+            .collect::<Option<_>>()
+            .map(Self)
     }
 
     pub fn read(folder: &Path) -> Option<Self> {

@@ -1,6 +1,7 @@
 //! Where the controller and the adapter meet: the configuration that one writes, the report that
 //! the other serves, and the keys with which they know each other.
 
+mod canary;
 mod catalogue;
 mod group;
 mod keys;
@@ -9,19 +10,25 @@ mod policy;
 mod remotes;
 mod report;
 mod sign_in;
+mod sleep;
 mod tools;
 mod workload;
 
-pub use catalogue::{CATALOGUE_FILE, Catalogue, MAX_CATALOGUE};
+pub use canary::{Split, SplitCounts};
+pub use catalogue::{CATALOGUE_FILE, Catalogue, Handshake, Items, MAX_CATALOGUE};
 pub use group::{CALL_TOOL, Consent, FIND_TOOLS, Group, LONGEST_TOOL_NAME, Member, is_prefix};
 pub use keys::{KeyPurpose, Keys, PEER_NAME, PeerTls, Signer, TooLarge};
 pub use pinned::fingerprint;
 pub use policy::{Accounts, ApiKey, Credentials, FEATURES, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES};
 pub use remotes::{NotAllowed, Place, Remotes};
-pub use report::{CallCounts, CallStats, CheckResults, Fault, Listener, Report, Usage};
+pub use report::{Activity, CallCounts, CallStats, CheckResults, Fault, Listener, Report, Usage};
 pub use sign_in::{
     ACCESS_TYPE, AT_ONCE, Admitted, Answer, BROKER, Broker, COMPONENT_LABEL, Claims, PERSON_PATH,
     PUBLISHED_FILE, Published, Question, ROTATE_ANNOTATION, STATEMENT_TYPE, Secret, SignInPolicy,
+};
+pub use sleep::{
+    DOZE_PATH, MAX_POLL, POLL_PATH, POLL_WAIT, Poll, ROUSE_PATH, SEAT_TLS_FOLDER, SEATS_VARIABLE, Seat,
+    SleeperReport, Sleepers, Whereabouts, seat_ports,
 };
 pub use tools::{Approved, Tool, ToolChange, Toolset};
 pub use workload::Workload;
@@ -48,8 +55,11 @@ pub const REPORT_PATH: &str = "/report";
 pub const SIBLINGS_TRIED: usize = 4;
 /// Answers with the text of the package's lock, as a JSON string.
 pub const LOCK_PATH: &str = "/lock";
-/// Answers with the [`Catalogue`].
+/// Answers with the [`Catalogue`], for which the server has this long to give its lists.
 pub const CATALOGUE_PATH: &str = "/catalogue";
+pub const CATALOGUE_TIME: std::time::Duration = std::time::Duration::from_secs(5);
+/// Answers with the [`Activity`], which a report has too.
+pub const ACTIVITY_PATH: &str = "/activity";
 /// Takes a rollout's checks, and answers with [`CheckResults`].
 pub const EXAMINE_PATH: &str = "/examine";
 /// How long all the checks of one examination may take.

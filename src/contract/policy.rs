@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Approved, Consent, Group, Remotes, SignInPolicy};
+use super::{Approved, Consent, Group, Remotes, SignInPolicy, Split};
 use crate::api::{
-    AccessRule, Limits, MCPServer, PerReplica, PersonalCredential, Provider, SignIn, ToolDrift, ToolSearch,
-    is_default,
+    AccessRule, Limits, MCPServer, PerReplica, PersonalCredential, Provider, SignIn, Sleep, ToolDrift,
+    ToolSearch, is_default,
 };
 use crate::skew;
 
@@ -29,8 +29,17 @@ pub const FIRST_FIELDS: [&str; 13] = [
     "publicPath",
 ];
 /// The later fields that this release knows. An adapter reports them, and the operator waits for that.
-pub const FEATURES: [&str; 7] =
-    [REQUIRES, "remotes", APPROVED_TOOLS, "gateways", "group", "signIn", PERSONAL_CREDENTIAL];
+pub const FEATURES: [&str; 9] = [
+    REQUIRES,
+    "remotes",
+    APPROVED_TOOLS,
+    "gateways",
+    "group",
+    "signIn",
+    PERSONAL_CREDENTIAL,
+    "sleep",
+    "canary",
+];
 const PERSONAL_CREDENTIAL: &str = "personalCredential";
 const APPROVED_TOOLS: &str = "approvedTools";
 pub const REQUIRES: &str = "requires";
@@ -80,6 +89,10 @@ pub struct Policy {
     pub sign_in: Option<SignInPolicy>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub personal_credential: Option<PersonalCredential>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sleep: Option<Sleep>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary: Option<Split>,
     /// The fields that an adapter must know, or else refuse all requests.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requires: Vec<String>,
@@ -177,6 +190,7 @@ impl Policy {
                 .map(|it| it.0.into())
                 .collect(),
             personal_credential: spec.personal_credential.clone(),
+            sleep: server.active_sleep(),
             group: spec.membership.as_ref().map(|it| Group {
                 name: server.full_name(),
                 members: Vec::new(),
@@ -284,6 +298,8 @@ mod tests {
             group: Some(Group::default()),
 sign_in: serde_json::from_value(json!({"server": "", "broker": {"issuer": "", "address": "", "jwks": {}, "certificates": []}})).unwrap(),
 personal_credential: serde_json::from_value(json!({"service": ""})).unwrap(),
+sleep: Some(Sleep::default()),
+canary: Some(Split::default()),
             requires: names(),
         };
         assert_eq!(

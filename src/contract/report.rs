@@ -9,7 +9,7 @@ use std::ops::Add;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{NotAllowed, Toolset};
+use super::{NotAllowed, SplitCounts, Toolset};
 use crate::api::{ServerSummary, ToolSummary, is_default};
 use crate::skew;
 
@@ -46,6 +46,10 @@ pub struct Report {
     /// The members that a gateway cannot use just now, each with the reason.
     #[serde(skip_serializing_if = "is_default")]
     pub members_down: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Activity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split: Option<SplitCounts>,
     #[serde(rename = "vitals")]
     pub stats: CallStats,
     /// The fields of a policy that the adapter knows, beyond the first ones.
@@ -57,6 +61,22 @@ impl Report {
     pub fn read(members: &Map<String, Value>) -> Self {
         Self::deserialize(skew::readable_members::<Self>(members)).unwrap_or_default()
     }
+}
+
+/// How much a pod is used, by calls alone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Activity {
+    /// The adapter's own clock.
+    pub uptime_ms: u64,
+    /// The time that all calls have taken, open ones included, so that no burst falls between two readings.
+    pub busy_ms: u64,
+    /// For how long nothing has kept it awake.
+    pub idle_ms: u64,
+    /// How many calls, and callers' processes or sessions, would be lost with it.
+    pub holdings: u32,
+    /// Whether it has agreed to go.
+    pub dozing: bool,
 }
 
 /// How the server has done with clients' calls.

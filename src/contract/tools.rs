@@ -123,6 +123,13 @@ impl Toolset {
         format!("sha256:{}", full_digest(json!(parts).to_string().as_bytes()))
     }
 
+    /// The tools that a client of this set could fail to use on the `newer` one.
+    pub fn broken_by<'t>(&'t self, newer: &'t Self) -> impl Iterator<Item = &'t String> {
+        let is_broken =
+            |(name, old): &(&String, &Tool)| newer.0.get(*name).is_none_or(|new| !old.breaks(new).is_empty());
+        self.0.iter().filter(is_broken).map(|(name, _)| name)
+    }
+
     /// Breaking changes first.
     pub fn changes(&self, newer: &Self) -> Vec<ToolChange> {
         let mut changes = Vec::new();

@@ -16,7 +16,7 @@ use super::plan::{
     self, Now, Observed, PolicyObserved, PolicyPlan, Problem, Remains, Results, RolloutOutcome, StepError,
 };
 use super::{execute, observe};
-use crate::api::{Reading, RolloutState};
+use crate::api::{Reading, RolloutState, SleepState};
 use crate::contract::{Keys, PeerTls};
 
 /// Longer than the API server waits for a webhook, so that status can name the one that does not answer.
@@ -51,8 +51,10 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
     // The policy comes first and alone, so that a revoked caller stays revoked whatever else is wrong.
     let (policy, unwritten, keys) = policy_round(cluster, cache, &reading).await?;
     let pods = observe::pods(cluster, cache, keys.as_ref().ok().map(|(_, tls)| tls)).await;
+    execute::tell_stand_in(cluster, &pods);
+    let stand_in = observe::stand_in(cluster, &policy.digest).await;
     if let (Ok((keys, _)), None) = (&keys, &unwritten) {
-        let refresh = plan::refresh_mounts(&pods.serving, &policy.digest, &keys.digest(), now().time);
+        let refresh = plan::refresh_mounts(&pods, &policy.digest, &keys.digest(), now().time);
         execute::best_effort(cluster, cache, &refresh).await;
     }
 
@@ -75,6 +77,7 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
                     let signer = keys.signer();
                     let observed =
                         Observed::new(server, &context.shared.installation, &signer, &state, &pods);
+                    let observed = Observed { stand_in: stand_in.clone(), ..observed };
                     step(cache, async |cache| {
                         workload_round(cluster, cache, &tls, observed, &policy, unwritten).await
                     })
@@ -89,8 +92,18 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
         context.shared.upgrades.set(&server.uid().unwrap_or_default(), false);
     }
 
+    let is_standing_in = server.active_sleep().is_some() && server.sleep_state() != SleepState::Awake;
+    if is_standing_in || cache.catalogue.is_some() {
+        let refresh = stand_in.refresh_mounts(cache.catalogue.as_ref().map(|it| &*it.0), now().time);
+        execute::best_effort(cluster, cache, &refresh).await;
+    }
     // The next state is written last, and only the next reconcile acts on it.
     let summary = Summary {
+        canaries_awaiting_policy: pods
+            .canaries()
+            .filter(|it| it.report.is_some() && !it.runs(&policy.digest))
+            .count(),
+        stand_in_awaiting_policy: is_standing_in.then(|| stand_in.awaiting_policy()),
         replicas: pods.serving,
         policy: policy.digest,
         withheld: policy.withheld,
@@ -113,8 +126,8 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
         }
     }
     // While not even status can be written, no deadline runs.
-    cache.clock = summary.outcome.clock;
-    Ok(Action::requeue(status::requeue_after(&status, summary.outcome.queued)))
+    cache.clock = summary.outcome.clock.clone();
+    Ok(Action::requeue(status::requeue_after(&status, &summary.outcome)))
 }
 
 /// The inner error goes into status, and the outer one ends the reconcile.
@@ -171,7 +184,9 @@ async fn workload_round(
         execute::best_effort(cluster, cache, &plan::before_any_revision(cluster.server)).await;
     }
     let plan = plan?;
-    let results = execute::workload(cluster, cache, &plan, Results::after_policy(unwritten)).await?;
+    execute::rouse(tls, &plan.sleep.to_rouse).await;
+    let mut results = execute::workload(cluster, cache, &plan, Results::after_policy(unwritten)).await?;
+    results.have_dozed = results.refusals.is_empty() && execute::doze(tls, &plan.sleep.to_doze).await;
 
     // Nothing is awaited between asking for a slot and taking it. A policy that waits for an adapter goes first.
     let (slots, uid) = (&cluster.context.shared.upgrades, cluster.server.uid().unwrap_or_default());

@@ -162,7 +162,7 @@ pub struct Listing {
 impl Listing {
     pub const TOOLS: Self =
         Self { method: method::LIST_TOOLS, member: "tools", key: "name", list: List::Tools };
-    const ALL: [Self; 4] = [
+    pub const ALL: [Self; 4] = [
         Self::TOOLS,
         Self { method: "prompts/list", member: "prompts", key: "name", list: List::Prompts },
         Self { method: "resources/list", member: "resources", key: "uri", list: List::Resources },

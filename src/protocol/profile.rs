@@ -49,6 +49,19 @@ impl Profile {
         })
     }
 
+    /// The result that it can be read from again.
+    pub fn to_result(&self) -> Object {
+        let result = self.rest.clone().with("capabilities", self.capabilities.clone());
+        match self.era {
+            Era::Legacy => {
+                result.with("protocolVersion", &*self.version).with_some("serverInfo", self.info.clone())
+            }
+            Era::Modern => result
+                .with("supportedVersions", json!([self.version]))
+                .with("_meta", Object::default().with_some(meta::SERVER_INFO, self.info.clone())),
+        }
+    }
+
     /// Whether a flag such as `tools.listChanged` is set.
     pub fn offers(&self, capability: &str, flag: &str) -> bool {
         self.capabilities.object(capability).and_then(|flags| flags.read(flag)).unwrap_or(false)
@@ -60,9 +73,10 @@ impl Profile {
         self.capabilities.has(capability) || (capability == "completions" && self.version == "2024-11-05")
     }
 
-    /// The discover result of a legacy server. The two eras' tasks are not compatible.
+    /// The discover result for a modern client. The two eras' tasks are not compatible.
     pub fn discover_result(&self) -> Object {
-        let capabilities = announcing_changes(self.capabilities.clone().without(&["tasks"]));
+        let foreign: &[_] = if self.era == Era::Legacy { &["tasks"] } else { &[] };
+        let capabilities = announcing_changes(self.capabilities.clone().without(foreign));
         self.rest
             .clone()
             .with("supportedVersions", json!([MODERN_VERSION]))
@@ -110,9 +124,14 @@ pub fn own_request(era: Era, method: &str, params: Object) -> Invocation {
 
 /// The adapter's own `initialize`, for a client with these capabilities.
 pub fn own_initialize(capabilities: Object) -> Invocation {
+    initialize(LEGACY_VERSIONS[0], capabilities, None)
+}
+
+/// With no `client`, it is the adapter's.
+pub fn initialize(version: &str, capabilities: Object, client: Option<Value>) -> Invocation {
     let params = Object::default()
-        .with("protocolVersion", LEGACY_VERSIONS[0])
+        .with("protocolVersion", version)
         .with("capabilities", capabilities)
-        .with("clientInfo", own_info());
+        .with("clientInfo", client.unwrap_or_else(own_info));
     Invocation::new(method::INITIALIZE, params)
 }

@@ -83,6 +83,15 @@ impl Filter {
     }
 }
 
+/// Whether a listen asks to hear of nothing but changes of lists.
+pub fn is_for_lists_alone(listen: &Invocation) -> bool {
+    listen.params.object("notifications").is_some_and(|filter| {
+        filter
+            .members()
+            .all(|(name, it)| name.ends_with("ListChanged") || it.is_null() || it.as_bytes() == b"[]")
+    })
+}
+
 /// What a change is about, in the form of [`Filter::topics`].
 pub fn subject(change: &Invocation) -> Cow<'_, str> {
     match change.method.as_str() {

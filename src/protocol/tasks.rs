@@ -22,6 +22,14 @@ pub fn created(result: &Object) -> Option<String> {
     result.object("task")?.read("taskId")
 }
 
+/// The task that a result of either era is about, and whether that is over.
+pub fn progress(result: &Object) -> Option<(String, bool)> {
+    let task = result.object("task");
+    let task = task.as_ref().unwrap_or(result);
+    let is_over = matches!(task.text("status").as_deref(), Some("completed" | "failed" | "cancelled"));
+    Some((task.read("taskId")?, is_over))
+}
+
 /// A legacy server's result about one task, with `id` wherever it names that.
 pub fn renamed(result: Object, id: &str) -> Object {
     let rename = |it: Object| if it.has("taskId") { it.with("taskId", id) } else { it };

@@ -6,6 +6,7 @@ mod access;
 mod audit;
 mod auth;
 mod calls;
+mod canary;
 mod gateway;
 mod guard;
 mod harness;
@@ -24,6 +25,7 @@ mod remote;
 mod replicas;
 mod scripted;
 mod shares;
+mod sleep;
 mod state;
 #[path = "../support/mod.rs"]
 mod support;

@@ -57,6 +57,26 @@ impl Mounted {
         std::fs::rename(new, self.path().join("policy.json")).unwrap();
     }
 
+    /// A client that has these keys, as the operator and sibling pods do.
+    pub fn client(&self) -> reqwest::Client {
+        let pem = ["tls.crt", "tls.key"].map(|name| std::fs::read(self.path().join(name)).unwrap()).concat();
+        let client = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true);
+        client.identity(reqwest::Identity::from_pem(&pem).unwrap()).build().unwrap()
+    }
+
+    /// What a peer port answers at this path.
+    pub async fn ask(&self, address: &str, path: &str, body: Value) -> Value {
+        self.client()
+            .post(format!("https://{address}{path}"))
+            .json(&body)
+            .send()
+            .await
+            .unwrap()
+            .json()
+            .await
+            .unwrap()
+    }
+
     /// Gives the folder to an adapter, with these fields in its workload.
     pub fn mount(&self, mut setup: Setup, fields: Value) -> Setup {
         let mut workload = json!({"startupTimeout": "2m", "http": {}, "stdio": {}});

@@ -67,7 +67,7 @@ alerts:
     description: "{{ $labels.namespace }}/{{ $labels.server }} has not been Ready for <for>."
     expr: |-
       max by (namespace, server) (mcp_operator_server_condition{condition=~"Ready|RolledBack"}) == 0
-      unless on (namespace, server) mcp_operator_server_reason{reason="Soaking"}
+      unless on (namespace, server) mcp_operator_server_reason{reason=~"Soaking|Canary|CanaryWaiting"}
 
   MCPServerPolicyStuck:
     summary: A change to an MCP server's policy is not in force.
@@ -123,6 +123,30 @@ alerts:
     expr: |-
       max by (namespace, server) (mcp_operator_server_replicas_ready) > 0
       unless on (namespace, server) mcp_adapter_server_up
+
+  MCPServerAtMaxReplicas:
+    summary: An MCP server cannot grow any further.
+    description: "{{ $labels.namespace }}/{{ $labels.server }} has been at its maxReplicas for <for>."
+    expr: |-
+      max by (namespace, server) (mcp_operator_server_at_max_replicas) == 1
+
+  MCPServerCanaryWaiting:
+    summary: An MCP server's canary has too few calls to be judged.
+    description: "The update of {{ $labels.namespace }}/{{ $labels.server }} waits for more calls, or for someone to promote it."
+    expr: |-
+      max by (namespace, server) (mcp_operator_server_reason{reason="CanaryWaiting"}) == 1
+
+  MCPServerWakeFailing:
+    summary: A sleeping MCP server does not wake for its calls.
+    description: "In 10 minutes, {{ $value | printf \"%.0f\" }} calls to {{ $labels.namespace }}/{{ $labels.server }} failed because no pod came."
+    expr: |-
+      sum by (namespace, server) (increase(mcp_adapter_wake_timeouts_total[10m])) >= <calls>
+
+  MCPStandInDown:
+    summary: A namespace's MCP servers cannot sleep.
+    description: "In namespace {{ $labels.namespace }}, no stand-in answers for {{ $value }} servers, so they keep their pods."
+    expr: |-
+      sum by (namespace) (max by (namespace, server) (mcp_operator_server_lacks_stand_in)) > 0
 
   MCPGatewayMemberDown:
     summary: An MCP gateway's clients lack a member's tools.

@@ -317,11 +317,11 @@ spec:
                 - message: give each oidc provider a name that no other, and no Secret in apiKeys, has
                   rule: "!has(self.oidc) || self.oidc.all(a, self.oidc.exists_one(b, a.name == b.name) && (!has(self.apiKeys) || self.apiKeys.all(k, k.secretName != a.name)))"
               autoscaling:
-                description: "Lets a HorizontalPodAutoscaler choose the number of pods. It then takes the place of replicas, except that replicas: 0 still stops the gateway."
+                description: "Lets the number of pods follow the load. It then takes the place of replicas, except that replicas: 0 still stops the gateway."
                 nullable: true
                 properties:
                   behavior:
-                    description: How fast to scale, as on a HorizontalPodAutoscaler.
+                    description: How fast to scale, as on a HorizontalPodAutoscaler. With targetCallsInFlight, only scaleDown.stabilizationWindowSeconds.
                     nullable: true
                     properties:
                       scaleDown:
@@ -724,14 +724,25 @@ spec:
                     x-kubernetes-validations:
                     - message: write a percentage of 1 or more
                       rule: self >= 1
+                  targetCallsInFlight:
+                    description: How many calls each replica should have running. It needs no metrics API.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: write a number of calls of 1 or more
+                      rule: self >= 1
                 required:
                 - maxReplicas
                 type: object
                 x-kubernetes-validations:
                 - message: write a minReplicas from 1 to maxReplicas
                   rule: self.minReplicas >= 1 && self.minReplicas <= self.maxReplicas
-                - message: give either targetCPUPercent, such as 70, or metrics
-                  rule: has(self.targetCPUPercent) != (has(self.metrics) && size(self.metrics) > 0)
+                - message: give either targetCallsInFlight, such as 8, or targetCPUPercent, such as 70, or metrics
+                  rule: "[has(self.targetCallsInFlight), has(self.targetCPUPercent), has(self.metrics) && size(self.metrics) > 0].exists_one(it, it)"
+                - message: "with targetCallsInFlight, behavior can have only scaleDown.stabilizationWindowSeconds, from 0 to 3600: remove the rest"
+                  rule: "!has(self.targetCallsInFlight) || !has(self.behavior) || (!has(self.behavior.scaleUp) && (!has(self.behavior.scaleDown) || !(has(self.behavior.scaleDown.policies) || has(self.behavior.scaleDown.selectPolicy)) && (!has(self.behavior.scaleDown.stabilizationWindowSeconds) || (self.behavior.scaleDown.stabilizationWindowSeconds >= 0 && self.behavior.scaleDown.stabilizationWindowSeconds <= 3600))))"
               disabled:
                 description: "An emergency stop: refuses every request and ends open streams, but keeps the pods."
                 type: boolean
@@ -3672,6 +3683,8 @@ spec:
               rule: has(self.access) || !has(self.auth) || !has(self.auth.oidc)
             - message: "people sign in to a public URL: set spec.expose or, if you route to it yourself, spec.auth.resource"
               rule: "!has(self.auth) || !has(self.auth.signIn) || has(self.expose) || has(self.auth.resource)"
+            - message: "a replica refuses calls at limits.perReplica.inFlight, which defaults to 1024: write a lower autoscaling.targetCallsInFlight"
+              rule: "!has(self.autoscaling) || !has(self.autoscaling.targetCallsInFlight) || self.autoscaling.targetCallsInFlight < (has(self.limits) && has(self.limits.perReplica) ? self.limits.perReplica.inFlight : 1024)"
           status:
             default:
               observedGeneration: -1
@@ -3692,8 +3705,36 @@ spec:
                     format: uint32
                     minimum: 0.0
                     type: integer
+                  canary:
+                    description: How far its canary has come. It stays until the roll has ended.
+                    nullable: true
+                    properties:
+                      since:
+                        description: When the step or the weight last changed.
+                        format: date-time
+                        type: string
+                      spared:
+                        description: The tools that it removes or breaks, whose calls stay with the good release.
+                        items:
+                          type: string
+                        type: array
+                      step:
+                        description: The step, counted from 1.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      weight:
+                        description: The share of calls that it gets, in percent. It is the step's once there are enough pods for that.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - since
+                    - step
+                    - weight
+                    type: object
                   phase:
-                    description: Trial, Roll or Soak.
+                    description: Trial, Roll or Soak. A canary is the second part of the trial.
                     type: string
                   release:
                     description: What is being rolled out.
@@ -3771,6 +3812,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              desiredReplicas:
+                description: How many pods autoscaling.targetCallsInFlight calls for.
+                format: int32
+                nullable: true
+                type: integer
               good:
                 description: The release that last passed, to which a failed rollout returns.
                 nullable: true
@@ -3796,6 +3842,10 @@ spec:
                 items:
                   description: One version of the workload fields.
                   properties:
+                    canary:
+                      description: "Why its canary showed less than it should: too few calls, or a promotion."
+                      nullable: true
+                      type: string
                     hasPassed:
                       default: false
                       description: Whether it was ever the good revision.
@@ -3866,7 +3916,7 @@ spec:
                       description: What its names begin with.
                       type: string
                     state:
-                      description: Serving, Unavailable, NotFound, NoConsent, PrefixTaken or ProviderMismatch.
+                      description: Serving, Sleeping, Unavailable, NotFound, NoConsent, PrefixTaken or ProviderMismatch.
                       type: string
                     tools:
                       description: How many tools it has.

@@ -328,11 +328,11 @@ spec:
                 - message: give each oidc provider a name that no other, and no Secret in apiKeys, has
                   rule: "!has(self.oidc) || self.oidc.all(a, self.oidc.exists_one(b, a.name == b.name) && (!has(self.apiKeys) || self.apiKeys.all(k, k.secretName != a.name)))"
               autoscaling:
-                description: "Lets a HorizontalPodAutoscaler choose the number of pods. It then takes the place of replicas, except that replicas: 0 still stops the server."
+                description: "Lets the number of pods follow the load. It then takes the place of replicas, except that replicas: 0 still stops the server."
                 nullable: true
                 properties:
                   behavior:
-                    description: How fast to scale, as on a HorizontalPodAutoscaler.
+                    description: How fast to scale, as on a HorizontalPodAutoscaler. With targetCallsInFlight, only scaleDown.stabilizationWindowSeconds.
                     nullable: true
                     properties:
                       scaleDown:
@@ -735,14 +735,25 @@ spec:
                     x-kubernetes-validations:
                     - message: write a percentage of 1 or more
                       rule: self >= 1
+                  targetCallsInFlight:
+                    description: How many calls each replica should have running. It needs no metrics API.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: write a number of calls of 1 or more
+                      rule: self >= 1
                 required:
                 - maxReplicas
                 type: object
                 x-kubernetes-validations:
                 - message: write a minReplicas from 1 to maxReplicas
                   rule: self.minReplicas >= 1 && self.minReplicas <= self.maxReplicas
-                - message: give either targetCPUPercent, such as 70, or metrics
-                  rule: has(self.targetCPUPercent) != (has(self.metrics) && size(self.metrics) > 0)
+                - message: give either targetCallsInFlight, such as 8, or targetCPUPercent, such as 70, or metrics
+                  rule: "[has(self.targetCallsInFlight), has(self.targetCPUPercent), has(self.metrics) && size(self.metrics) > 0].exists_one(it, it)"
+                - message: "with targetCallsInFlight, behavior can have only scaleDown.stabilizationWindowSeconds, from 0 to 3600: remove the rest"
+                  rule: "!has(self.targetCallsInFlight) || !has(self.behavior) || (!has(self.behavior.scaleUp) && (!has(self.behavior.scaleDown) || !(has(self.behavior.scaleDown.policies) || has(self.behavior.scaleDown.selectPolicy)) && (!has(self.behavior.scaleDown.stabilizationWindowSeconds) || (self.behavior.scaleDown.stabilizationWindowSeconds >= 0 && self.behavior.scaleDown.stabilizationWindowSeconds <= 3600))))"
               command:
                 description: The program to run, in place of the image's entrypoint or the package's own program.
                 items:
@@ -4101,6 +4112,60 @@ spec:
                     x-kubernetes-validations:
                     - message: "copy the whole digest from the status, with its sha256: prefix"
                       rule: self.matches('^sha256:[0-9a-f]{64}$')
+                  canary:
+                    description: After its trial, a new revision takes a share of real calls, in steps, and is compared with the good one. {} turns it on.
+                    nullable: true
+                    properties:
+                      minCalls:
+                        default: 20
+                        description: How many calls the new revision must have had in a step.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: write a number of calls from 0 to 1000000
+                          rule: self >= 0 && self <= 1000000
+                      steps:
+                        default:
+                        - duration: 2m
+                          weight: 10
+                        - duration: 2m
+                          weight: 50
+                        description: The shares of calls that the new revision takes, in turn.
+                        items:
+                          properties:
+                            duration:
+                              default: 2m
+                              description: How long the step lasts at least.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write a duration above zero with its unit, such as 500ms, 30s, 5m or 1h30m
+                                rule: self.matches('^([0-9]{1,6}(ms|s|m|h)){1,4}$') && self.matches('[1-9]')
+                            weight:
+                              description: The share of calls, in percent.
+                              format: uint32
+                              minimum: 0.0
+                              type: integer
+                              x-kubernetes-validations:
+                              - message: write a percentage from 1 to 100
+                                rule: self >= 1 && self <= 100
+                          required:
+                          - weight
+                          type: object
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-validations:
+                        - message: write one step or more, each with a higher weight than the one before
+                          rule: size(self) > 0 && self.map(a, a.weight).isSorted() && self.all(a, self.exists_one(b, a.weight == b.weight))
+                      whenQuiet:
+                        default: Proceed
+                        description: "What follows a step that still lacks minCalls one deadline after its duration. Proceed: the next step. Wait: nothing, until the calls come or someone promotes the revision."
+                        enum:
+                        - Proceed
+                        - Wait
+                        type: string
+                    type: object
                   checks:
                     description: Tool calls that a new revision must answer. They may be repeated, so they should change nothing.
                     items:
@@ -4210,6 +4275,39 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              sleep:
+                description: Takes the pods away while nobody calls, and starts them for the next call. {} turns it on. Applies without a restart.
+                nullable: true
+                properties:
+                  after:
+                    default: 15m
+                    description: How long the server must have had no call. Handshakes, pings, lists and open streams are not calls.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration above zero with its unit, such as 500ms, 30s, 5m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}(ms|s|m|h)){1,4}$') && self.matches('[1-9]')
+                  lists:
+                    default: Stored
+                    description: "Stored: a sleeping server's lists are answered from a copy. Wake: they wake it, for lists that differ by caller."
+                    enum:
+                    - Stored
+                    - Wake
+                    type: string
+                  wakeTimeout:
+                    default: 2m
+                    description: How long a call waits for the server to start.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration above zero with its unit, such as 500ms, 30s, 5m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}(ms|s|m|h)){1,4}$') && self.matches('[1-9]')
+                type: object
+                x-kubernetes-validations:
+                - message: write an after of 10s or more
+                  rule: duration(self.after) >= duration('10s')
+                - message: write a wakeTimeout of 1h or less
+                  rule: duration(self.wakeTimeout) <= duration('1h')
               startupTimeout:
                 default: 2m
                 description: How long the server may take to give its first MCP answer.
@@ -5415,6 +5513,10 @@ spec:
               rule: has(self.access) || !has(self.auth) || !has(self.auth.oidc)
             - message: "people sign in to a public URL: set spec.expose or, if you route to it yourself, spec.auth.resource"
               rule: "!has(self.auth) || !has(self.auth.signIn) || has(self.expose) || has(self.auth.resource)"
+            - message: "a replica refuses calls at limits.perReplica.inFlight, which defaults to 1024: write a lower autoscaling.targetCallsInFlight"
+              rule: "!has(self.autoscaling) || !has(self.autoscaling.targetCallsInFlight) || self.autoscaling.targetCallsInFlight < (has(self.limits) && has(self.limits.perReplica) ? self.limits.perReplica.inFlight : 1024)"
+            - message: "a canary runs beside the old pods, which Recreate does not allow: remove rollout.canary, or use strategy: Rolling"
+              rule: "!has(self.rollout) || !has(self.rollout.canary) || self.rollout.strategy != 'Recreate'"
             - message: "a personal credential is for people who sign in: set spec.auth.signIn, or name a gateway that has it in spec.gateways"
               rule: "!has(self.personalCredential) || (has(self.auth) && has(self.auth.signIn)) || has(self.gateways)"
             - message: "a variable needs a process for each person: set spec.stdio.mode: PerCaller or, for an HTTP server, use personalCredential.header"
@@ -5466,8 +5568,36 @@ spec:
                     format: uint32
                     minimum: 0.0
                     type: integer
+                  canary:
+                    description: How far its canary has come. It stays until the roll has ended.
+                    nullable: true
+                    properties:
+                      since:
+                        description: When the step or the weight last changed.
+                        format: date-time
+                        type: string
+                      spared:
+                        description: The tools that it removes or breaks, whose calls stay with the good release.
+                        items:
+                          type: string
+                        type: array
+                      step:
+                        description: The step, counted from 1.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      weight:
+                        description: The share of calls that it gets, in percent. It is the step's once there are enough pods for that.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - since
+                    - step
+                    - weight
+                    type: object
                   phase:
-                    description: Trial, Roll or Soak.
+                    description: Trial, Roll or Soak. A canary is the second part of the trial.
                     type: string
                   release:
                     description: What is being rolled out.
@@ -5545,6 +5675,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              desiredReplicas:
+                description: How many pods autoscaling.targetCallsInFlight calls for.
+                format: int32
+                nullable: true
+                type: integer
               gateways:
                 description: Those of spec.gateways that the replicas admit.
                 items:
@@ -5575,6 +5710,10 @@ spec:
                 items:
                   description: One version of the workload fields.
                   properties:
+                    canary:
+                      description: "Why its canary showed less than it should: too few calls, or a promotion."
+                      nullable: true
+                      type: string
                     hasPassed:
                       default: false
                       description: Whether it was ever the good revision.
@@ -5726,6 +5865,21 @@ spec:
                 - eras
                 - name
                 - version
+                type: object
+              sleep:
+                description: Whether a server with spec.sleep has its pods.
+                nullable: true
+                properties:
+                  since:
+                    description: When that state began.
+                    format: date-time
+                    type: string
+                  state:
+                    description: Awake, Dozing, Asleep or Waking.
+                    type: string
+                required:
+                - since
+                - state
                 type: object
               tools:
                 description: The tools that the server lists.

@@ -20,14 +20,17 @@ spec:
   {{- else }}
   namespaceSelector: {any: true}
   {{- end }}
-  # A trial pod serves nobody, and its failure is reported as a rollback.
   selector:
-    matchLabels: {mcp-operator.dev/role: serving}
+    matchExpressions: [{key: mcp-operator.dev/role, operator: In, values: [serving, trial, stand-in]}]
   podMetricsEndpoints:
     - port: mcp-admin
       interval: {{ .Values.monitoring.interval }}
       relabelings:
         - {action: replace, sourceLabels: [__meta_kubernetes_pod_label_mcp_operator_dev_server], targetLabel: server}
+        - {action: replace, sourceLabels: [__meta_kubernetes_pod_label_mcp_operator_dev_role], targetLabel: role}
+        - {action: replace, sourceLabels: [__meta_kubernetes_pod_annotation_mcp_operator_dev_canary], regex: "true", replacement: canary, targetLabel: role}
+        # Any other trial pod serves nobody, and its failure is reported as a rollback.
+        - {action: drop, sourceLabels: [role], regex: trial}
 {{- if (.Values.signIn).url }}
 ---
 apiVersion: monitoring.coreos.com/v1

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use super::Release;
 use crate::cluster::{OPEN, STDIO, tool};
 use crate::monitoring::{alerts, dashboard_queries, rule_file};
+use crate::rollouts::canary;
 use crate::support::program::{Log, Program};
 use crate::support::{Request, connections, eventually, require};
 
@@ -177,6 +178,16 @@ async fn real_faults_fire_the_right_alerts_and_every_panel_has_data() {
         () = panels => {}
         () = calls => {}
     }
+    let sleeper =
+        namespace.server("sleeper", &format!("{STDIO} {OPEN} sleep: {{after: 10s, wakeTimeout: 1ms}}")).await;
+    embedded.patch(canary::update(json!({"steps": [{"weight": 1, "duration": "1h"}]}))).await;
+    prometheus.until_data("mcp_adapter_server_up{server='embedded', role='canary'}").await;
+    prometheus
+        .until_data("mcp_operator_server_asleep{server='sleeper'} == 1 unless on (server) ALERTS")
+        .await;
+    assert_eq!(Request::tool("echo", json!({})).send(&sleeper.url).await.status, 503);
+    prometheus.until_data("ALERTS{alertname='MCPServerWakeFailing', server='sleeper'}").await;
+    sleeper.patch(json!({"replicas": 0})).await;
     prometheus.until_data("mcp_operator_server_rollbacks_total{server='updated'} == 1").await;
     prometheus.until_data("mcp_operator_server_tool_changes_total{server='failing'} == 1").await;
 

@@ -1,16 +1,18 @@
 //! An operator that goes away.
 
 use futures::future::join_all;
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::Release;
-use crate::cluster::Server;
+use crate::cluster::{OPEN, STDIO, Server};
 use crate::load::without_a_failed_call;
-use crate::rollouts::{Transport, until_all_have, version};
-use crate::support::{eventually, require};
+use crate::rollouts::{Transport, canary, until_all_have, version};
+use crate::sleep::SLEEP;
+use crate::support::{Request, eventually, require};
 
 /// Holds a pod back from answering until the test lets it, which keeps a rollout in its phase.
-fn gated(transport: Transport) -> serde_json::Value {
+pub(super) fn gated(transport: Transport) -> serde_json::Value {
     let gate = json!([{"name": "gate", "downwardAPI": {"items": [{"path": "open", "fieldRef": {"fieldPath": "metadata.annotations['open']"}}]}}]);
     json!({"args": transport.args("--wait-for-content /gate/open"), "env": version("2")["env"], "volumes": gate,
         "volumeMounts": [{"name": "gate", "mountPath": "/gate"}], "rollout": {"soak": "10m"}, "startupTimeout": "10m"})
@@ -74,4 +76,48 @@ async fn the_operator_can_be_killed_in_each_phase_and_is_not_needed_for_serving(
         join_all(servers.iter().map(replace_a_pod)).await;
     };
     without_a_failed_call(&servers[0].url, without_a_failed_call(&servers[1].url, changes)).await;
+}
+
+#[tokio::test]
+async fn without_the_operator_nothing_wakes_which_a_call_is_told_and_no_canary_gets_calls() {
+    let release = Release::install("unattended", json!({"replicas": 1})).await;
+    let (namespace, operator) =
+        (&release.watched, async |arguments: &str| release.home.kubectl(arguments).await);
+    let sleeper = namespace.server("sleeper", &format!("{STDIO} {OPEN} {SLEEP}")).await;
+    let awake = Transport::Stdio.serving(namespace, "sleep: {after: 1h}").await;
+    let kill = async || release.leader().await.process("operator").signal(Signal::KILL);
+    sleeper.until_sleep("Dozing").await;
+    kill().await;
+    sleeper.asleep().await;
+    kill().await;
+    assert_eq!(sleeper.tool("work", json!({"tag": "woken"})).await, "woken");
+    awake.patch(canary::update(json!({"steps": [{"weight": 100, "duration": "1h"}]}))).await;
+    canary::until_drawn(&awake).await;
+    sleeper.asleep().await;
+
+    without_a_failed_call(&awake.url, async {
+        operator("scale deployment/mcp-operator --replicas 0").await;
+        eventually(async || {
+            require(operator("get pods -o name").await.is_empty(), "the operator still runs")
+        })
+        .await;
+        let (_, code, message) = Request::tool("echo", json!({})).send(&sleeper.url).await.error().await;
+        assert!(
+            code == -31503 && message.contains("mcp-operator, which wakes it, is not running"),
+            "{message}"
+        );
+        Request::modern("tools/list", json!({})).send(&sleeper.url).await.result().await;
+        eventually(async || {
+            require(awake.tool("variable", json!({"name": "VERSION"})).await.is_null(), "still drawn")
+        })
+        .await;
+    })
+    .await;
+    namespace.kubectl("scale deployment sleeper --replicas 1").await;
+    eventually(async || {
+        require(Request::tool("echo", json!({})).send(&sleeper.url).await.status == 200, "no pod")
+    })
+    .await;
+    operator("scale deployment/mcp-operator --replicas 1").await;
+    sleeper.until_sleep("Awake").await;
 }

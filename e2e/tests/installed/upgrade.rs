@@ -4,9 +4,11 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::Release;
+use super::outage::gated;
 use crate::cluster::{HTTP, OPEN, STDIO, Server};
 use crate::load::{failed_calls_of, without_a_failed_call};
-use crate::rollouts::version;
+use crate::rollouts::{Transport, canary, version};
+use crate::sleep::SLEEP;
 use crate::stored::{self, KEY};
 use crate::support::clients::{Balancer, Session};
 use crate::support::{Request, eventually, require};
@@ -48,13 +50,53 @@ async fn an_upgrade_and_a_rollback_fail_no_call_and_lose_nothing() {
         assert_eq!(fleet.records().await, before);
         fleet.check_served(&session).await;
 
-        fleet.move_to("previous", "dev", release.helm("rollback mcp-operator --wait", "")).await;
+        let (tried, sleeper) = in_the_middle(&release).await;
+        let rollback =
+            Box::pin(fleet.move_to("previous", "dev", release.helm("rollback mcp-operator --wait", "")));
+        without_a_failed_call(&tried.url, rollback).await;
+        check_good_revision_serves(&tried).await;
+        until_on(&sleeper, "previous").await;
+        assert_eq!(sleeper.serving().await.0["readyReplicas"], 1);
         assert_eq!(fleet.records().await, before);
         fleet.check_served(&session).await;
     };
     let changes = Box::pin(without_a_failed_call(&fleet.held.url, Box::pin(changes)));
     let changes = Box::pin(without_a_failed_call(&fleet.pinned.url, changes));
     assert_eq!(failed_calls_of(&caller, changes).await, [""; 0]);
+}
+
+/// A server whose canary takes calls, and one that is asleep.
+async fn in_the_middle(release: &Release) -> (Server<'_>, Server<'_>) {
+    let namespace = &release.watched;
+    let sleeper = namespace.server("sleeper", &format!("{STDIO} {OPEN} {SOAK} {SLEEP}")).await;
+    let tried = namespace.server("tried", &format!("{STDIO} {OPEN} {SOAK}")).await;
+    tried.serving().await;
+    // Only the canary's pod is let through the gate, so the trial that the last release then makes never ends.
+    let mut update = gated(Transport::Stdio);
+    update["rollout"] = json!({"canary": {"steps": [{"weight": 50, "duration": "1h"}]}, "deadline": "1h"});
+    tried.patch(update).await;
+    eventually(async || {
+        _ = namespace
+            .try_kubectl("annotate --overwrite pods -l mcp-operator.dev/server=tried open=yes", "")
+            .await;
+        require(tried.status().await.0["candidate"]["canary"].is_object(), "no canary")
+    })
+    .await;
+    canary::until_drawn(&tried).await;
+    sleeper.asleep().await;
+    (tried, sleeper)
+}
+
+async fn check_good_revision_serves(server: &Server<'_>) {
+    let status = server.until("Trial").await;
+    assert!(
+        status.0["good"]["revision"] == 1 && status.history() == ["1 Passed", "2 Pending"],
+        "{}",
+        status.0
+    );
+    for _ in 0..40 {
+        assert_eq!(server.tool("variable", json!({"name": "VERSION"})).await, Value::Null);
+    }
 }
 
 impl<'r> Fleet<'r> {

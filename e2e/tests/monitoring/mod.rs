@@ -10,7 +10,7 @@ use tokio::process::Command;
 use crate::chart::template;
 use crate::cluster::{Namespace, OPEN, Pod, STDIO, run, tool};
 use crate::sign_in::rig::Rig;
-use crate::support::{Request, eventually, metrics};
+use crate::support::{Request, eventually, metrics, require};
 
 const RULES: &str = include_str!("../../../monitoring/rules.yaml");
 
@@ -124,22 +124,29 @@ async fn the_monitors_and_the_rule_fit_the_prometheus_operators_schemas() {
 #[tokio::test]
 async fn rules_read_only_what_is_exported_from_the_start_and_panels_and_docs_what_is_exported_at_all() {
     let namespace = Namespace::new("exported").await;
-    let server = namespace.server("server", &format!("{STDIO} {OPEN} gateways: [gateway]")).await;
+    let server = namespace.server("server", &format!("{STDIO} {OPEN} gateways: [gateway], sleep: {{}}, autoscaling: {{maxReplicas: 1, targetCallsInFlight: 8}}")).await;
     let gateway =
         namespace.gateway("gateway", &format!("{OPEN} replicas: 1, members: [{{name: server}}]")).await;
     gateway.whole().await;
     let (adapter, gateway) = (server.pods().await[0].admin(), gateway.pods().await[0].admin());
+    let stand_in = crate::sleep::stand_in(&namespace).await.admin();
     let sign_in = Rig::start("exported-people", json!({})).await;
     let exported = async || {
         let operator = eventually(async || {
             let pods = namespace.get("pods --namespace mcp-operator").await;
-            let ready = pods["items"].as_array().unwrap().iter().cloned().map(Pod).find(|pod| pod.is_ready());
-            metrics::try_text(&ready.ok_or("no operator")?.admin()).await
+            let mut text = String::new();
+            for pod in pods["items"].as_array().unwrap().iter().cloned().map(Pod).filter(|pod| pod.is_ready())
+            {
+                text += &metrics::try_text(&pod.admin()).await?;
+            }
+            require(text.contains("mcp_operator_server_calls_in_flight"), "no leader has read the server")
+                .map(|()| text)
         });
         metric_names(
             &(operator.await
                 + &metrics::text(&sign_in.admin(0)).await
                 + &metrics::text(&adapter).await
+                + &metrics::text(&stand_in).await
                 + &metrics::text(&gateway).await),
         )
     };

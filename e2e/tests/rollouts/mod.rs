@@ -1,6 +1,7 @@
 //! Updates, good and bad, under steady calls.
 
 pub mod admission;
+pub mod canary;
 mod failures;
 mod interruptions;
 mod leftovers;

@@ -3,6 +3,7 @@
 mod endurance;
 mod faults;
 mod memory;
+mod sleep;
 
 /// A size, by the form that is running.
 fn size<T>(short: T, long: T) -> T {

@@ -1,7 +1,8 @@
 //! What answers a request that was admitted.
 //!
 //! The frontend sees only [`Backend`]. Which process or session of the [`server`] serves whom, and how a
-//! request crosses the [`bridge`] between eras, stay in here. So does a gateway's [`group`] of members.
+//! request crosses the [`bridge`] between eras, stay in here. So do a gateway's [`group`] of members, and
+//! what is [`stored`] of a server that sleeps.
 
 mod bridge;
 mod checks;
@@ -9,6 +10,7 @@ mod group;
 mod request_tokens;
 mod server;
 mod session;
+mod stored;
 
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
@@ -24,6 +26,7 @@ use http::HeaderMap;
 pub use request_tokens::RequestTokens;
 use server::Server;
 pub use session::FeedSource;
+pub use stored::Stored;
 use tokio::sync::watch;
 
 use crate::adapter::core::caller::{Authenticated, Caller, Holder};
@@ -37,6 +40,7 @@ use crate::adapter::telemetry::MemberGauges;
 use crate::adapter::transport::Transport;
 use crate::api::Check;
 use crate::contract::{CallStats, Catalogue, CheckResults, Fault, Report, Toolset, Workload};
+use crate::protocol::Era;
 use crate::protocol::json::Json;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
@@ -69,6 +73,7 @@ pub struct Backend {
 enum Behind {
     Server(Box<Server>),
     Group(Box<Group>),
+    Stored(Box<Stored>),
 }
 
 /// A gateway always has every list. It announces its members' changes by itself.
@@ -89,6 +94,15 @@ impl Backend {
         Self::new(Behind::Group(Box::new(Group::new(policy))))
     }
 
+    /// For the stand-in.
+    pub fn of_sleeper(policy: LivePolicy) -> Self {
+        Self::new(Behind::Stored(Box::new(Stored::new(policy))))
+    }
+
+    pub fn stored(&self) -> Option<&Stored> {
+        if let Behind::Stored(stored) = &self.behind { Some(stored) } else { None }
+    }
+
     fn new(behind: Behind) -> Self {
         Self { behind, parked: ParkedCalls::default(), questions: Questions::default() }
     }
@@ -106,6 +120,7 @@ impl Backend {
         match &self.behind {
             Behind::Server(server) => server.supervise().await,
             Behind::Group(group) => group.supervise().await,
+            Behind::Stored(_) => std::future::pending().await,
         }
     }
 
@@ -129,7 +144,10 @@ impl Backend {
                 tokens,
             )),
             Behind::Group(group) => {
-                Either::Right(Box::pin(group.modern_call(context, outbox, request, tokens)))
+                Either::Right(Either::Left(Box::pin(group.modern_call(context, outbox, request, tokens))))
+            }
+            Behind::Stored(stored) => {
+                Either::Right(Either::Right(std::future::ready(stored.answer(&request, Era::Modern))))
             }
         }
     }
@@ -144,6 +162,7 @@ impl Backend {
             Behind::Server(server) if context.who.is_watch() => bridge::watch(server).await,
             Behind::Server(server) => Listening::open(server, context, request).await,
             Behind::Group(group) => group.listen(context, request).await,
+            Behind::Stored(stored) => stored.listen(&request),
         }
     }
 
@@ -152,12 +171,17 @@ impl Backend {
         match &self.behind {
             Behind::Server(server) => bridge::modern_notification(server, context, notification).await,
             Behind::Group(group) => group.notify(context, None, notification).await,
+            Behind::Stored(_) => Ok(()),
         }
     }
 
     /// The digests of the server's lists, as the adapter last read them.
     pub fn list_digests(&self) -> watch::Receiver<Digests> {
-        self.server().map_or(&*GROUP_DIGESTS, Server::list_digests).subscribe()
+        match &self.behind {
+            Behind::Server(server) => server.list_digests().subscribe(),
+            Behind::Group(_) => GROUP_DIGESTS.subscribe(),
+            Behind::Stored(stored) => stored.digests.subscribe(),
+        }
     }
 
     /// A gateway leaves this to the member.
@@ -193,6 +217,7 @@ impl Backend {
         match &self.behind {
             Behind::Server(server) => server.has_tool(name),
             Behind::Group(group) => group.has_tool(name),
+            Behind::Stored(_) => false,
         }
     }
 
@@ -218,8 +243,13 @@ impl Backend {
         self.server().map_or(0, |server| server.catalog.hidden().len())
     }
 
-    pub fn catalogue(&self) -> Option<Catalogue> {
-        self.server()?.catalog.catalogue()
+    pub async fn catalogue(&self, revision: Option<u32>) -> Option<Catalogue> {
+        self.server()?.catalogue(revision).await
+    }
+
+    /// How many processes or sessions callers have here.
+    pub fn links(&self) -> usize {
+        self.server().map_or(0, Server::links)
     }
 
     pub fn stream_memory(&self) -> usize {
@@ -240,6 +270,7 @@ impl Backend {
         let server = match &self.behind {
             Behind::Server(server) => server,
             Behind::Group(group) => return group.report(),
+            Behind::Stored(_) => return Report::default(),
         };
         let (summary, tools) = server.summary();
         Report {

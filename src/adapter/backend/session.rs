@@ -1,6 +1,10 @@
 //! The part of [`Backend`] that serves a legacy client's session.
 
+use std::collections::BTreeSet;
+
 use futures::StreamExt;
+use futures::future::join_all;
+use tokio::time::timeout;
 
 use super::bridge::{Asker, Feed, LegacyClient, LinkFeed, legacy_call};
 use super::group::GroupFeed;
@@ -8,12 +12,14 @@ use super::server::{Changes, Lease, Server};
 use super::{Backend, Behind};
 use crate::adapter::core::context::{CallContext, Client};
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
 use crate::adapter::core::people::Person;
 use crate::adapter::core::reply::{Outbox, Outcome};
 use crate::adapter::core::tokens::{Session, SessionId};
 use crate::contract::Fault;
 use crate::protocol::Era;
 use crate::protocol::error::{LEGACY_RESOURCE_NOT_FOUND, RpcError};
+use crate::protocol::json::Object;
 use crate::protocol::message::{Answer, Id, Invocation};
 use crate::protocol::names::method;
 use crate::protocol::subscription::Filter;
@@ -29,7 +35,7 @@ pub type Accepted = Option<Box<dyn Send>>;
 pub enum FeedSource {
     Link(LinkFeed),
     Group(GroupFeed),
-    /// For a person who has not connected their account.
+    /// For a person who has not connected their account, a sleeping server, and a session that has yet to get its process.
     Silent,
 }
 
@@ -55,6 +61,7 @@ impl Backend {
         let server = match &self.behind {
             Behind::Server(server) => server,
             Behind::Group(group) => return Ok(group.initialize(session)),
+            Behind::Stored(stored) => return stored.initialize(session),
         };
         let Some(own) = server.open_session(session.id, context, initialize.clone()).await? else {
             // A person who has yet to connect their account gets a process when they have.
@@ -67,6 +74,29 @@ impl Backend {
             session.version = format!("{:.32}", own.profile.version);
         }
         Ok(own.profile.initialize_result(&session.version, true))
+    }
+
+    /// Whether a pinned session has its process or its HTTP session here.
+    pub fn holds_session(&self, id: SessionId) -> bool {
+        self.server().is_some_and(|server| server.session(id).is_some())
+    }
+
+    /// Gives a pinned session a new one, with these subscriptions. Says whether the server still has use for that.
+    pub async fn reopen_session(
+        &self,
+        context: &CallContext<'_>,
+        session: &Session,
+        subscriptions: &BTreeSet<String>,
+    ) -> Result<bool, Failure> {
+        let Some(server) = self.server() else { return Ok(false) };
+        let Some(own) = server.open_session(session.id, context, session.initialize()).await? else {
+            return Ok(false);
+        };
+        let renewed = subscriptions.iter().filter(|_| own.profile.era == Era::Legacy);
+        let renewed =
+            renewed.map(|uri| own.ask(method::SUBSCRIBE, Object::default().with("uri", uri.as_str())));
+        _ = timeout(limits::ANSWER_TIMEOUT, join_all(renewed)).await;
+        Ok(true)
     }
 
     /// A session that is not pinned cannot go on once its server was changed to `PerCaller`.
@@ -83,8 +113,11 @@ impl Backend {
 
     /// Whether a client can be served only if it sends its session's id.
     pub async fn needs_session_id(&self) -> Result<bool, Failure> {
-        let Some(server) = self.server() else { return Ok(false) };
-        server.remembers_legacy_clients().await
+        match &self.behind {
+            Behind::Server(server) => server.remembers_legacy_clients().await,
+            Behind::Group(_) => Ok(false),
+            Behind::Stored(stored) => Ok(stored.pins_sessions()),
+        }
     }
 
     pub fn end_session(&self, id: SessionId) {
@@ -110,6 +143,7 @@ impl Backend {
                 let asker = Asker { context, outbox, questions: &self.questions, session: session.id };
                 return Box::pin(group.legacy_call(asker, session, log_level, request)).await;
             }
+            Behind::Stored(stored) => return stored.answer(&request, Era::Legacy),
         };
         server.check_approval(&request).await?;
         let first = link(server, context, session, Some(&request)).await?;
@@ -138,6 +172,7 @@ impl Backend {
         let link = match &self.behind {
             Behind::Server(server) => link(server, context, session, Some(&notification)).await?,
             Behind::Group(group) => return group.notify(context, Some(session), notification).await,
+            Behind::Stored(_) => return Ok(()),
         };
         if session.pinned || link.survives_the_unknown() {
             link.channel.notify(notification).await?;
@@ -160,7 +195,7 @@ impl Backend {
             (Behind::Group(group), Some(uri)) => {
                 return Ok(Some(Box::new(group.feed_of(context, session).try_out(uri).await?)));
             }
-            (Behind::Group(_), None) => return Ok(None),
+            (Behind::Group(_), None) | (Behind::Stored(_), _) => return Ok(None),
         };
         let Some(uri) = subscription else { return Ok(None) };
         if link.profile.era == Era::Modern {
@@ -186,6 +221,8 @@ impl Backend {
             Behind::Server(_) if context.acting_person().is_some_and(Person::is_unconnected) => {
                 FeedSource::Silent
             }
+            Behind::Server(_) if session.pinned && !self.holds_session(session.id) => FeedSource::Silent,
+            Behind::Stored(_) => FeedSource::Silent,
             Behind::Server(server) => {
                 FeedSource::Link(LinkFeed::new(link(server, context, session, None).await?, session.pinned))
             }

@@ -93,6 +93,18 @@ pub struct Holder {
 }
 
 impl Holder {
+    /// In place of a gateway's name, which has a slash.
+    const DIRECT: &str = "-";
+
+    /// For a legacy session with the server itself.
+    pub fn of_session(caller: &Caller, session: u64) -> Self {
+        Self { caller: caller.clone(), gateway: Self::DIRECT.into(), session: Some(session) }
+    }
+
+    pub fn direct_session(&self) -> Option<u64> {
+        self.session.filter(|_| self.gateway == Self::DIRECT)
+    }
+
     /// Whether it stands for any number of clients, who cannot be told apart.
     pub fn is_crowd(&self) -> bool {
         self.caller.is_anonymous() && self.session.is_none()

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -10,7 +11,6 @@ use tokio_util::task::TaskTracker;
 const FLUSH: Duration = Duration::from_secs(1);
 
 /// The stages of a shutdown, in order.
-#[derive(Default)]
 pub struct Drain {
     /// Responses now close their connections, and the adapter is not ready.
     pub begun: CancellationToken,
@@ -22,6 +22,38 @@ pub struct Drain {
     pub finished: CancellationToken,
     /// Clients' connections and calls.
     pub work: TaskTracker,
+    /// Streams that have no end of their own, and idle connections, can also be sent away by a replica that stays.
+    pub streams: Dismissal,
+    pub connections: Dismissal,
+}
+
+pub struct Dismissal {
+    closed: CancellationToken,
+    current: Mutex<CancellationToken>,
+}
+
+impl Dismissal {
+    fn new(closed: &CancellationToken) -> Self {
+        Self { closed: closed.clone(), current: Mutex::new(closed.child_token()) }
+    }
+
+    /// For what begins now.
+    pub fn next(&self) -> CancellationToken {
+        self.current.lock().clone()
+    }
+
+    /// Ends all that has begun so far.
+    pub fn now(&self) {
+        std::mem::replace(&mut *self.current.lock(), self.closed.child_token()).cancel();
+    }
+}
+
+impl Default for Drain {
+    fn default() -> Self {
+        let [begun, closed, expired, finished] = std::array::from_fn(|_| CancellationToken::new());
+        let (streams, connections) = (Dismissal::new(&closed), Dismissal::new(&closed));
+        Self { begun, closed, expired, finished, work: TaskTracker::new(), streams, connections }
+    }
 }
 
 impl Drain {

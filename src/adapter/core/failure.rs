@@ -198,6 +198,10 @@ impl Failure {
     pub const UNAUDITED: &str = "unaudited";
     pub const MEMORY: &str = "bytes in memory (spec.pod.adapterResources)";
 
+    pub const UNAPPROVED: Self = Self::Forbidden(
+        "This tool is unknown, has changed and is not approved yet, or cannot be checked since the server gives no list (spec.rollout.toolDrift)",
+    );
+
     /// 503 is kept for requests that never reached the server, since proxies may retry it.
     pub fn status(&self) -> StatusCode {
         match self {

@@ -197,3 +197,17 @@ pub const BROKER_PAUSE: Duration = Duration::from_secs(1);
 /// How long a repeated call waits for its person to connect their account, and how soon a call counts as repeated.
 pub const CONNECT_WAIT: Duration = Duration::from_secs(20);
 pub const PROMPT_COUNTS: Duration = Duration::from_mins(1);
+
+/// How long a task that has not been seen to end keeps its server awake, and how many tasks and questions are told apart.
+pub const TASK_KEEPS_AWAKE: Duration = Duration::from_hours(24);
+pub const AWAITED: usize = 4096;
+/// How long a pod's agreement to go holds. The operator needs a moment of it.
+pub const DOZE: Duration = Duration::from_secs(30);
+/// Calls that the stand-in holds for one server, and how often it asks that server's pods whether they are ready.
+pub const HELD_CALLS: usize = 256;
+pub const WAKE_PROBE: Duration = Duration::from_millis(50);
+/// After so long with no word from the operator, no server is expected to wake and no canary to be judged. A change of
+/// leader takes less.
+pub const OPERATOR_SILENCE: Duration = Duration::from_secs(30);
+/// How long a canary's pod that took no call is passed over.
+pub const CANARY_SKIP: Duration = Duration::from_secs(10);

@@ -1,7 +1,7 @@
 //! Turning what a request produces into an HTTP response: one JSON object, or a stream of events.
 
 use bytes::Bytes;
-use futures::{StreamExt, stream};
+use futures::{Stream, StreamExt, stream};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
@@ -33,6 +33,15 @@ pub fn whole(status: StatusCode, content_type: &'static str, body: impl Into<Byt
 pub fn empty(status: StatusCode) -> Response {
     let mut response = Response::default();
     *response.status_mut() = status;
+    response
+}
+
+pub fn events(frames: impl Stream<Item = Result<Frame<Bytes>, hyper::Error>> + Send + 'static) -> Response {
+    let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
     response
 }
 
@@ -221,11 +230,6 @@ impl Pending {
             Part::Event(event) => Ok(Frame::data(event)),
             Part::Last(last) => Ok(Frame::data(claimed(sse::event(last.0.text), last.1))),
         });
-        let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
-        let headers = response.headers_mut();
-        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));
-        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
-        headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
-        response
+        events(frames)
     }
 }

@@ -10,6 +10,7 @@ use super::limits;
 use super::lists::Lists;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::Invocation;
+use crate::protocol::profile;
 use crate::protocol::translate::request_to_modern;
 use crate::seal::Sealed;
 use crate::system::random;
@@ -20,13 +21,13 @@ pub type Replica = Option<SocketAddr>;
 pub type SessionId = u64;
 
 /// `Mcp-Session-Id`: what a legacy client said in its handshake.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Session {
     pub id: SessionId,
     pub version: String,
     pub capabilities: Value,
     pub client: Value,
-    /// Whether it has a process or an HTTP session of its own, which is on `replica`.
+    /// Whether it has a process or an HTTP session of its own. That is on `replica`, unless the server has slept since.
     pub pinned: bool,
     pub replica: Replica,
     /// As they were at the handshake.
@@ -55,6 +56,12 @@ impl Session {
     /// Its client's capabilities.
     pub fn declared(&self) -> Object {
         Json::from(self.capabilities.clone()).object().unwrap_or_default()
+    }
+
+    /// Its handshake, as far as the token has it.
+    pub fn initialize(&self) -> Invocation {
+        let client = Some(self.client.clone()).filter(|it| !it.is_null());
+        profile::initialize(&self.version, self.declared().without(&["roots"]), client)
     }
 
     /// One of its requests as a modern client would send it, with what the handshake said.

@@ -1,17 +1,23 @@
 //! What all requests to one server share.
 
 use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::guard::Issuers;
 use super::peers::Peers;
 use super::sessions::Sessions;
 use super::settings::LiveSettings;
+use super::sleeper::Sleeper;
 use crate::adapter::backend::{Backend, Health};
 use crate::adapter::core::drain::Drain;
+use crate::adapter::core::limits;
 use crate::adapter::core::lists::Lists;
 use crate::adapter::core::people::People;
 use crate::adapter::core::shares::Ledger;
-use crate::adapter::telemetry::{CallCounter, audit_log};
+use crate::adapter::telemetry::{ActivityMeter, CallCounter, audit_log};
 use crate::protocol::names::List;
 
 pub struct Endpoint {
@@ -27,6 +33,16 @@ pub struct Endpoint {
     pub(super) streams: Ledger,
     pub(super) calls: Ledger,
     pub(super) counter: CallCounter,
+    pub(super) activity: ActivityMeter,
+    /// When the operator last asked for a report.
+    pub(super) last_report: Mutex<Option<Instant>>,
+    /// Only the stand-in has one.
+    pub(super) sleeper: Option<Sleeper>,
+}
+
+/// The open streams of one process.
+pub fn new_streams() -> Ledger {
+    Ledger::new("open streams")
 }
 
 impl Endpoint {
@@ -46,10 +62,52 @@ impl Endpoint {
             revision,
             issuers: Issuers::default(),
             sessions: Sessions::default(),
-            streams: Ledger::new("open streams"),
+            streams: new_streams(),
             calls: Ledger::new("calls in flight (spec.limits.perReplica.inFlight)"),
             counter: CallCounter::default(),
+            activity: ActivityMeter::default(),
+            last_report: Mutex::default(),
+            sleeper: None,
         }
+    }
+
+    pub fn standing_in(
+        sleeper: Sleeper,
+        settings: LiveSettings,
+        peers: Peers,
+        drain: Arc<Drain>,
+        streams: &Ledger,
+    ) -> Self {
+        let backend = Backend::of_sleeper(settings.live_policy.clone());
+        Self {
+            sleeper: Some(sleeper),
+            streams: streams.clone(),
+            ..Self::new(backend, settings, peers, drain, None)
+        }
+    }
+
+    /// Whether the Service may lead elsewhere by now, so that a client had better connect again.
+    pub(super) fn is_leaving(&self) -> bool {
+        self.drain.begun.is_cancelled()
+            || match &self.sleeper {
+                Some(sleeper) => sleeper.pod().is_some(),
+                None => self.sleeps_after().is_some_and(|after| self.activity.idle_time() >= after),
+            }
+    }
+
+    pub(super) fn sleeps_after(&self) -> Option<Duration> {
+        self.settings.live_policy.read(|policy| Some(policy.sleep.as_ref()?.after.0))
+    }
+
+    /// Whether it takes what the stand-in has held.
+    pub(super) fn is_awake(&self) -> bool {
+        self.unready().is_none() && !self.activity.is_dozing()
+    }
+
+    /// Whether it takes new work as a canary. Nobody is sent to a revision that nobody judges.
+    pub(super) fn takes_draws(&self) -> bool {
+        self.unready().is_none()
+            && self.last_report.lock().is_some_and(|it| it.elapsed() < limits::OPERATOR_SILENCE)
     }
 
     /// Why this replica should get no calls.

@@ -13,10 +13,12 @@ use crate::adapter::backend::{RequestTokens, end_of_listen};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::reply::{FinalResponse, Outbox, Outcome, Pending, Response};
+use crate::adapter::telemetry::Use;
 use crate::contract::Fault;
 use crate::protocol::Era;
 use crate::protocol::message::{Id, Invocation};
 use crate::protocol::names::{meta, method};
+use crate::protocol::subscription::is_for_lists_alone;
 
 /// Runs a request in a task of its own, so that the timeout holds even if the client stops reading.
 pub fn serve(
@@ -69,6 +71,8 @@ async fn listen(
         return Err(Failure::Accept);
     }
     let (_counted, context) = (request.count_stream(call.params.size())?, request.context());
+    let _in_use = (!is_for_lists_alone(&call)).then(|| request.endpoint.activity.begin(Use::Subscription));
+    let dismissed = request.endpoint.drain.streams.next();
     let send = async |mut notification: Invocation| {
         tokens.restore_tasks(&mut notification.params);
         notification.meta.set(meta::SUBSCRIPTION, id.clone());
@@ -100,8 +104,10 @@ async fn listen(
         }
     };
     tokio::select! {
+        // What there is to tell is told before the stream is sent elsewhere.
+        biased;
         ended = relay => ended.map_err(|it| challenge::for_member(request.policy(), &request.who.identity, it))?,
-        () = request.endpoint.drain.closed.cancelled() => {}
+        () = dismissed.cancelled() => {}
         failure = request.revoked(permit) => return Err(failure),
     }
     Ok(end_of_listen(id))

@@ -5,6 +5,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 
 use futures::future::join_all;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::net::TcpStream;
 use tokio::time::error::Elapsed;
@@ -22,6 +23,8 @@ pub struct Peers {
     started: Instant,
     resolved: tokio::sync::Mutex<(Option<Instant>, BTreeSet<SocketAddr>)>,
     newcomers: parking_lot::Mutex<HashMap<SocketAddr, Instant>>,
+    /// When each of a canary's pods last took no call.
+    skipped: parking_lot::Mutex<HashMap<SocketAddr, Instant>>,
 }
 
 impl Peers {
@@ -33,6 +36,7 @@ impl Peers {
             started: Instant::now(),
             resolved: Default::default(),
             newcomers: Default::default(),
+            skipped: Default::default(),
         }
     }
 
@@ -43,7 +47,27 @@ impl Peers {
         newcomers.extend(address.parse().map(|address| (address, Instant::now())));
     }
 
-    /// Every replica but this one. If DNS fails, the last list stands.
+    pub fn is_canary(&self, replica: Replica) -> bool {
+        replica.is_some_and(|it| self.canaries().contains(&it))
+    }
+
+    fn canaries(&self) -> Vec<SocketAddr> {
+        self.settings
+            .live_policy
+            .read(|policy| policy.canary.as_ref().map(|it| it.pods.clone()).unwrap_or_default())
+    }
+
+    pub fn skip(&self, canary: SocketAddr) {
+        let mut skipped = self.skipped.lock();
+        skipped.retain(|_, since| since.elapsed() < limits::CANARY_SKIP);
+        skipped.insert(canary, Instant::now());
+    }
+
+    pub fn is_skipped(&self, canary: SocketAddr) -> bool {
+        self.skipped.lock().get(&canary).is_some_and(|since| since.elapsed() < limits::CANARY_SKIP)
+    }
+
+    /// Every replica but this one, and any canary's pods. If DNS fails, the last list stands.
     pub async fn others(&self) -> BTreeSet<SocketAddr> {
         let (when, known) = &mut *self.resolved.lock().await;
         if when.is_none_or(|when| when.elapsed() > limits::PEERS_FRESH) {
@@ -56,7 +80,7 @@ impl Peers {
         let mut all = known.clone();
         let mut newcomers = self.newcomers.lock();
         newcomers.retain(|address, since| since.elapsed() < limits::NEWCOMER && !all.contains(address));
-        all.extend(newcomers.keys());
+        all.extend(newcomers.keys().copied().chain(self.canaries()));
         all.retain(|address| Some(*address) != self.own);
         all
     }
@@ -87,6 +111,13 @@ impl Peers {
             self.others().await;
             self.resolved.lock().await.1.is_empty()
         }
+    }
+
+    /// Says whether the peer took it in time.
+    pub async fn tell(&self, peer: SocketAddr, path: &str, body: &impl Serialize) -> bool {
+        let (settings, body) = (self.settings.now(), serde_json::json!(body).to_string());
+        let told = timeout(limits::SIBLING_CONNECT, settings.tls.post(peer, path, body.into(), 64)).await;
+        matches!(told, Ok(Ok(true)))
     }
 
     /// A peer's answer, or none if it is gone. One that is there but says nothing is a failure.

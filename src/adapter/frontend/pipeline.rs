@@ -7,15 +7,18 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http_body_util::BodyExt;
 
 use super::connection::{ConnectionSlot, Request};
 use super::endpoint::Endpoint;
 use super::guard::{self, challenge, cors};
-use super::legacy::{self, SessionRequest};
+use super::legacy::{self, SessionAction, SessionRequest};
 use super::request::ClientRequest;
 use super::settings::Settings;
+use super::stand_in::held::{self, Errand};
 use super::{modern, replicas};
 use crate::adapter::backend::{RequestTokens, task_replica};
+use crate::adapter::core::caller::Holder;
 use crate::adapter::core::context::Sender;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
@@ -43,6 +46,9 @@ pub async fn handle(endpoint: Arc<Endpoint>, request: Request, sender: Sender) -
     if sender == Sender::Offer {
         record.hand_over();
     }
+    if let Some(sleeper) = &endpoint.sleeper {
+        record.server(&sleeper.name);
+    }
     let origin = settings.guard.check_origin(request.headers()).map(|origin| origin.cloned());
     let served = match &origin {
         Ok(_) => receive(endpoint, settings, request, sender, record.clone()).await,
@@ -55,6 +61,18 @@ pub async fn handle(endpoint: Arc<Endpoint>, request: Request, sender: Sender) -
     record.status(response.status());
     cors::allow(origin.ok().flatten(), response.headers_mut());
     response
+}
+
+/// The same on the peer port, whose connections a replica that is stopping does not wait for.
+pub async fn handle_as_work(endpoint: Arc<Endpoint>, request: Request, sender: Sender) -> Response {
+    let work = endpoint.drain.work.token();
+    reply::holding(handle(endpoint, request, sender).await, work).map(BodyExt::boxed_unsync)
+}
+
+/// On the peer port, this says that nothing has begun, so that the sender can try elsewhere.
+pub fn not_begun(request: Request) -> Response {
+    guard::body::discard(request.into_body());
+    reply::empty(StatusCode::MISDIRECTED_REQUEST)
 }
 
 /// For a cloud's load balancer, which asks every few seconds and so is not audited.
@@ -194,7 +212,12 @@ async fn modern_request(
     guard::modern::check_request(&request.headers, &call)?;
     let permit = request.admit(Era::Modern, &mut call)?;
     let tokens = RequestTokens::take(&request.context(), &mut call)?;
-    Ok(match replicas::forward_modern(&request, &call, &tokens, body).await? {
+    let forwarded = match request.endpoint.backend.stored() {
+        Some(stored) if stored.answers(&call) => Box::pin(held::send(&request, Errand::Nothing, body)).await,
+        Some(_) => Box::pin(held::send(&request, Errand::Call(id.clone(), None), body)).await,
+        None => replicas::forward_modern(&request, &call, &tokens, body).await,
+    };
+    Ok(match forwarded? {
         Some(response) => modern::relay(&request, &id, &call, response)?,
         None => modern::serve(request, permit, id, call, tokens).response().await,
     })
@@ -202,15 +225,18 @@ async fn modern_request(
 
 /// The protocol's own have no meaning here: a modern client cancels by closing its stream.
 async fn modern_notification(
-    request: &ClientRequest,
+    request: &Arc<ClientRequest>,
     body: Bytes,
     mut notification: Invocation,
 ) -> Result<Response, Failure> {
     guard::modern::check_notification(&request.headers, &notification)?;
     if method::is_extension_notification(&notification.method) {
         request.admit(Era::Modern, &mut notification)?;
-        let tokens = RequestTokens::default();
-        if let Some(response) = replicas::forward_modern(request, &notification, &tokens, body).await? {
+        let forwarded = match request.endpoint.sleeper {
+            Some(_) => held::send(request, Errand::Nothing, body).await,
+            None => replicas::forward_modern(request, &notification, &RequestTokens::default(), body).await,
+        };
+        if let Some(response) = forwarded? {
             return Ok(response);
         }
         modern::notify(request, notification).await?;
@@ -228,42 +254,59 @@ async fn legacy_message(
     }
     match message {
         Message::Request(id, call) if call.method == method::INITIALIZE => {
-            Box::pin(legacy::initialize(&request, id, call)).await
+            Box::pin(initialize(&request, body, id, call)).await
         }
         other => in_session(request, body, SessionAction::Message(other)).await,
     }
 }
 
-/// What a request asks of its legacy session.
-enum SessionAction {
-    Message(Message),
-    Batch(Vec<Bytes>),
-    Stream,
-    End,
+async fn initialize(
+    request: &Arc<ClientRequest>,
+    body: Bytes,
+    id: Id,
+    call: Invocation,
+) -> Result<Response, Failure> {
+    let forwarded = match request.endpoint.backend.stored() {
+        Some(stored) if stored.answers(&call) => held::send(request, Errand::Nothing, body).await,
+        Some(_) => {
+            guard::legacy::check_lane(request.policy(), &request.headers, None)?;
+            held::send(request, Errand::Other, body).await
+        }
+        None => replicas::draw(request, &call, body).await,
+    };
+    match forwarded? {
+        Some(response) => Ok(response),
+        None => legacy::initialize(request, id, call).await,
+    }
 }
 
 /// The replica comes before access here, since each message of a batch is admitted by itself.
 async fn in_session(
-    request: Arc<ClientRequest>,
+    client: Arc<ClientRequest>,
     body: Bytes,
     action: SessionAction,
 ) -> Result<Response, Failure> {
-    let session = match legacy::session_of(&request)? {
+    let session = match legacy::session_of(&client)? {
         Some(session) => session,
-        None => Box::pin(legacy::without_id(&request)).await?.into(),
+        None => Box::pin(legacy::without_id(&client)).await?.into(),
     };
-    let replica = match &action {
-        SessionAction::Message(Message::Request(_, call)) if !session.pinned => {
-            task_replica(&request.context(), call).or(session.replica)
-        }
-        _ => session.replica,
-    };
-    if let Some(response) = replicas::forward(&request, replica, body).await? {
+    let mut request = SessionRequest { client, session };
+    if let Some(response) = forward_in_session(&request, &action, body).await? {
         let is_endless = matches!(action, SessionAction::Stream);
-        return if is_endless { replicas::until_leaving(&request, response, None) } else { Ok(response) };
+        return if is_endless {
+            replicas::until_leaving(&request.client, response, None)
+        } else {
+            Ok(response)
+        };
     }
-    request.endpoint.backend.check_session(&request.context(), &session)?;
-    let request = SessionRequest { client: request, session };
+    if !request.can_reopen() {
+        request.client.endpoint.backend.check_session(&request.client.context(), &request.session)?;
+    } else if request.client.endpoint.sleeper.is_none()
+        && let Err(failure) = Box::pin(request.reopen(&action)).await
+    {
+        let SessionAction::Message(Message::Request(id, _)) = &action else { return Err(failure) };
+        return Ok(request.final_response(id, Err(failure)).into_response());
+    }
     match action {
         SessionAction::Message(Message::Request(id, call)) => {
             Ok(legacy::serve(request, id, call).response().await)
@@ -274,5 +317,32 @@ async fn in_session(
         SessionAction::Batch(items) => Box::pin(legacy::batch(request, items)).await,
         SessionAction::Stream => Box::pin(legacy::stream(request)).await,
         SessionAction::End => legacy::end(&request),
+    }
+}
+
+/// The response of the pod that a session's request belongs to, unless that is this one or is gone.
+async fn forward_in_session(
+    request: &SessionRequest,
+    action: &SessionAction,
+    body: Bytes,
+) -> Result<Option<Response>, Failure> {
+    let SessionRequest { client, session } = request;
+    match action {
+        _ if client.endpoint.sleeper.is_some() => {
+            Box::pin(held::send(client, request.errand(action), body)).await
+        }
+        _ if request.can_reopen() => {
+            let holder = Holder::of_session(&client.who.caller, session.id);
+            Box::pin(replicas::forward_to_owner(client, &holder, body)).await
+        }
+        SessionAction::Message(Message::Request(_, call)) if !session.pinned => {
+            match task_replica(&client.context(), call).or(session.replica) {
+                None if client.policy().canary.is_some() => {
+                    Box::pin(replicas::draw(client, call, body)).await
+                }
+                replica => replicas::forward(client, replica, body).await,
+            }
+        }
+        _ => replicas::forward(client, session.replica, body).await,
     }
 }

@@ -13,6 +13,7 @@ use super::guard;
 use super::guard::access::Need;
 use super::guard::{access, challenge};
 use super::settings::Settings;
+use super::wakefulness;
 use crate::adapter::core::caller::Authenticated;
 use crate::adapter::core::context::{CallContext, Grants, Sender};
 use crate::adapter::core::failure::Failure;
@@ -22,7 +23,7 @@ use crate::adapter::core::people::Person;
 use crate::adapter::core::reply::{self, FinalResponse, Outbox, Outcome, Pending};
 use crate::adapter::core::shares::{Claimant, Share};
 use crate::adapter::core::{limits, tool_search};
-use crate::adapter::telemetry::{Record, Source};
+use crate::adapter::telemetry::{Record, Source, Use};
 use crate::contract::Policy;
 use crate::protocol::Era;
 use crate::protocol::json::Json;
@@ -53,6 +54,8 @@ pub struct Permit {
     need: Need,
     /// Those of a tool's call.
     arguments: Option<Json>,
+    /// For a server that may sleep, the question or the task that the message comes back for.
+    awaited: Option<String>,
 }
 
 impl Grants for ClientRequest {
@@ -143,7 +146,8 @@ impl ClientRequest {
             message.meta.set(meta::CALLER, described.clone());
         }
         let permit = self.permit(era, Some(message.method.clone()), Need::of(message))?;
-        Ok(Permit { arguments: message.params.get("arguments").cloned(), ..permit })
+        let awaited = self.policy().sleep.as_ref().and_then(|_| wakefulness::token_in(message));
+        Ok(Permit { arguments: message.params.get("arguments").cloned(), awaited, ..permit })
     }
 
     /// The same for a legacy session's stream, which asks for nothing by itself.
@@ -156,7 +160,7 @@ impl ClientRequest {
         if self.sender != Sender::Offer {
             self.settings.guard.check_rate(&self.who.caller)?;
         }
-        Ok(Permit { era, method, need, arguments: None })
+        Ok(Permit { era, method, need, arguments: None, awaited: None })
     }
 
     /// Runs a call, within the limits on their number and their length.
@@ -167,8 +171,15 @@ impl ClientRequest {
         let backend = &self.endpoint.backend;
         // What members do says nothing of a gateway's own revision.
         let counter = policy.group.is_none().then_some(&self.endpoint.counter);
-        let counted =
+        let mut counted =
             counter.and_then(|it| it.begin(&self.who.caller, method, tool, |it| backend.may_have_tool(it)));
+        if let (Some(split), Some(counted)) = (&policy.canary, &mut counted)
+            && split.covers(method, tool)
+        {
+            counted.in_period(split.period);
+        }
+        let activity = &self.endpoint.activity;
+        let _in_use = wakefulness::is_call(method, policy.sleep.as_ref()).then(|| activity.begin(Use::Call));
         let cut_short = async {
             let brief = limits::BRIEF_CALL.min(policy.timeout());
             sleep(brief).await;
@@ -188,6 +199,9 @@ impl ClientRequest {
             counted.end(&outcome, || {
                 tool.is_some_and(|tool| !backend.takes_call(tool, permit.arguments.as_ref()))
             });
+        }
+        if policy.sleep.is_some() {
+            wakefulness::note(activity, permit.awaited.as_deref(), &outcome, policy.timeout());
         }
         match outcome {
             Ok(result) => Ok(access::filter(policy, &self.who.identity, method, result)),

@@ -16,8 +16,6 @@ use crate::adapter::core::live_policy::{InForce, LivePolicy};
 use crate::contract::{Keys, POLICY_FILE, PeerTls, Policy, Signer, digest};
 use crate::seal::Sealer;
 
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
-
 /// One consistent view of what can change while the adapter runs.
 pub struct Settings {
     pub(super) guard: Guard,
@@ -81,10 +79,15 @@ impl LiveSettings {
     pub fn mounted(folder: PathBuf) -> Result<Self> {
         let keys =
             Keys::read(&folder).with_context(|| format!("cannot read the keys in {}", folder.display()))?;
-        let files = Files { policy: read_policy(&folder), keys };
-        let live = Self::fixed(Settings::new(&files.policy, &files.keys)?);
-        let follower = live.clone();
-        std::thread::spawn(move || follower.follow(&folder, files));
+        let mut mount = Mount::new(folder, keys)?;
+        let live = mount.live.clone();
+        // The kubelet swaps a link to update a mount, which polling sees on any file system.
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep(Mount::POLL_INTERVAL);
+                mount.reload();
+            }
+        });
         Ok(live)
     }
 
@@ -97,23 +100,43 @@ impl LiveSettings {
         _ = self.current.subscribe().wait_for(|current| !Arc::ptr_eq(current, known)).await;
         self.now()
     }
+}
 
-    /// The kubelet swaps a link to update a mount, which polling sees on any file system.
-    fn follow(self, folder: &Path, mut current: Files) {
-        loop {
-            std::thread::sleep(POLL_INTERVAL);
-            // Broken keys must not hold back a policy that revokes someone.
-            let keys = Keys::read(folder).filter(|keys| *keys != current.keys && keys.tls().is_ok());
-            let files =
-                Files { policy: read_policy(folder), keys: keys.unwrap_or_else(|| current.keys.clone()) };
-            if files != current
-                && let Ok(settings) = Settings::new(&files.policy, &files.keys)
-            {
-                tracing::info!(policy = settings.policy_digest, "loaded new settings");
-                self.live_policy.set(settings.in_force());
-                self.current.send_replace(Arc::new(settings));
-                current = files;
-            }
+/// A folder with a policy and keys, and the settings that follow it.
+pub struct Mount {
+    pub folder: PathBuf,
+    pub live: LiveSettings,
+    files: Files,
+}
+
+impl Mount {
+    pub const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+    /// For a folder that may have no keys yet. Until then, it has some that nobody else has.
+    pub fn awaiting(folder: PathBuf) -> Result<Self> {
+        let keys = Keys::read(&folder).filter(|keys| keys.tls().is_ok());
+        Self::new(folder, keys.map_or_else(Keys::generate, Ok)?)
+    }
+
+    fn new(folder: PathBuf, keys: Keys) -> Result<Self> {
+        let files = Files { policy: read_policy(&folder), keys };
+        Ok(Self { live: LiveSettings::fixed(Settings::new(&files.policy, &files.keys)?), folder, files })
+    }
+
+    pub fn reload(&mut self) {
+        // Broken keys must not hold back a policy that revokes someone.
+        let keys = Keys::read(&self.folder).filter(|keys| *keys != self.files.keys && keys.tls().is_ok());
+        let files = Files {
+            policy: read_policy(&self.folder),
+            keys: keys.unwrap_or_else(|| self.files.keys.clone()),
+        };
+        if files != self.files
+            && let Ok(settings) = Settings::new(&files.policy, &files.keys)
+        {
+            tracing::info!(policy = settings.policy_digest, "loaded new settings");
+            self.live.live_policy.set(settings.in_force());
+            self.live.current.send_replace(Arc::new(settings));
+            self.files = files;
         }
     }
 }

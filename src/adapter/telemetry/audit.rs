@@ -17,6 +17,9 @@ use crate::protocol::names::method;
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Context {
+    /// Only the stand-in names it, since its one log is for many.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<CompactString>,
     pub caller: Option<CompactString>,
     /// For one who has signed in, what people know them by, and their program.
     #[serde(skip_serializing_if = "Option::is_none")]

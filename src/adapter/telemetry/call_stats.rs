@@ -11,7 +11,7 @@ use crate::adapter::core::caller::Caller;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::reply::Outcome;
-use crate::contract::{CallCounts, CallStats, Usage};
+use crate::contract::{CallCounts, CallStats, SplitCounts, Usage};
 use crate::protocol::names::method;
 
 /// The recent counts cover the current window and the one before.
@@ -31,6 +31,7 @@ struct Counts {
     places: HashMap<(Caller, CompactString), usize>,
     /// Tools that have worked although the server does not list them.
     hidden: HashSet<CompactString>,
+    split: Option<SplitCounts>,
 }
 
 struct Tally {
@@ -50,6 +51,8 @@ pub struct Counted<'c> {
     began: Instant,
     /// The tool's name, if the server does not list it.
     unlisted: Option<CompactString>,
+    /// That of the canary for which it counts, until it has ended.
+    period: Option<u64>,
 }
 
 impl CallCounter {
@@ -75,7 +78,11 @@ impl CallCounter {
         if let Some(tally) = tally.map(|place| &mut counts.tallies[place]) {
             (tally.last_used, tally.running) = (began, tally.running + 1);
         }
-        Some(Counted { counter: self, tally, began, unlisted })
+        Some(Counted { counter: self, tally, began, unlisted, period: None })
+    }
+
+    pub fn split(&self) -> Option<SplitCounts> {
+        self.0.lock().split
     }
 
     /// `alias` gives what stands for a caller in the report.
@@ -130,6 +137,15 @@ impl Counts {
         Some(place)
     }
 
+    /// A call of an earlier period counts for none.
+    fn compare(&mut self, period: Option<u64>, call: CallCounts, has_failed: Option<bool>) {
+        if let Some(split) = self.split.as_mut().filter(|it| Some(it.period) == period) {
+            split.calls += call.calls;
+            split.faults += call.faults;
+            split.failures += u64::from(has_failed == Some(true));
+        }
+    }
+
     /// `has_failed` is none for a call that shows neither that its tool works nor that it does not.
     fn end(&mut self, place: Option<usize>, call: CallCounts, has_failed: Option<bool>) {
         (self.total, self.windows[0]) = (self.total + call, self.windows[0] + call);
@@ -143,6 +159,14 @@ impl Counts {
 }
 
 impl Counted<'_> {
+    /// Has it count for a canary too.
+    pub fn in_period(&mut self, period: u64) {
+        let split = &mut self.counter.0.lock().split;
+        split.take_if(|it| it.period != period);
+        split.get_or_insert(SplitCounts { period, ..SplitCounts::default() });
+        self.period = Some(period);
+    }
+
     /// `is_mistaken` says whether the call was wrong on the face of it. The server's error then says nothing of the server.
     pub fn end(mut self, outcome: &Outcome, is_mistaken: impl Fn() -> bool) {
         let mut counts = self.counter.0.lock();
@@ -161,15 +185,18 @@ impl Counted<'_> {
         if has_failed == Some(false) && counts.hidden.len() < limits::COUNTED_USES {
             counts.hidden.extend(self.unlisted.take());
         }
+        counts.compare(self.period.take(), call, has_failed);
         counts.end(self.tally.take(), call, has_failed);
     }
 }
 
 impl Drop for Counted<'_> {
     fn drop(&mut self) {
-        if self.tally.is_some() {
-            let hung = (self.began.elapsed() >= limits::PATIENCE).then_some(true);
-            self.counter.0.lock().end(self.tally, CallCounts::default(), hung);
+        if self.tally.is_some() || self.period.is_some() {
+            let (mut counts, hung) =
+                (self.counter.0.lock(), (self.began.elapsed() >= limits::PATIENCE).then_some(true));
+            counts.compare(self.period, CallCounts { calls: hung.is_some().into(), faults: 0 }, hung);
+            counts.end(self.tally, CallCounts::default(), hung);
         }
     }
 }

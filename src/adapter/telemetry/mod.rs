@@ -1,17 +1,22 @@
 //! What the adapter tells of its work.
 //!
 //! Each HTTP request has one [`Record`]. When it has ended, each of its messages becomes an [`audit`]
-//! line, counts in the [`metrics`] and ends its span of a [`trace`]. The [`call_stats`] are for rollouts.
+//! line, counts in the [`metrics`] and ends its span of a [`trace`]. The [`call_stats`] are for rollouts,
+//! and the [`activity`] for scaling and sleep.
 //! Results, tokens and the server's error messages appear in none of them.
 
+mod activity;
 mod audit;
 pub mod audit_log;
 mod call_stats;
 mod end;
 mod metrics;
 mod record;
+mod stand_in;
 pub mod trace;
 
+pub use activity::{ActivityMeter, Use};
 pub use call_stats::CallCounter;
 pub use metrics::{Gauges, METRICS, MemberGauges};
 pub use record::{Record, Source};
+pub use stand_in::STAND_IN_METRICS;

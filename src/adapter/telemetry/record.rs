@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::audit::short;
 use super::end::End;
 use super::metrics::Labels;
-use super::{METRICS, audit, trace};
+use super::{METRICS, STAND_IN_METRICS, audit, trace};
 use crate::adapter::core::caller::{Authenticated, Caller};
 use crate::adapter::core::context::Sender;
 use crate::adapter::core::failure::Failure;
@@ -92,6 +92,11 @@ impl Record {
             (Some(short(&caller.0)), via.as_ref().map(|via| short(&via.gateway)));
         [context.caller_name, context.client_id] =
             [&identity.name, &identity.client_id].map(|it| (!it.is_empty()).then(|| short(it)));
+    }
+
+    /// The sleeping one that the request is for.
+    pub fn server(&self, name: &str) {
+        self.0.lock().context.server = Some(name.into());
     }
 
     pub fn era(&self, era: Era) {
@@ -204,7 +209,9 @@ impl Drop for Facts {
             let unanswered =
                 if entry.id.is_some() || self.context.status.is_none() { End::CANCELLED } else { "ok" };
             let end = entry.end.or(self.end).unwrap_or_else(|| End::plain(unanswered, self.began.elapsed()));
-            if self.is_counted {
+            if let Some(server) = &self.context.server {
+                STAND_IN_METRICS.requests.with_label_values(&[server.as_str(), end.outcome]).inc();
+            } else if self.is_counted {
                 METRICS.count(&entry.labels, entry.id.is_some(), self.era, &end);
             }
             audit::write(&self.context, &entry.subject, &end);

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde_json::Value;
 
 use super::check_runner::{CheckRunner, ToolLister};
 use crate::contract::Report;
 use crate::controller::plan::children::Kind;
-use crate::controller::plan::{Failures, Image, PhaseClock, RevisionStore};
+use crate::controller::plan::{Failures, Image, PhaseClock, RevisionStore, SleepClock};
 
 #[derive(Clone, Default)]
 pub struct Cache {
@@ -27,6 +28,9 @@ pub struct Cache {
     pub versions: BTreeMap<String, String>,
     pub failures: Failures,
     pub clock: Option<PhaseClock>,
+    pub sleep_clock: SleepClock,
+    /// The digest of the catalogue that was read for the coming sleep, and when that was.
+    pub catalogue: Option<(String, Instant)>,
     pub checks: CheckRunner,
     pub lister: ToolLister,
     /// The version of the server that our last write of its status replaced.

@@ -4,6 +4,8 @@ mod cache;
 mod check_runner;
 mod directory;
 pub mod index;
+mod loads;
+mod stand_ins;
 mod turns;
 mod upgrades;
 
@@ -18,7 +20,9 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DynamicObject, PartialObjectMeta};
 use kube::core::NamespaceResourceScope;
 use kube::{Api, Client, Resource, ResourceExt};
+use loads::Loads;
 use parking_lot::Mutex;
+pub use stand_ins::{Seen, StandInLink, StandIns};
 use turns::Turns;
 use upgrades::UpgradeSlots;
 
@@ -40,6 +44,7 @@ pub struct Shared {
     pub upgrades: UpgradeSlots,
     pub directory: Directory,
     pub turns: Turns,
+    pub loads: Loads,
 }
 
 impl Shared {
@@ -52,6 +57,7 @@ impl Shared {
             upgrades: UpgradeSlots::default(),
             directory: Directory::default(),
             turns: Turns::default(),
+            loads: Loads::default(),
         }
     }
 }
@@ -64,12 +70,14 @@ pub struct Context {
     pub children: HashMap<Kind, Index<Metadata>>,
     /// By the server's UID.
     pub caches: Mutex<HashMap<String, Cache>>,
+    pub stand_ins: StandIns,
 }
 
 impl Context {
     pub fn forget(&self, server_uid: &str) {
         self.caches.lock().remove(server_uid);
         self.shared.upgrades.set(server_uid, false);
+        self.shared.loads.0.lock().remove(server_uid);
     }
 }
 

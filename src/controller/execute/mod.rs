@@ -2,6 +2,8 @@
 
 mod apply;
 mod events;
+mod sleep;
+mod stand_in;
 mod status;
 
 use std::time::Instant;
@@ -13,6 +15,8 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use serde_json::json;
+pub use sleep::{doze, rouse, tell_stand_in};
+pub use stand_in::StandInWrites;
 pub use status::status;
 
 use super::context::{Cache, Cluster};

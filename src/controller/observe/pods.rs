@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -11,8 +12,8 @@ use tokio::time::timeout;
 
 use crate::api::names::{ROLE_LABEL, TRIAL};
 use crate::contract::{
-    CATALOGUE_PATH, Catalogue, LOCK_PATH, MAX_CATALOGUE, MAX_LOCK, PeerTls, REPORT_PATH, Report,
-    SIBLINGS_TRIED, TooLarge,
+    CATALOGUE_PATH, CATALOGUE_TIME, Catalogue, LOCK_PATH, MAX_CATALOGUE, MAX_LOCK, PeerTls, REPORT_PATH,
+    Report, SIBLINGS_TRIED, TooLarge,
 };
 use crate::controller::context::{Cache, Cluster};
 use crate::controller::plan::children::SERVER;
@@ -46,7 +47,7 @@ pub async fn pods(cluster: Cluster<'_>, cache: &mut Cache, tls: Option<&PeerTls>
     Pods { serving, trial }
 }
 
-fn is_trial(replica: &Replica) -> bool {
+pub(super) fn is_trial(replica: &Replica) -> bool {
     replica.pod.labels().get(ROLE_LABEL).is_some_and(|role| role == TRIAL)
 }
 
@@ -72,7 +73,8 @@ async fn ask(mut replica: Replica, siblings: String, tls: Option<&PeerTls>) -> R
 
 /// One that is too large to take counts as having no list that fits.
 pub(super) async fn catalogue(replica: &Replica, tls: &PeerTls) -> Option<Catalogue> {
-    match tls.ask(replica.adapter_address()?, CATALOGUE_PATH, MAX_CATALOGUE).await {
+    let asked = tls.post(replica.adapter_address()?, CATALOGUE_PATH, Bytes::new(), MAX_CATALOGUE);
+    match timeout(2 * CATALOGUE_TIME, asked).await.ok()? {
         Ok(catalogue) => catalogue,
         Err(error) => error.is::<TooLarge>().then(Catalogue::default),
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Secret;
-use kube::ResourceExt;
+use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use super::workload::load_revision;
@@ -18,9 +18,13 @@ use crate::controller::plan::{ClusterKeys, CredentialSources, PolicyObserved, Re
 
 const CLUSTER_KEYS_FRESH: Duration = Duration::from_secs(5);
 
-/// The keys in the server's Secret, unless that is gone or was edited.
 pub async fn keys(cluster: Cluster<'_>) -> kube::Result<Option<Keys>> {
-    Ok(cluster.typed::<Secret>().get_opt(&names::keys(cluster.server)).await?.and_then(|secret| {
+    keys_in(&cluster.typed(), &names::keys(cluster.server)).await
+}
+
+/// The keys in a Secret, unless that is gone or was edited.
+pub async fn keys_in(secrets: &Api<Secret>, name: &str) -> kube::Result<Option<Keys>> {
+    Ok(secrets.get_opt(name).await?.and_then(|secret| {
         let keys = Keys::from_entries(|name| Some(secret.data.as_ref()?.get(name)?.0.clone()))?;
         (secret.annotations().get(KEYS_ANNOTATION) == Some(&keys.digest()) && keys.tls().is_ok())
             .then_some(keys)
@@ -40,6 +44,7 @@ pub async fn policy(cluster: Cluster<'_>, cache: &mut Cache) -> kube::Result<Pol
     let broker = cluster.context.shared.broker.lock().clone();
     Ok(PolicyObserved {
         features: pods::known(cluster, cache).into_iter().map(features).collect(),
+        trial: pods::known(cluster, cache).into_iter().filter(pods::is_trial).collect(),
         remotes: installation.remotes(),
         broker,
         candidates: members::candidates(cluster),

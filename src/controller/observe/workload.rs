@@ -1,9 +1,11 @@
 //! What the workload round reads: children, stored revisions, the registry, references, checks and logs.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::Value;
 
@@ -11,11 +13,13 @@ use super::ingress;
 use super::pods::{catalogue, log_tail, package_lock};
 use crate::api::MCPServerSpec;
 use crate::api::names::{self, StoredKind};
-use crate::contract::PeerTls;
+use crate::contract::{PeerTls, digest};
 use crate::controller::context::{Cache, Cluster};
 use crate::controller::plan::children::{self, Kind};
 use crate::controller::plan::{Checked, ExistingChild, Image, Observed, References};
 use crate::controller::registry::ImageQuery;
+
+const CATALOGUE_FRESH: Duration = Duration::from_secs(30);
 
 /// Fills `observed` in, each read in the light of those before it.
 pub async fn workload(
@@ -26,6 +30,10 @@ pub async fn workload(
 ) -> kube::Result<()> {
     observed.children = existing_children(cluster);
     observed.clock = cache.clock.clone();
+    observed.demand = cluster.context.shared.loads.follow(cluster.server, tls, observed.pods);
+    cache.sleep_clock =
+        cache.sleep_clock.after(cluster.server, &observed.stand_in, Timestamp::now(), Instant::now());
+    observed.sleep_clock = cache.sleep_clock.clone();
     load_revisions(cluster, cache, observed).await?;
     read_image(cluster, cache, observed).await?;
     if let Some((workload, images)) = observed.to_verify() {
@@ -59,13 +67,23 @@ pub async fn workload(
     if let Some((replica, digest)) = observed.to_list() {
         observed.listed = cache.lister.list(replica, digest, tls).await;
     }
-    if let Some((replica, digest)) = observed.to_catalogue() {
-        observed.catalogue = catalogue(replica, tls).await.map(|it| (digest.into(), it));
-    }
+    read_catalogue(cache, tls, observed).await;
     if let Some(replica) = observed.crashing() {
         observed.logs.insert(replica.pod.name_any(), log_tail(cluster, replica).await);
     }
     Ok(())
+}
+
+/// It is read anew for each sleep, and again if the stand-in is slow to get it.
+async fn read_catalogue(cache: &mut Cache, tls: &PeerTls, observed: &mut Observed<'_>) {
+    cache.catalogue.take_if(|(_, read)| !observed.is_drowsy() || read.elapsed() > CATALOGUE_FRESH);
+    observed.catalogue_digest = cache.catalogue.clone().map(|(digest, _)| digest);
+    let Some((replica, tools)) = observed.to_catalogue() else { return };
+    let Some(packed) = catalogue(replica, tls).await.map(|it| it.packed()) else { return };
+    if observed.is_drowsy() {
+        observed.catalogue_digest = Some(cache.catalogue.insert((digest(&packed), Instant::now())).0.clone());
+    }
+    observed.catalogue = Some((tools.into(), packed));
 }
 
 fn existing_children(cluster: Cluster<'_>) -> Vec<ExistingChild> {

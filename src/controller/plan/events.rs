@@ -20,7 +20,8 @@ pub fn news(server: &MCPServer, after: &MCPServerStatus, now: Timestamp) -> Vec<
         news.push(event(server, severity, Problem::new(reason, note), now));
     };
     if let Some(ready) = after.condition(READY)
-        && before.condition(READY).is_none_or(|was| was.reason != ready.reason)
+        && (before.condition(READY).is_none_or(|was| was.reason != ready.reason)
+            || weight(after) > weight(&before))
     {
         tell(if after.holds(STALLED) { WARNING } else { NORMAL }, &ready.reason, &ready.message);
     }
@@ -40,6 +41,15 @@ pub fn news(server: &MCPServer, after: &MCPServerStatus, now: Timestamp) -> Vec<
             &members.message,
         );
     }
+    if let Some((old, new)) =
+        before.desired_replicas.zip(after.desired_replicas).filter(|(old, new)| old != new)
+    {
+        tell(
+            NORMAL,
+            "Scaled",
+            &format!("The calls in flight call for {new} replicas, and no longer for {old}"),
+        );
+    }
     for revision in &after.rollout.history {
         let was = before.rollout.revision(revision.number).and_then(|was| was.tool_changes.as_ref());
         if let Some(changes) = revision.tool_changes.as_ref().filter(|changes| was != Some(changes)) {
@@ -50,6 +60,10 @@ pub fn news(server: &MCPServer, after: &MCPServerStatus, now: Timestamp) -> Vec<
         tell(WARNING, "NeedsAttention", warning);
     }
     news
+}
+
+fn weight(status: &MCPServerStatus) -> u32 {
+    status.rollout.candidate.as_ref().and_then(|it| it.in_canary()).map_or(0, |it| it.weight)
 }
 
 /// Tells that the rollout's state had to be recovered. A first revision that starts over is no news.

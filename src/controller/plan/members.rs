@@ -9,7 +9,7 @@ use kube::core::{Selector, SelectorExt};
 
 use super::warnings;
 use crate::api::conditions::{AVAILABLE, READY};
-use crate::api::{MCPServer, MemberEntry, MemberState, MemberStatus};
+use crate::api::{MCPServer, MemberEntry, MemberState, MemberStatus, SleepState};
 use crate::contract::{CALL_TOOL, FIND_TOOLS, LONGEST_TOOL_NAME, MCP_PATH, Member, PEER_PORT};
 
 const MOST_MEMBERS: usize = 256;
@@ -86,7 +86,7 @@ pub fn roster(
         roster.warnings.extend(usable.as_ref().ok().and_then(|server| long_names(claim, server)));
         roster.statuses.push(claim.status(usable.and_then(|server| serves(gateway, server))));
     }
-    if roster.statuses.iter().all(|it| it.state == MemberState::Serving) {
+    if roster.statuses.iter().all(|it| it.state.is_well()) {
         roster.warnings.extend(idle_names(gateway, &claims).into_iter().flatten());
     }
     roster.members.sort_by(|a, b| a.prefix.cmp(&b.prefix));
@@ -210,9 +210,9 @@ impl<'s> Claim<'s> {
         Member { name: self.full_name(), prefix: self.prefix.clone(), url, certificate, is_personal }
     }
 
-    fn status(&self, verdict: Result<(), Refusal>) -> MemberStatus {
+    fn status(&self, verdict: Result<MemberState, Refusal>) -> MemberStatus {
         let (state, message) =
-            verdict.map_or_else(|(state, message)| (state, Some(message)), |()| (MemberState::Serving, None));
+            verdict.map_or_else(|(state, message)| (state, Some(message)), |state| (state, None));
         // A server that has not consented tells the gateway nothing but that it exists.
         let server = self.server.filter(|_| state != MemberState::NoConsent);
         let tools = server.and_then(|it| Some(it.status.as_ref()?.tools.as_ref()?.count));
@@ -236,7 +236,7 @@ fn providers(server: &MCPServer) -> HashMap<&String, String> {
         .collect()
 }
 
-fn serves(gateway: &MCPServer, server: &MCPServer) -> Result<(), Refusal> {
+fn serves(gateway: &MCPServer, server: &MCPServer) -> Result<MemberState, Refusal> {
     let status = server.status.clone().unwrap_or_default();
     let cause = if server.spec.disabled {
         "Its spec.disabled is set".into()
@@ -249,8 +249,10 @@ fn serves(gateway: &MCPServer, server: &MCPServer) -> Result<(), Refusal> {
         "Its consent has not reached its replicas yet".into()
     } else if gateway.spec.auth.anonymous && !server.spec.auth.anonymous {
         "It takes no anonymous callers, and the gateway has no others: give the gateway's spec.auth a way to sign in".into()
+    } else if server.sleep_state() == SleepState::Asleep {
+        return Ok(MemberState::Sleeping);
     } else {
-        return Ok(());
+        return Ok(MemberState::Serving);
     };
     Err((MemberState::Unavailable, cause))
 }

@@ -1,7 +1,7 @@
 //! The decisions of a reconcile. Nothing here does I/O or reads a clock, so all of it is tested by tables.
 //!
 //! [`policy`] and [`workload`] turn what was [`observed`] into writes. Once those are done, [`next`] moves
-//! the [`rollout`] on by one step, and [`status`] says where that leaves the server.
+//! the [`rollout`] and the [`sleep`] on by one step, and [`status`] says where that leaves the server.
 
 mod approval;
 pub mod children;
@@ -25,7 +25,10 @@ mod refusal;
 mod revision_store;
 mod rollout;
 mod route;
+pub mod scaling;
 mod sign_in;
+mod sleep;
+mod stand_in;
 pub mod status;
 pub mod warnings;
 mod workload;
@@ -39,7 +42,7 @@ pub use image::{Entrypoint, Image};
 pub use members::Candidates;
 pub use next::{Now, RolloutOutcome, next};
 pub use observed::{Checked, ExistingChild, Observed};
-pub use pods::{Pods, Replica, refresh_mounts};
+pub use pods::{Pods, REFRESH_ANNOTATION, Replica, peer_address, refresh_mounts};
 pub use policy::{PolicyObserved, PolicyPlan, policy};
 pub use problem::{Problem, REQUEST_FAILED, StepError};
 pub use recovery::{Remains, StoredRevision, recover};
@@ -49,6 +52,7 @@ pub use revision_store::RevisionStore;
 pub use rollout::{PhaseClock, TOOL_DRIFT, hiding};
 pub use route::{IngressNeeds, RouteStatus};
 pub use sign_in::BrokerSighting;
+pub use stand_in::{STAND_IN_DOWN, SleepClock, StandIn, StandInPod};
 pub use workload::{WorkloadPlan, before_any_revision, workload};
 pub use write::Write;
 

@@ -15,15 +15,16 @@ use super::observed::Observed;
 use super::pods::Replica;
 use super::problem::Problem;
 use super::refusal::{Refusal, Results};
+use super::rollout::canary::{self, Sides};
 use super::rollout::hiding::{self, Baseline};
 use super::rollout::judge::{self, Evidence};
 use super::rollout::tool_contract::{self, Tools};
 use super::rollout::{self, Assessment, CandidatePods, PhaseClock, Targets, ToolsSeen, tool_health};
 use super::route::Route;
 use super::workload::{WorkloadPlan, approve};
-use super::{children, diagnose, package_lock, warnings};
+use super::{children, diagnose, package_lock, sleep, warnings};
 use crate::api::conditions::UNREPORTED;
-use crate::api::{MCPServer, Phase, Release, RolloutState};
+use crate::api::{MCPServer, Phase, Release, RolloutState, SleepStatus};
 use crate::contract::{CallStats, CheckResults, Report, Toolset};
 
 /// One moment, by the wall clock and by the one that never jumps.
@@ -61,6 +62,16 @@ pub struct RolloutOutcome {
     pub scheme: Option<Scheme>,
     pub warnings: Vec<String>,
     pub clock: Option<PhaseClock>,
+    /// None if the workload round was not made, and all of that stays as it was.
+    pub scale: Option<Scale>,
+}
+
+#[derive(Clone, Default)]
+pub struct Scale {
+    pub sleep: Option<SleepStatus>,
+    pub desired_replicas: Option<i32>,
+    /// When the sleep may take its next step.
+    pub look_again: Option<Duration>,
 }
 
 impl RolloutOutcome {
@@ -106,6 +117,9 @@ pub fn next(
             (Some((Refusal::OfCandidate, problem)), _) => {
                 (Assessment { verdict: Some(Err(problem.clone())), ..Assessment::default() }, None, None)
             }
+            _ if let Some(problem) = canary::abort(observed.server, before) => {
+                (Assessment { verdict: Some(Err(problem)), ..Assessment::default() }, None, None)
+            }
             (_, None) => (Assessment::default(), None, None),
             (_, Some(pods)) => {
                 let trouble = round.trouble(&pods.candidate.release, &pods.own, &pods.deployment);
@@ -149,7 +163,14 @@ pub fn next(
         (Some(_), Some(_)) => {}
     }
     let route = Route::of(observed.server, &results.route, &observed.ingress);
+    let is_troubled = problem.is_some() || state.candidate.is_some();
+    let scale = Scale {
+        sleep: sleep::next(observed, &plan.sleep, results.have_dozed, is_troubled, &now.stored()),
+        desired_replicas: plan.desired_replicas,
+        look_again: sleep::look_again(observed),
+    };
     RolloutOutcome {
+        scale: Some(scale),
         queued: state.candidate.is_none() && state.wants_upgrade(&targets),
         is_upgrading: targets.may_upgrade,
         scheme: blocked.is_none().then_some(plan.schemes.current),
@@ -216,8 +237,34 @@ impl Round<'_> {
             rolled: pods.own.len() == observed.pods.serving.len() && ready >= rollout::desired_replicas(spec),
             examined,
         };
-        let verdict = judge::verdict(&spec.rollout, candidate.phase, evidence);
-        (Assessment { verdict, tools, baseline_error_percent, baseline_tools: Some(baseline_tools) }, awaited)
+        let seen = Assessment {
+            tools,
+            baseline_error_percent,
+            baseline_tools: Some(baseline_tools),
+            ..Assessment::default()
+        };
+        if let Some((step, sides)) =
+            candidate.in_canary().zip(Sides::of(observed.server, state, observed.pods, &pods.own))
+        {
+            let verdict = canary::verdict(&spec.rollout, step, &evidence, sides);
+            let remark = verdict.clone().and_then(Result::ok).flatten();
+            return (
+                Assessment {
+                    verdict: verdict.map(|it| it.map(drop)),
+                    remark,
+                    is_promoted: sides.is_promoted,
+                    ..seen
+                },
+                None,
+            );
+        }
+        let listed = checked.and_then(|(checked, _)| checked.results.as_ref()?.tools.as_ref());
+        let spared =
+            listed.and_then(|new| Some(canary::spared(&self.good_tools()?, new))).unwrap_or_default();
+        (
+            Assessment { verdict: judge::verdict(&spec.rollout, candidate.phase, evidence), spared, ..seen },
+            awaited,
+        )
     }
 
     /// The outcome of the checks and the tool contract, and the pod's tools.
@@ -292,6 +339,7 @@ impl Round<'_> {
         }
         let is_settled = self.observed.state.candidate.is_none() && state.candidate.is_none();
         warnings.extend(self.idle_names(state).into_iter().flatten());
+        warnings.extend(self.observed.stand_in.warnings(server, &self.observed.sleep_clock));
         warnings.extend(package_lock::mismatch(self.observed));
         if let Some(good) = self.observed.good_workload() {
             warnings.extend(warnings::of_image(&good));

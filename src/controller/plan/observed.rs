@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube::ResourceExt;
 use kube::api::DynamicObject;
@@ -15,9 +16,11 @@ use super::references::Referenced;
 use super::revision_store::RevisionStore;
 use super::rollout::{self, CandidatePods, PhaseClock, hiding, workload_digest};
 use super::route::IngressNeeds;
+use super::scaling::Demand;
+use super::stand_in::{SleepClock, StandIn};
 use crate::api::names::{self, StoredKind};
-use crate::api::{Check, MCPServer, MCPServerSpec, Release, RolloutState};
-use crate::contract::{Catalogue, CheckResults, Signer, Toolset};
+use crate::api::{Check, MCPServer, MCPServerSpec, Release, RolloutState, SleepState};
+use crate::contract::{CheckResults, Signer, Toolset};
 
 pub struct Observed<'a> {
     pub server: &'a MCPServer,
@@ -46,14 +49,19 @@ pub struct Observed<'a> {
 
     /// The name and the text of a package's lock that is not stored yet.
     pub lock: Option<(String, String)>,
-    /// A catalogue that is not stored yet, with the digest of its tools.
-    pub catalogue: Option<(String, Catalogue)>,
+    /// The digest of the tools in a catalogue that is not stored yet, and its file.
+    pub catalogue: Option<(String, Vec<u8>)>,
     pub checked: Option<Checked>,
     /// The tools that a pod of the good release lists now.
     pub listed: Option<Arc<Toolset>>,
     /// The end of a crashing server's log, by the pod's name.
     pub logs: HashMap<String, String>,
     pub clock: Option<PhaseClock>,
+    pub stand_in: StandIn,
+    pub sleep_clock: SleepClock,
+    /// That of the catalogue which was read for the coming sleep.
+    pub catalogue_digest: Option<String>,
+    pub demand: Demand,
 }
 
 /// An object that the watches know as the server's.
@@ -114,6 +122,10 @@ impl<'a> Observed<'a> {
             listed: None,
             logs: HashMap::new(),
             clock: None,
+            stand_in: StandIn::default(),
+            sleep_clock: SleepClock::default(),
+            catalogue_digest: None,
+            demand: Demand::default(),
         }
     }
 
@@ -207,8 +219,7 @@ impl<'a> Observed<'a> {
     pub fn needs_deployment(&self) -> bool {
         let is_lost =
             |release: &Release| self.revisions.text(StoredKind::Template, &release.template).is_none();
-        (self.server.spec.active_autoscaling().is_some() && !self.has_handed_over)
-            || self.state.in_use().any(is_lost)
+        (self.server.spec.hpa().is_some() && !self.has_handed_over) || self.state.in_use().any(is_lost)
     }
 
     /// The name of a release's package lock, if it has a package and that is not stored yet.
@@ -248,8 +259,31 @@ impl<'a> Observed<'a> {
             .or_else(|| rollout::other_tools(self.server, self.state, self.pods).filter(|_| is_needed))
     }
 
-    /// A pod whose tools the stored catalogue should have and does not, with their digest.
+    /// How much longer the server must go unused before it may sleep. None if that is not known, or if it never may.
+    pub(super) fn time_to_idle(&self) -> Option<Duration> {
+        let (after, state) = (self.server.spec.sleep.as_ref()?.after.0, self.state);
+        state.good.as_ref().filter(|_| state.candidate.is_none())?;
+        let idle = |pod: &Replica| {
+            pod.activity().filter(|_| pod.is_ready() && pod.has_just_reported).map(|it| it.idle_ms)
+        };
+        let least = self.pods.serving.iter().map(idle).min()??;
+        // One that has only just woken is not sent back to sleep by pods that never saw the call.
+        let awake_for =
+            if self.server.sleep_state() == SleepState::Awake { self.sleep_clock.age } else { after };
+        Some(after.saturating_sub(awake_for.min(Duration::from_millis(least))))
+    }
+
+    /// Whether the server is awake, and has gone unused for long enough to sleep.
+    pub fn is_drowsy(&self) -> bool {
+        self.server.sleep_state() == SleepState::Awake && self.time_to_idle() == Some(Duration::ZERO)
+    }
+
+    /// A pod whose lists the stored catalogue should have and may not, with the digest of its tools.
     pub fn to_catalogue(&self) -> Option<(&'a Replica, &'a str)> {
+        if self.is_drowsy() {
+            let pod = self.pods.serving.first().filter(|_| self.catalogue_digest.is_none())?;
+            return Some((pod, pod.tools().unwrap_or_default()));
+        }
         let stored = self.children.iter().find_map(|child| child.tools.as_deref());
         let drifted = rollout::other_tools(self.server, self.state, self.pods);
         let wanted = drifted.or_else(|| rollout::reported_tools(self.state, self.pods).next());

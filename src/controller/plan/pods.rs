@@ -10,10 +10,11 @@ use kube::ResourceExt;
 use super::children::{ADAPTER, ATTEMPT_ANNOTATION, TEMPLATE_ANNOTATION};
 use super::write::Write;
 use crate::api::Release;
-use crate::contract::{PEER_PORT, Report};
+use crate::api::names::CANARY_ANNOTATION;
+use crate::contract::{Activity, PEER_PORT, Report};
 
 /// Changing any annotation makes the kubelet refresh a pod's mounts now, not within a minute.
-const REFRESH_ANNOTATION: &str = "mcp-operator.dev/refresh";
+pub const REFRESH_ANNOTATION: &str = "mcp-operator.dev/refresh";
 
 /// One pod that is not being deleted.
 #[derive(Clone)]
@@ -32,6 +33,11 @@ pub struct Pods {
 }
 
 impl Pods {
+    /// The trial's pods, while they take real calls.
+    pub fn canaries(&self) -> impl Iterator<Item = &Replica> {
+        self.trial.iter().filter(|replica| replica.is_canary())
+    }
+
     /// The serving pods of a release.
     pub fn of(&self, release: Option<&Release>) -> Vec<&Replica> {
         self.serving
@@ -96,12 +102,33 @@ impl Replica {
     pub fn adapter_address(&self) -> Option<SocketAddr> {
         let adapter = self.containers().find(|container| container.name == ADAPTER)?;
         adapter.state.as_ref()?.running.as_ref()?;
-        Some(SocketAddr::new(self.pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok()?, PEER_PORT))
+        self.address()
+    }
+
+    /// The same, whether or not the adapter runs yet.
+    pub fn address(&self) -> Option<SocketAddr> {
+        peer_address(&self.pod)
+    }
+
+    pub fn activity(&self) -> Option<Activity> {
+        self.report.as_ref()?.activity
+    }
+
+    pub fn is_dozing(&self) -> bool {
+        self.activity().is_some_and(|it| it.dozing)
+    }
+
+    pub fn is_canary(&self) -> bool {
+        self.pod.annotations().contains_key(CANARY_ANNOTATION)
     }
 }
 
+pub fn peer_address(pod: &Pod) -> Option<SocketAddr> {
+    Some(SocketAddr::new(pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok()?, PEER_PORT))
+}
+
 /// Hurries the kubelet for each pod that does not run `policy`. Both are given by their digests.
-pub fn refresh_mounts(replicas: &[Replica], policy: &str, keys: &str, now: Timestamp) -> Vec<Write> {
+pub fn refresh_mounts(pods: &Pods, policy: &str, keys: &str, now: Timestamp) -> Vec<Write> {
     let refresh = |replica: &Replica| {
         // The kubelet may have refreshed just before it saw the new ConfigMap, so an adapter that
         // still names an older policy gets another turn every two seconds.
@@ -113,8 +140,9 @@ pub fn refresh_mounts(replicas: &[Replica], policy: &str, keys: &str, now: Times
             value,
         })
     };
-    replicas
+    pods.serving
         .iter()
+        .chain(pods.canaries())
         .filter(|it| it.adapter_address().is_some() && !it.runs(policy))
         .filter_map(refresh)
         .collect()

@@ -9,7 +9,9 @@ use super::children::{self, Child};
 use super::consent::Sighting;
 use super::credentials::{CredentialSources, credentials};
 use super::members::Candidates;
+use super::pods::Replica;
 use super::problem::Problem;
+use super::rollout::canary;
 use super::sign_in::{BrokerSighting, sign_in};
 use super::{consent, members, warnings};
 use crate::api::{MCPServer, MemberStatus, Reading, names};
@@ -23,6 +25,8 @@ pub struct PolicyObserved {
     pub stored: Option<Arc<str>>,
     /// For each pod, the features that it last reported.
     pub features: Vec<Vec<String>>,
+    /// The pods outside the Service.
+    pub trial: Vec<Replica>,
     pub remotes: Remotes,
     pub broker: BrokerSighting,
     /// For a gateway, once the servers are listed.
@@ -61,6 +65,7 @@ pub fn policy(reading: &Reading, observed: &PolicyObserved, signer: Option<&Sign
     let (mut wanted, lack) = (Policy { sign_in, ..Policy::of(server, credentials) }, lack.or(absence));
     wanted.remotes = may_run_a_remote(server, &last).then(|| observed.remotes.clone());
     wanted.approved_tools = wanted.approved_tools.map(|_| approved_tools(server, observed, &last));
+    wanted.canary = canary::split(server, &observed.trial);
     wanted.gateways = consent::consents(&observed.gateways, &last.gateways);
     let before = last.group.clone().unwrap_or_default().members;
     let entries = server.spec.membership.as_ref().zip(observed.candidates.as_ref());

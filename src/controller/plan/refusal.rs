@@ -33,6 +33,8 @@ pub struct Results {
     /// The status of each Deployment, by name.
     pub deployments: HashMap<String, Value>,
     pub route: RouteStatus,
+    /// Whether the pods were asked to go, and all agreed.
+    pub have_dozed: bool,
 }
 
 impl Results {

@@ -10,9 +10,10 @@ use super::observed::Observed;
 use super::problem::Problem;
 use super::references::References;
 use super::revision_store::RevisionStore;
-use super::rollout::{self, CandidatePods, Target, Targets, hiding};
+use super::rollout::{self, CandidatePods, Target, Targets, canary, hiding};
+use super::sleep::{self, SleepPlan};
 use super::write::Write;
-use super::{approval, package_lock};
+use super::{approval, package_lock, scaling};
 use crate::api::names::{self, StoredKind};
 use crate::api::{MCPServer, MCPServerSpec, Phase, Release, RolloutState};
 use crate::contract::Toolset;
@@ -23,6 +24,9 @@ pub struct WorkloadPlan {
     /// The children that are to exist.
     pub keep: HashSet<(Kind, String)>,
     pub revisions: RevisionStore,
+    pub sleep: SleepPlan,
+    /// The number that `targetCallsInFlight` calls for.
+    pub(super) desired_replicas: Option<i32>,
     /// The recorded state, with the spec's revision in its history.
     pub(super) state: RolloutState,
     pub(super) targets: Targets,
@@ -67,11 +71,21 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
     let deployed = state.deployed(rollout::in_place(server, &state)).unwrap_or(&targets.spec.release);
     let candidate = CandidatePods::of(server, &state, observed.pods);
     let trial = match candidate.as_ref().filter(|it| it.has_trial_pod).map(|it| it.candidate) {
-        Some(it) => Some(children::trial(server, &template(&it.release)?, &rollout::attempt(it))),
+        Some(it) => {
+            let replicas = canary::replicas(server, it, observed.pods);
+            Some(children::trial(server, &template(&it.release)?, &rollout::attempt(it), replicas))
+        }
         None => None,
     };
     let alone = package_lock::first_pod_alone(observed, &state, deployed);
-    let (replicas, handover) = if alone.is_some() { (Some(1), None) } else { replicas(observed)? };
+    let sleep = sleep::plan(observed, &state, &targets);
+    let desired_replicas =
+        scaling::desired(server, observed.pods.serving.len(), observed.demand).filter(|_| !sleep.is_at_zero);
+    let (replicas, handover) =
+        match sleep.is_at_zero.then_some(0).or(alone.as_ref().map(|_| 1)).or(desired_replicas) {
+            Some(own) => (Some(own), None),
+            None => replicas(observed)?,
+        };
     let serving = template(deployed)?;
     let schemes = Schemes::of(&serving, observed.pods.serving.iter().map(|it| &*it.pod));
     let wanted = children::all(
@@ -105,6 +119,14 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
     writes.extend(catalogue.map(Write::Apply));
     writes.extend(adoptions(observed, &keep));
     writes.extend(handover);
+    let shrunk = desired_replicas.filter(|_| candidate.is_none());
+    writes.extend(shrunk.into_iter().flat_map(|it| scaling::deletion_costs(&observed.pods.serving, it)));
+    writes.extend(
+        candidate
+            .iter()
+            .filter(|it| it.candidate.in_canary().is_some())
+            .flat_map(|it| canary::marks(&it.own)),
+    );
     // Before the rest, so that an autoscaler is gone before `replicas` is set again.
     writes.extend(deleted);
     writes.extend(wanted.into_iter().map(Write::Apply));
@@ -118,7 +140,19 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
     ];
     let record = Vec::from_iter(stored.into_iter().flatten());
     let carrier = candidate.map(|it| (it.deployment, it.has_trial_pod));
-    Ok(WorkloadPlan { writes, keep, revisions, state, targets, unmet, schemes, carrier, record })
+    Ok(WorkloadPlan {
+        writes,
+        keep,
+        revisions,
+        sleep,
+        desired_replicas,
+        state,
+        targets,
+        unmet,
+        schemes,
+        carrier,
+        record,
+    })
 }
 
 pub(super) fn approve(observed: &Observed, workload: &MCPServerSpec) -> Result<(), Problem> {
@@ -177,7 +211,7 @@ fn replace_lost(observed: &Observed, state: &mut RolloutState, targets: &Targets
 /// The Deployment's `replicas`, which are left out once they are the autoscaler's, and the write that makes them so.
 fn replicas(observed: &Observed) -> Result<(Option<i32>, Option<Write>), Problem> {
     let spec = &observed.server.spec;
-    Ok(match (spec.active_autoscaling(), &observed.deployment) {
+    Ok(match (spec.hpa(), &observed.deployment) {
         (None, _) => (Some(spec.replicas), None),
         (Some(_), _) if observed.has_handed_over => (None, None),
         (Some(autoscaling), None) => (Some(autoscaling.min_replicas), None),
@@ -236,7 +270,11 @@ fn kept_anyway(observed: &Observed, state: &RolloutState, targets: &Targets) -> 
         (Kind::ConfigMap, names::rollout(server)),
         (Kind::Secret, names::keys(server)),
     ]);
-    keep.extend(hiding::is_on(server).then(|| (Kind::ConfigMap, names::catalogue(server))));
+    let has_catalogue = hiding::is_on(server) || server.active_sleep().is_some();
+    keep.extend(has_catalogue.then(|| (Kind::ConfigMap, names::catalogue(server))));
+    // A canary keeps its share until the roll has ended.
+    let canary = state.candidate.as_ref().and_then(|it| it.canary.as_ref());
+    keep.extend(canary.map(|_| (Kind::Deployment, names::trial(server))));
     // The old pods' tokens end with their account.
     keep.extend(state.candidate.as_ref().map(|_| (Kind::ServiceAccount, names::account(server))));
     // A route goes only once the one of the other kind is there.
@@ -248,11 +286,12 @@ fn kept_anyway(observed: &Observed, state: &RolloutState, targets: &Targets) -> 
         };
         keep.extend((!observed.has_child(new, &server.name_any())).then(|| (old, server.name_any())));
     }
-    // A pod that failed its trial stays, so that its log can be read, unless a serving one may need its place.
+    // A pod that failed its trial stays, so that its log can be read, unless it has callers or a serving one may need its place.
     let is_crowded =
         observed.is_pod_refused || observed.pods.serving.iter().any(|it| it.unschedulable().is_some());
     let mut failed = state.rejected.iter().filter(|rejection| rejection.phase == Phase::Trial);
     if !targets.paused
+        && observed.pods.canaries().next().is_none()
         && !is_crowded
         && failed.any(|it| observed.pods.trial.iter().any(|pod| pod.is_from(&it.release.template)))
     {

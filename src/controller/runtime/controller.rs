@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context as _;
 use futures::channel::mpsc;
-use futures::future::{join, join_all};
+use futures::future::{join_all, join3};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use kube::api::DynamicObject;
 use kube::runtime::controller::{self, Action};
@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::members::wake_the_other_kind;
 use super::metrics::METRICS;
+use super::stand_ins;
 use super::watch::{Scope, changes, owned, referenced, rotated_keys, served};
 use crate::api::ResourceKind;
 use crate::controller::context::index::Owner;
@@ -46,14 +47,22 @@ pub async fn control(client: Client, scope: &Scope, shared: Arc<Shared>, stop: C
             child_wakes
         });
     }
-    let context = Arc::new(Context { client, shared, pods, children, caches: Default::default() });
+    let context = Arc::new(Context {
+        client,
+        shared,
+        pods,
+        children,
+        caches: Default::default(),
+        stand_ins: Default::default(),
+    });
     wakes.extend([Kind::Secret, Kind::ConfigMap].map(|kind| referenced(context.clone(), scope, kind)));
     wakes.push(rotated_keys(context.clone()));
 
     let wake = async |(namespace, name, kind): Owner| context.shared.directory.wake(kind, &namespace, &name);
     let waking = stop.run_until_cancelled(stream::select_all(wakes).for_each(wake));
     let controllers = ResourceKind::ALL.map(|kind| control_kind(kind, scope, context.clone(), stop.clone()));
-    join(join_all(controllers), waking).await;
+    let tending = stop.run_until_cancelled(stand_ins::tend_all(context.clone(), scope));
+    join3(join_all(controllers), waking, tending).await;
 }
 
 async fn control_kind(kind: ResourceKind, scope: &Scope, context: Arc<Context>, stop: CancellationToken) {

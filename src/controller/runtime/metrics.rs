@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use prometheus::{Histogram, IntCounter, IntGauge};
+use prometheus::{Histogram, IntCounter, IntGauge, IntGaugeVec};
 
 use crate::metrics::Registry;
 
@@ -19,6 +19,7 @@ pub struct Metrics {
     pub writes: IntCounter,
     pub leader: IntGauge,
     pub sign_in_installed: IntGauge,
+    pub calls_in_flight: IntGaugeVec,
     pub registry: Registry,
 }
 
@@ -37,6 +38,11 @@ impl Metrics {
             leader: all.gauge("leader", "Whether this replica is the one that writes."),
             sign_in_installed: all
                 .gauge("sign_in_installed", "Whether the installation has a sign-in service."),
+            calls_in_flight: all.gauges(
+                "server_calls_in_flight",
+                &["namespace", "server"],
+                "The mean that targetCallsInFlight goes by.",
+            ),
             registry: all,
         }
     }

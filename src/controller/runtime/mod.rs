@@ -3,10 +3,12 @@
 mod admin;
 mod controller;
 mod lease;
+mod loads;
 mod members;
 mod metrics;
 mod server_metrics;
 mod sign_in;
+mod stand_ins;
 mod watch;
 
 use std::net::SocketAddr;
@@ -97,9 +99,11 @@ pub async fn run(options: Run) -> Result<()> {
         tokio::select! {
             () = term => {}
             () = sign_in::follow(client.clone(), options.sign_in.clone(), shared.clone()) => {}
+            () = loads::follow(shared.clone()) => {}
             () = election.hold() => tracing::warn!("no longer leading: the Lease could not be renewed in time"),
         }
         METRICS.leader.set(0);
+        METRICS.calls_in_flight.reset();
     }
     election.resign().await;
     Ok(())

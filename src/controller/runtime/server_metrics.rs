@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use super::metrics::PREFIX;
 use super::watch;
 use crate::api::conditions::{CONDITIONS, MEMBERS_READY, READY, ROLLED_BACK};
-use crate::api::{MCPServer, Reading};
-use crate::controller::plan::TOOL_DRIFT;
+use crate::api::{MCPServer, Reading, SleepState};
+use crate::controller::plan::{STAND_IN_DOWN, TOOL_DRIFT};
 use crate::metrics::Registry;
 
 /// By the URL of their watch once it has listed them, and then by namespace and name.
@@ -22,7 +22,7 @@ static SERVERS: Mutex<BTreeMap<String, Samples>> = Mutex::new(BTreeMap::new());
 
 type Samples = BTreeMap<(String, String), Sample>;
 
-const GAUGES: [(&str, &str); 9] = [
+const GAUGES: [(&str, &str); 13] = [
     ("server_active", "Whether it is meant to serve: neither disabled nor scaled to zero."),
     ("server_replicas_desired", "Replicas that should be ready."),
     ("server_replicas_ready", "Replicas that answer MCP requests."),
@@ -32,6 +32,10 @@ const GAUGES: [(&str, &str); 9] = [
     ("server_tools", "Tools that it lists."),
     ("server_tools_drifted", "Whether its tools changed outside a rollout."),
     ("server_legacy_end_timestamp_seconds", "When spec.legacyClients.until ends, or 0."),
+    ("server_asleep", "Whether it has no pods because nobody calls."),
+    ("server_lacks_stand_in", "Whether it cannot sleep because no stand-in answers for it."),
+    ("server_at_max_replicas", "Whether its autoscaling has reached maxReplicas."),
+    ("server_canary_weight", "The percentage of calls that a canary takes."),
 ];
 
 #[derive(Default)]
@@ -51,8 +55,12 @@ impl Sample {
     /// What happened before a server was first seen is not counted.
     fn of(server: &MCPServer, before: Option<&Self>) -> Self {
         let (spec, status) = (&server.spec, server.status.clone().unwrap_or_default());
-        let desired =
-            spec.active_autoscaling().map_or(spec.replicas, |it| it.min_replicas.max(status.replicas));
+        let (autoscaling, is_asleep) =
+            (spec.active_autoscaling(), server.sleep_state() == SleepState::Asleep);
+        let scaled =
+            autoscaling.map(|it| status.desired_replicas.unwrap_or(it.min_replicas.max(status.replicas)));
+        let desired = if is_asleep { 0 } else { scaled.unwrap_or(spec.replicas) };
+        let canary = status.rollout.candidate.as_ref().and_then(|it| it.canary.as_ref());
         let legacy_end =
             spec.legacy_clients.until.filter(|_| spec.legacy_clients.allow).map_or(0, |day| day.end());
         let (is_rolled_back, tools) =
@@ -71,6 +79,12 @@ impl Sample {
                 status.tools.as_ref().map_or(0, |tools| tools.count.into()),
                 status.warnings.iter().any(|warning| warning.starts_with(TOOL_DRIFT)).into(),
                 legacy_end.try_into().unwrap_or(i64::MAX),
+                is_asleep.into(),
+                status.warnings.iter().any(|warning| warning.starts_with(STAND_IN_DOWN)).into(),
+                autoscaling
+                    .is_some_and(|it| desired >= it.max_replicas && it.max_replicas > it.min_replicas)
+                    .into(),
+                canary.map_or(0, |it| it.weight.into()),
             ],
             conditions: CONDITIONS.map(|kind| status.holds(kind)),
             are_members_ready: spec.membership.as_ref().map(|_| status.holds(MEMBERS_READY)),

@@ -16,10 +16,7 @@ fn vouch(via: Value) -> String {
 
 /// Sends a request to a member's peer port with the certificate in `keys`, and gives its status if it got that far.
 async fn on_peer_port(rig: &Rig, keys: &Mounted, path: &str, request: Request) -> Option<u16> {
-    let pem = ["tls.crt", "tls.key"].map(|name| std::fs::read(keys.path().join(name)).unwrap()).concat();
-    let client = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true);
-    let client = client.identity(reqwest::Identity::from_pem(&pem).unwrap()).build().unwrap();
-    let post = client.post(format!("https://{}{path}", rig.members[0].1.peer_address(0)));
+    let post = keys.client().post(format!("https://{}{path}", rig.members[0].1.peer_address(0)));
     Some(post.headers(request.headers).body(request.body.to_string()).send().await.ok()?.status().as_u16())
 }
 

@@ -51,7 +51,9 @@ impl Fleet {
             format!("--peer-listen={}", address(seat)),
             format!("--pod-ip={}.{}", self.network, seat + 1),
         ]);
-        setup.command.arg(format!("--peers={}", Vec::from_iter((0..SEATS).map(address)).join(",")));
+        // One beyond the seats is a canary, which its siblings know only from the policy.
+        let peers = Vec::from_iter((0..SEATS).map(address)).join(",");
+        setup.command.args((seat < SEATS).then(|| format!("--peers={peers}")));
         self.replicas[seat] = Some(setup.ready().await);
     }
 

@@ -19,7 +19,7 @@ use crate::adapter::core::limits;
 use crate::adapter::core::lists::{self, Digests};
 use crate::adapter::transport::{Call, Event, Purpose, Transport};
 use crate::api::ToolSummary;
-use crate::contract::{Catalogue, Tool, Toolset};
+use crate::contract::{Tool, Toolset};
 use crate::protocol::error::{METHOD_NOT_FOUND, RpcError};
 use crate::protocol::json::{Json, Object, is_alike};
 use crate::protocol::message::Invocation;
@@ -160,12 +160,9 @@ impl Catalog {
         all.filter(|(name, tool)| !self.approval.covers(name, tool)).map(|(name, _)| name.clone()).collect()
     }
 
-    pub fn catalogue(&self) -> Option<Catalogue> {
-        let raw = |item: &Json| serde_json::from_slice(item.as_bytes()).ok();
-        self.tools
-            .lock()
-            .as_ref()
-            .map(|it| Catalogue { tools: Some(it.listed.iter().filter_map(raw).collect()) })
+    /// The tools as the server wrote them.
+    pub(super) fn listed(&self) -> Option<Vec<Json>> {
+        self.tools.lock().as_ref().map(|it| it.listed.clone())
     }
 
     /// False only for a tool that is known not to exist.
@@ -334,7 +331,12 @@ async fn list_tools(link: &Link) -> Option<Tools> {
 }
 
 /// The items on at most so many pages, and whether those were all.
-async fn items(link: &Link, method: &str, member: &str, pages: usize) -> Result<(Vec<Json>, bool), Failure> {
+pub(super) async fn items(
+    link: &Link,
+    method: &str,
+    member: &str,
+    pages: usize,
+) -> Result<(Vec<Json>, bool), Failure> {
     let (mut items, mut cursor) = (Vec::new(), None);
     for _ in 0..pages {
         let request =

@@ -5,6 +5,7 @@
 
 mod approval;
 mod catalog;
+mod catalogue;
 mod changes;
 mod choose;
 mod connect;
@@ -138,9 +139,7 @@ impl Server {
             return Ok(());
         }
         let (link, name) = (self.primary().await?, request.name().unwrap_or_default());
-        Box::pin(self.catalog.is_approved(&link, &name)).await.then_some(()).ok_or(Failure::Forbidden(
-            "This tool is unknown, has changed and is not approved yet, or cannot be checked since the server gives no list (spec.rollout.toolDrift)",
-        ))
+        Box::pin(self.catalog.is_approved(&link, &name)).await.then_some(()).ok_or(Failure::UNAPPROVED)
     }
 
     /// A legacy client's headers, with the `Mcp-Param-*` that a modern HTTP server expects of the request.
@@ -177,6 +176,11 @@ impl Server {
 
     pub fn has_tool(&self, name: &str) -> bool {
         self.catalog.mirrors(name).is_some()
+    }
+
+    /// How many processes or sessions its callers have.
+    pub fn links(&self) -> usize {
+        self.pool.len()
     }
 
     pub fn is_ready(&self) -> bool {

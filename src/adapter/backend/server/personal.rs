@@ -19,6 +19,7 @@ use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
 use crate::protocol::profile::Profile;
+use crate::protocol::subscription::is_for_lists_alone;
 use crate::protocol::{Era, LEGACY_VERSIONS};
 
 /// A person's request, as far as it decides their link.
@@ -33,11 +34,7 @@ pub(super) struct Visitor<'r> {
 pub(super) fn is_impersonal(request: &Invocation) -> bool {
     match request.method.as_str() {
         method::DISCOVER | method::INITIALIZE | method::LIST_TOOLS | "prompts/list" => true,
-        method::LISTEN => request.params.object("notifications").is_some_and(|filter| {
-            filter
-                .members()
-                .all(|(name, it)| name.ends_with("ListChanged") || it.is_null() || it.as_bytes() == b"[]")
-        }),
+        method::LISTEN => is_for_lists_alone(request),
         _ => false,
     }
 }

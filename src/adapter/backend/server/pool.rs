@@ -165,10 +165,18 @@ impl Pool {
         Some(Lease { link: slot.link.get()?.clone(), _hold: Some(Hold::new(slot.clone())), turn: None })
     }
 
-    /// Whether a link for the caller's modern requests is open or opening.
+    /// Whether the holder's link is open or opening.
     pub fn has_link_of(&self, holder: &Holder) -> bool {
-        let is_callers = |key: &Key| matches!(key, Key::Caller(own, ..) if own == holder);
+        let is_callers = |key: &Key| match key {
+            Key::Caller(own, ..) => own == holder,
+            Key::Session(id) => holder.direct_session() == Some(*id),
+            Key::Everyone | Key::Exclusive(..) => false,
+        };
         self.slots.lock().iter().any(|(key, slot)| is_callers(key) && !slot.is_spent())
+    }
+
+    pub fn len(&self) -> usize {
+        self.slots.lock().len()
     }
 
     pub fn has_room_for(&self, caller: &Caller) -> bool {

@@ -9,11 +9,13 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use http::{HeaderValue, header};
+use http_body_util::{BodyExt, Limited};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 pub use idle::ConnectionSlot;
 use idle::IdleConnections;
+use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
@@ -27,6 +29,11 @@ use crate::adapter::core::{limits, reply};
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub type Request = http::Request<hyper::body::Incoming>;
+
+/// The body of a request from the operator or another adapter, unless it is too large or something else.
+pub async fn json_body<T: DeserializeOwned>(request: Request, limit: usize) -> Option<T> {
+    serde_json::from_slice(&Limited::new(request.into_body(), limit).collect().await.ok()?.to_bytes()).ok()
+}
 
 /// Runs `serve` as one of `tasks` for each connection, until the returned future is dropped.
 pub async fn accept<F>(
@@ -67,11 +74,11 @@ pub async fn accept<F>(
 /// Serves one connection.
 ///
 /// Closing an idle connection can lose a request that is just being sent, so a connection that is
-/// too old, or open after `leaving`, is closed by a header on a response. Only `closed` ends idle ones.
+/// too old, or open while `is_leaving`, is closed by a header on a response. Only `closed` ends idle ones.
 pub async fn serve_connection<F>(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     slot: &ConnectionSlot,
-    leaving: &CancellationToken,
+    is_leaving: impl Fn() -> bool,
     closed: &CancellationToken,
     handle: impl Fn(Request) -> F,
 ) where
@@ -81,7 +88,7 @@ pub async fn serve_connection<F>(
     let service = service_fn(|mut request: Request| {
         request.extensions_mut().insert(slot.clone());
         Box::pin(handle(request)).map(|mut response| {
-            if leaving.is_cancelled() || opened.elapsed() > limits::CONNECTION_AGE {
+            if is_leaving() || opened.elapsed() > limits::CONNECTION_AGE {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
             Ok::<_, Infallible>(reply::holding(response, slot.idle_after()))

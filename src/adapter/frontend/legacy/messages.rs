@@ -47,7 +47,7 @@ impl SessionRequest {
         }
     }
 
-    pub(super) fn final_response(&self, id: &Id, outcome: Outcome) -> FinalResponse {
+    pub fn final_response(&self, id: &Id, outcome: Outcome) -> FinalResponse {
         self.client.record.outcome(id, &outcome);
         FinalResponse::in_session(id, outcome)
     }
@@ -61,13 +61,18 @@ impl SessionRequest {
             self.client.endpoint.backend.check_param_headers(headers, &request).await?;
         }
         let (endpoint, context) = (&self.client.endpoint, self.client.context());
-        if let Some(change) = StateChange::asked_by(&request).transpose()?
-            && !endpoint.backend.keeps_state_of(&self.session)
-        {
+        let mut change = StateChange::asked_by(&request).transpose()?;
+        if let Some(change) = change.take_if(|_| !endpoint.backend.keeps_state_of(&self.session)) {
             return Box::pin(self.change_state(change, request.encode(Some(id)))).await;
         }
         let log_level = endpoint.sessions.log_level(self.session.id);
-        endpoint.backend.call_in_session(&context, outbox, &self.session, log_level, request).await
+        let result =
+            endpoint.backend.call_in_session(&context, outbox, &self.session, log_level, request).await?;
+        // A subscription keeps the server awake, and is renewed on the session's next process.
+        if let Some(change) = change.filter(|_| self.client.policy().sleep.is_some()) {
+            Box::pin(endpoint.sessions.change(self.session.id, context.caller(), change)).await?;
+        }
+        Ok(result)
     }
 
     /// Keeps what the server will not keep for this session, and tells the other replicas by `message`.

@@ -3,6 +3,7 @@
 //! A session is either *pinned*, with a process or an HTTP session of its own on one replica to
 //! which all of its requests are forwarded, or it is nothing but its token, and any replica serves it.
 
+mod action;
 mod batch;
 mod bookmark;
 mod handshake;
@@ -11,6 +12,7 @@ mod stream;
 
 use std::sync::Arc;
 
+pub use action::SessionAction;
 pub use batch::batch;
 pub use handshake::initialize;
 use http::StatusCode;
@@ -71,11 +73,11 @@ pub fn serve(request: SessionRequest, id: Id, call: Invocation) -> Pending {
     pending
 }
 
-/// DELETE. A session that is only a token has nothing to end.
+/// DELETE. A session that is only a token has nothing to end. One that can get another process only loses this one.
 pub fn end(request: &SessionRequest) -> Result<Response, Failure> {
     if !request.session.pinned {
         return Err(Failure::WrongMethod);
     }
     request.client.endpoint.backend.end_session(request.session.id);
-    Ok(reply::empty(StatusCode::OK))
+    if request.can_reopen() { Err(Failure::WrongMethod) } else { Ok(reply::empty(StatusCode::OK)) }
 }

@@ -10,6 +10,7 @@ use crate::adapter::core::failure::Failure;
 use crate::adapter::core::reply::{FinalResponse, Outbox, Response};
 use crate::adapter::frontend::guard::legacy::time_left;
 use crate::adapter::frontend::sessions::{Registration, Signal};
+use crate::adapter::telemetry::Use;
 use crate::protocol::Era;
 use crate::protocol::message::Invocation;
 use crate::protocol::subscription::Filter;
@@ -27,10 +28,11 @@ pub async fn stream(request: SessionRequest) -> Result<Response, Failure> {
     client.endpoint.drain.work.clone().spawn(async move {
         let client = &request.client;
         let registration = client.endpoint.sessions.register(request.session.id, None);
+        let dismissed = client.endpoint.drain.streams.next();
         let failure = tokio::select! {
             fed = follow(&request, &source, &outbox, registration) => fed.err(),
             () = outbox.client_left() => None,
-            () = client.endpoint.drain.closed.cancelled() => None,
+            () = dismissed.cancelled() => None,
             () = sleep(time_left(client.policy()).unwrap_or(Duration::MAX)) => None,
             revoked = client.revoked(&permit) => {
                 client.record.failed(None, &revoked);
@@ -62,6 +64,9 @@ async fn follow(
     let stand_in_for = client.acting_person().filter(|it| it.is_unconnected()).map(|it| it.connections());
     outbox.begin().await;
     Box::pin(bookmark::send(request, outbox)).await;
+    let has_own_server = session.pinned && !matches!(source, FeedSource::Silent);
+    let in_use = || (!state().subscriptions.is_empty()).then(|| endpoint.activity.begin(Use::Subscription));
+    let mut _in_use = in_use();
     loop {
         tokio::select! {
             // What the old feed has already heard is sent before it is replaced.
@@ -74,10 +79,10 @@ async fn follow(
             signal = registration.signals.recv() => {
                 let Some(Signal::Resubscribe(_done)) = signal else { return Ok(()) };
                 let Ok(replacement) = open().await else { return Ok(()) };
-                feed = replacement;
+                (feed, _in_use) = (replacement, in_use());
                 Box::pin(bookmark::send(request, outbox)).await;
             }
-            lists = client.changed_lists(&mut seen, session.pinned) => {
+            lists = client.changed_lists(&mut seen, has_own_server) => {
                 for list in lists {
                     outbox.notify(&Invocation::list_changed(list)).await;
                 }

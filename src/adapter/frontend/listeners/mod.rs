@@ -65,7 +65,8 @@ impl Adapter {
                     vouch::strip(request.headers_mut());
                     pipeline::handle(endpoint.clone(), request, Sender::Client)
                 };
-                serve_connection(stream, &slot, &drain.begun, &drain.closed, handle).await;
+                serve_connection(stream, &slot, || endpoint.is_leaving(), &drain.connections.next(), handle)
+                    .await;
             }
         });
         self.drain.closed.run_until_cancelled(accepting).await;
@@ -79,7 +80,7 @@ impl Adapter {
             let Self { drain, endpoint, .. } = self.clone();
             async move {
                 let handle = |request| admin::handle(endpoint.clone(), request);
-                serve_connection(stream, &slot, &drain.begun, &drain.finished, handle).await;
+                serve_connection(stream, &slot, || drain.begun.is_cancelled(), &drain.finished, handle).await;
             }
         };
         accept(listener, &self.others, serve).await;
@@ -102,7 +103,9 @@ impl Adapter {
                     }
                     None => Either::Right(peer::handle(endpoint.clone(), request)),
                 };
-                serve_connection(stream, &slot, &drain.begun, &drain.finished, handle).await;
+                let is_leaving =
+                    || drain.begun.is_cancelled() || (foreign.is_some() && endpoint.is_leaving());
+                serve_connection(stream, &slot, is_leaving, &drain.finished, handle).await;
             }
         };
         self.drain.finished.run_until_cancelled(accept(listener, &self.others, serve)).await;

@@ -5,11 +5,12 @@ use std::net::SocketAddr;
 use bytes::Bytes;
 use futures::future::join_all;
 use futures::{StreamExt, stream};
-use http::HeaderMap;
 use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRANSFER_ENCODING, UPGRADE};
+use http::{HeaderMap, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
+use itertools::Itertools;
 use tokio::time::timeout;
 
 use crate::adapter::core::context::Sender;
@@ -23,10 +24,36 @@ use crate::contract::MCP_PATH;
 use crate::protocol::headers::{EVENT_STREAM, has_content_type};
 use crate::protocol::sse;
 
-/// The query that marks an offer.
-pub const OFFER: &str = "offer";
-/// The query that marks a request which a gateway brought.
-pub const VOUCHED: &str = "vouched";
+/// In the query of a request which a gateway brought.
+const VOUCHED: &str = "vouched";
+
+/// Why a request is sent on, as its query says.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hop {
+    /// The other replica has what the request belongs to.
+    Owner,
+    /// This one has served it, and tells the others.
+    Offer,
+    /// It has fallen to a canary.
+    Drawn,
+    /// It came to the stand-in.
+    Held,
+}
+
+impl Hop {
+    const WORDS: [(Self, &str); 3] = [(Self::Offer, "offer"), (Self::Drawn, "drawn"), (Self::Held, "held")];
+
+    /// With whether a gateway brought the request.
+    pub fn read(query: &str) -> (Self, bool) {
+        let has = |word| query.split('&').any(|it| it == word);
+        (Self::WORDS.into_iter().find(|(_, word)| has(*word)).map_or(Self::Owner, |it| it.0), has(VOUCHED))
+    }
+
+    fn query(self, is_vouched: bool) -> String {
+        let own = Self::WORDS.into_iter().filter(|(hop, _)| *hop == self).map(|it| it.1);
+        own.chain((is_vouched && self != Self::Offer).then_some(VOUCHED)).join("&")
+    }
+}
 
 /// Sends the client's request, with this body, to `replica`. There is no response if the request
 /// is this replica's to serve, or if that one is gone and so never saw it.
@@ -40,9 +67,19 @@ pub async fn forward(
     else {
         return Ok(None);
     };
+    forward_as(request, peer, Hop::Owner, body).await
+}
+
+/// There is no response if the peer is gone, or has not begun the request.
+pub async fn forward_as(
+    request: &ClientRequest,
+    peer: SocketAddr,
+    hop: Hop,
+    body: Bytes,
+) -> Result<Option<Response>, Failure> {
     // From here the client may leave at any moment, and the peer records that too.
     request.record.hand_over();
-    let sent = send(request, peer, request.who.via.is_some().then_some(VOUCHED), body).await;
+    let sent = send(request, peer, hop, body).await;
     let result =
         sent.as_ref().map_or("failed", |response| if response.is_some() { "answered" } else { "gone" });
     METRICS.forwards.with_label_values(&[result]).inc();
@@ -56,13 +93,13 @@ pub async fn forward(
 async fn send(
     request: &ClientRequest,
     peer: SocketAddr,
-    query: Option<&str>,
+    kind: Hop,
     body: Bytes,
 ) -> Result<Option<Response>, Failure> {
     let mut hop = http::Request::new(Full::new(body));
     *hop.method_mut() = request.method.clone();
-    let query = query.map(|it| format!("?{it}")).unwrap_or_default();
-    *hop.uri_mut() = format!("https://{peer}{MCP_PATH}{query}").parse().map_err(|_| Failure::ShutDown)?;
+    let query = kind.query(request.who.via.is_some());
+    *hop.uri_mut() = format!("https://{peer}{MCP_PATH}?{query}").parse().map_err(|_| Failure::ShutDown)?;
     *hop.headers_mut() = request.headers.clone();
     drop_hop_headers(hop.headers_mut());
     request.record.continue_trace(hop.headers_mut());
@@ -70,6 +107,7 @@ async fn send(
     let limit = request.policy().timeout();
     let sent = timeout(limit + limits::ANSWER_TIMEOUT, request.settings.tls.client.request(hop));
     match sent.await.map_err(|_| Failure::Timeout(limit))? {
+        Ok(response) if response.status() == StatusCode::MISDIRECTED_REQUEST => Ok(None),
         Ok(mut response) => {
             drop_hop_headers(response.headers_mut());
             Ok(Some(response.map(until_silent)))
@@ -84,7 +122,7 @@ pub async fn offer(request: &ClientRequest, message: Vec<u8>) {
     if request.sender == Sender::Client {
         let message = Bytes::from(message);
         let offer = async |peer| {
-            let response = send(request, peer, Some(OFFER), message.clone()).await.ok()??;
+            let response = send(request, peer, Hop::Offer, message.clone()).await.ok()??;
             response.into_body().collect().await.ok()
         };
         _ = timeout(

@@ -6,12 +6,11 @@ use std::pin::pin;
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::future::join_all;
-use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
 use serde_json::json;
 use tokio::time::timeout;
 
 use crate::adapter::core::limits;
+use crate::adapter::frontend::connection::{Request, json_body};
 use crate::adapter::frontend::endpoint::Endpoint;
 
 pub const PATH: &str = "/late";
@@ -29,7 +28,6 @@ pub async fn tell_siblings(endpoint: &Endpoint) {
 }
 
 /// Says whether it could be read.
-pub async fn take(endpoint: &Endpoint, body: Incoming) -> bool {
-    let text = Limited::new(body, LARGEST).collect().await.map(|it| it.to_bytes()).unwrap_or_default();
-    serde_json::from_slice(&text).map(|late| endpoint.backend.take_late_answers(late)).is_ok()
+pub async fn take(endpoint: &Endpoint, request: Request) -> bool {
+    json_body(request, LARGEST).await.map(|late| endpoint.backend.take_late_answers(late)).is_some()
 }

@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 use crate::adapter::backend::{Affinity, Health};
 use crate::adapter::core::caller::{Caller, Holder};
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::lists;
 use crate::adapter::frontend::endpoint::Endpoint;
 use crate::adapter::telemetry::audit_log;
-use crate::contract::digest;
+use crate::contract::{Split, digest};
 
 const MAX_OWNERSHIP: usize = 64;
 
@@ -39,6 +40,7 @@ impl Ownership {
             && endpoint.backend.has_room_for(&holder.caller)
             && !endpoint.drain.begun.is_cancelled()
             && audit_log::fault().is_none()
+            && (!endpoint.peers.is_canary(endpoint.peers.own) || endpoint.takes_draws())
         {
             Self::Willing
         } else {
@@ -66,7 +68,11 @@ fn decode(holder: &str) -> Option<Holder> {
 
 /// The sibling to forward to, or none for this replica. Hashing alone would move a caller away from
 /// its process whenever a replica is added, so it only decides where a new process starts.
-pub async fn find(endpoint: &Endpoint, holder: &Holder) -> Result<Option<SocketAddr>, Failure> {
+pub async fn find(
+    endpoint: &Endpoint,
+    holder: &Holder,
+    split: Option<&Split>,
+) -> Result<Option<SocketAddr>, Failure> {
     let holder = encode(holder);
     let Some(own) = endpoint.peers.own else { return Ok(None) };
     let path = format!("{}?{holder}", Ownership::PATH);
@@ -88,7 +94,12 @@ pub async fn find(endpoint: &Endpoint, holder: &Holder) -> Result<Option<SocketA
     }
     // A stalled replica may be the owner, and a second process would split the caller's state.
     doubt?;
-    Ok(willing
+    // Every replica must make the same draw, or two of one caller's requests would start two processes.
+    let is_drawn = split
+        .is_some_and(|it| lists::digest(format!("{} {holder}", it.revision).as_bytes()) % 100 < it.weight);
+    let (canaries, others): (Vec<_>, Vec<_>) =
+        willing.into_iter().partition(|it| endpoint.peers.is_canary(Some(*it)));
+    Ok(if is_drawn && !canaries.is_empty() { canaries } else { others }
         .into_iter()
         .max_by_key(|replica| digest(format!("{replica} {holder}").as_bytes()))
         .filter(|chosen| *chosen != own))

@@ -3,6 +3,7 @@
 mod session_state;
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 
 use futures::future::join_all;
 use parking_lot::Mutex;
@@ -11,6 +12,7 @@ pub use session_state::{SessionState, StateChange};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
+use super::connection::{Request, json_body};
 use super::peers::Peers;
 use crate::adapter::core::caller::Caller;
 use crate::adapter::core::failure::Failure;
@@ -39,6 +41,7 @@ pub struct Sessions {
 
 impl Sessions {
     pub const PATH: &str = "/notes";
+    pub const GIFT_PATH: &str = "/notes/given";
 
     /// A session has one stream, so a new one ends the one before.
     pub fn register(&self, session: SessionId, id: Option<Id>) -> Registration<'_> {
@@ -100,22 +103,35 @@ impl Sessions {
     /// Introduces a new replica to its siblings and copies their sessions' state, which so outlives every pod.
     pub async fn inherit(&self, peers: &Peers) {
         let Some(own) = peers.own else { return };
+        self.copy_from(peers, peers.others().await, &own.to_string()).await;
+    }
+
+    /// `own` is the address by which the others should know this replica from now on.
+    pub async fn copy_from(&self, peers: &Peers, others: impl IntoIterator<Item = SocketAddr>, own: &str) {
         let path = format!("{}?{own}", Self::PATH);
-        let copy = async |peer| {
-            let theirs: HashMap<SessionId, SessionState> = peers
-                .get(peer, &path, 2 * limits::ALL_SESSION_STATE)
-                .await
-                .ok()
-                .flatten()
-                .unwrap_or_default();
-            let mut states = self.states.lock();
-            for (session, state) in theirs {
-                if !states.by_session.contains_key(&session) {
-                    states.put(session, state);
-                }
-            }
-        };
-        join_all(peers.others().await.into_iter().map(copy)).await;
+        let copy = async |peer| peers.get(peer, &path, 2 * limits::ALL_SESSION_STATE).await.ok().flatten();
+        for theirs in join_all(others.into_iter().map(copy)).await.into_iter().flatten() {
+            self.merge(theirs);
+        }
+    }
+
+    /// For a server's first pod after a sleep, which has no sibling to copy from.
+    pub async fn give_to(&self, peers: &Peers, pod: SocketAddr) {
+        let all = self.all_states();
+        if !all.is_empty() && !peers.tell(pod, Self::GIFT_PATH, &all).await {
+            tracing::warn!(%pod, "cannot hand over the state of legacy sessions");
+        }
+    }
+
+    /// Says whether it could be read.
+    pub async fn take_gift(&self, request: Request) -> bool {
+        json_body(request, 2 * limits::ALL_SESSION_STATE).await.map(|all| self.merge(all)).is_some()
+    }
+
+    fn merge(&self, others: HashMap<SessionId, SessionState>) {
+        for (session, state) in others {
+            self.restore(session, state);
+        }
     }
 }
 

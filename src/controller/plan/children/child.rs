@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
-use crate::api::names::{GATEWAY, KIND_LABEL, ROLE_LABEL, SERVER_LABEL, SERVING, owner_kind};
+use crate::api::names::{GATEWAY, KIND_LABEL, ROLE_LABEL, SERVER_LABEL, SERVING, STAND_IN, owner_kind};
 use crate::api::{MCPServer, ResourceKind};
 use crate::controller::plan::problem::Problem;
 use crate::merge::{merged, tidy};
@@ -104,6 +104,10 @@ pub fn selector_text(server: &MCPServer) -> String {
 
 pub(super) fn selector(server: &MCPServer) -> Value {
     json!({SERVER_LABEL: server.name_any(), ROLE_LABEL: SERVING})
+}
+
+pub(super) fn stand_in_selector() -> Value {
+    json!({MANAGED_BY_LABEL: MANAGER, ROLE_LABEL: STAND_IN})
 }
 
 pub(super) fn labels(server: &MCPServer) -> Value {

@@ -6,6 +6,7 @@ mod installation;
 mod network;
 mod pod;
 mod scheme;
+pub mod stand_in;
 mod workload;
 
 pub use child::{Child, Kind, MANAGED_BY_LABEL, MANAGER, check_ours, is_ours, selector_text};
@@ -20,7 +21,7 @@ use serde_json::{Value, json};
 pub use workload::{ATTEMPT_ANNOTATION, marked, refusal_of_pods, template_digest, trial};
 
 use crate::api::{MCPServer, RolloutState, names};
-use crate::contract::{CATALOGUE_FILE, Catalogue, Credentials, Keys, LOCK_FILE, POLICY_FILE, Policy, digest};
+use crate::contract::{CATALOGUE_FILE, Credentials, Keys, LOCK_FILE, POLICY_FILE, Policy, digest};
 
 /// The digest of a key Secret's content, which tells an edited Secret from the one that we made.
 pub const KEYS_ANNOTATION: &str = "mcp-operator.dev/keys";
@@ -46,16 +47,19 @@ pub fn lock(server: &MCPServer, name: &str, text: &str) -> Child {
     Child::new(server, Kind::ConfigMap, name.into(), content)
 }
 
-pub fn catalogue(server: &MCPServer, tools: &str, catalogue: &Catalogue) -> Child {
-    let content = json!({"metadata": {"annotations": {TOOLS_ANNOTATION: tools}}, "binaryData": {CATALOGUE_FILE: ByteString(catalogue.packed())}});
+pub fn catalogue(server: &MCPServer, tools: &str, packed: &[u8]) -> Child {
+    let content = json!({"metadata": {"annotations": {TOOLS_ANNOTATION: tools}}, "binaryData": {CATALOGUE_FILE: ByteString(packed.into())}});
     Child::new(server, Kind::ConfigMap, names::catalogue(server), content)
 }
 
 pub fn keys(server: &MCPServer, keys: &Keys) -> Child {
+    Child::new(server, Kind::Secret, names::keys(server), key_secret(keys))
+}
+
+fn key_secret(keys: &Keys) -> Value {
     let data: Value =
         keys.0.iter().map(|(name, content)| (name, json!(ByteString(content.clone())))).collect();
-    let content = json!({"metadata": {"annotations": {KEYS_ANNOTATION: keys.digest()}}, "data": data});
-    Child::new(server, Kind::Secret, names::keys(server), content)
+    json!({"metadata": {"annotations": {KEYS_ANNOTATION: keys.digest()}}, "data": data})
 }
 
 /// The content is kept as text, so that it reads back to the byte.
@@ -87,8 +91,8 @@ pub fn all(
     let is_needed = server.spec.pod.service_account_name.is_none()
         || templates.any(|it| it["spec"]["serviceAccountName"] == names::account(server));
     let account = is_needed.then(|| account(server));
-    let is_fenced = !installation.network.no_network_policy || server.spec.network != Default::default();
-    let fence = is_fenced.then(|| network::policy(server, &installation.network));
+    let fence = network::is_fenced(server, &installation.network)
+        .then(|| network::policy(server, &installation.network));
     let always = [
         network::service(server, schemes),
         network::peers(server),
@@ -123,7 +127,8 @@ pub fn preview(server: &MCPServer, installation: &Installation) -> Vec<Child> {
     if server.spec.needs_entrypoint() {
         server.spec.command = vec!["ENTRYPOINT-FROM-THE-REGISTRY".into()];
     }
-    let replicas = server.spec.active_autoscaling().is_none().then_some(server.spec.replicas);
+    let least = server.spec.active_autoscaling().map_or(server.spec.replicas, |it| it.min_replicas);
+    let replicas = server.spec.hpa().is_none().then_some(least);
     let template = template(server, installation, 1, "");
     let schemes = Schemes::of(&template, std::iter::empty());
     let remotes = server.spec.remote.as_ref().map(|_| installation.remotes());

@@ -31,7 +31,7 @@ impl Scheme {
 
     /// A pod's MCP port has another name under TLS, so no pod that is still plain is behind port 443.
     pub(super) fn port_name(self) -> &'static str {
-        if self == Self::Https { names::TLS_PORT } else { "mcp" }
+        if self == Self::Https { names::TLS_PORT } else { names::PLAIN_PORT }
     }
 }
 

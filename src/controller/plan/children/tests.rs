@@ -62,7 +62,7 @@ fn a_trial_pod_is_fenced_in_but_reached_by_no_client_and_known_to_no_sibling() {
         &template,
         Schemes::of(&template, [].into_iter()),
         Some(2),
-        Some(trial(&server, &template, "1")),
+        Some(trial(&server, &template, "1", 1)),
     );
     let (trial, others) = children.split_last().unwrap();
     let pod = &trial.object["spec"]["template"];

@@ -45,16 +45,16 @@ pub(super) fn deployment(server: &MCPServer, template: &Value, replicas: Option<
     Child::new(server, Kind::Deployment, server.name_any(), json!({"spec": spec}))
 }
 
-/// One pod whose role keeps it out of the Services, the budget and the scale selector, but not out
-/// of the NetworkPolicy. As a Deployment, it is validated and admitted just as the real pods will be.
-pub fn trial(server: &MCPServer, template: &Value, attempt: &str) -> Child {
+/// Pods whose role keeps them out of the Services, the budget and the scale selector, but not out
+/// of the NetworkPolicy. As a Deployment, they are validated and admitted just as the real pods will be.
+pub fn trial(server: &MCPServer, template: &Value, attempt: &str, replicas: usize) -> Child {
     let labels = merged(selector(server), json!({ROLE_LABEL: TRIAL}));
     let template = merged(
         pod::without_peers(template.clone()),
         json!({"metadata": {"labels": labels, "annotations": {ATTEMPT_ANNOTATION: attempt}}}),
     );
     let spec = json!({
-        "replicas": 1,
+        "replicas": replicas,
         "selector": {"matchLabels": labels},
         "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1, "maxSurge": 1}},
         "revisionHistoryLimit": 0,
@@ -74,7 +74,7 @@ pub(super) fn budget(server: &MCPServer) -> Option<Child> {
 
 /// It scales the Deployment, since scaling the `MCPServer` would write to a spec that Git may own.
 pub(super) fn autoscaler(server: &MCPServer) -> Option<Child> {
-    let autoscaling = server.spec.active_autoscaling()?;
+    let autoscaling = server.spec.hpa()?;
     let cpu = autoscaling.target_cpu_percent.map(|percent| {
         let target = json!({"type": "Utilization", "averageUtilization": percent});
         json!([{"type": "ContainerResource", "containerResource": {"name": "cpu", "container": main_container(&server.spec), "target": target}}])

@@ -7,8 +7,8 @@ use kube::ResourceExt;
 
 use super::revision::workload_digest;
 use crate::api::{
-    Candidate, MCPServer, MCPServerSpec, Phase, Rollout, RolloutState, Strategy, ToolChanges, ToolDrift,
-    names,
+    CanaryState, Candidate, MCPServer, MCPServerSpec, Phase, Rollout, RolloutState, Strategy, ToolChanges,
+    ToolDrift, names,
 };
 use crate::controller::plan::pods::{Pods, Replica};
 
@@ -55,7 +55,8 @@ impl<'a> CandidatePods<'a> {
     }
 
     pub fn to_check(&self) -> Option<&'a Replica> {
-        self.own.iter().copied().find(|replica| replica.is_ready() && self.candidate.phase == Phase::Trial)
+        let is_due = self.candidate.phase == Phase::Trial && self.candidate.canary.is_none();
+        self.own.iter().copied().find(|replica| replica.is_ready() && is_due)
     }
 }
 
@@ -78,10 +79,10 @@ pub fn gates_for(server: &MCPServer, state: &RolloutState, written: &MCPServerSp
     }
 }
 
-/// How long this operator has been looking at one phase of one attempt.
+/// How long this operator has been looking at one phase, or one step of a canary, of one attempt.
 #[derive(Clone)]
 pub struct PhaseClock {
-    phase: (String, Phase, Timestamp),
+    phase: (String, Phase, Timestamp, Option<CanaryState>),
     began: Instant,
     last_seen: Instant,
     troubled_since: Option<Instant>,
@@ -90,7 +91,12 @@ pub struct PhaseClock {
 impl PhaseClock {
     /// The clock after one more look.
     pub fn after(before: Option<&Self>, candidate: &Candidate, is_troubled: bool, now: Instant) -> Self {
-        let phase = (candidate.release.template.clone(), candidate.phase, candidate.since.0);
+        let phase = (
+            candidate.release.template.clone(),
+            candidate.phase,
+            candidate.since.0,
+            candidate.canary.clone(),
+        );
         let unbroken = before.filter(|clock| clock.phase == phase && now - clock.last_seen < UNWATCHED);
         let troubled_since =
             is_troubled.then(|| unbroken.and_then(|clock| clock.troubled_since).unwrap_or(now));

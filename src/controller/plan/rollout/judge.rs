@@ -16,7 +16,7 @@ const TROUBLE_TIMEOUT: Duration = Duration::from_secs(10);
 const PULL_TIMEOUT: Duration = Duration::from_secs(35);
 const PULL_FAILED: &str = "ImagePullFailed";
 /// Fewer than these are no verdict.
-const LEAST_FAULTS: u64 = 5;
+pub(super) const LEAST_FAULTS: u64 = 5;
 const LEAST_CRASHES: u64 = 2;
 
 /// Trouble that waiting may cure, such as by a new node. Only the deadline ends it.
@@ -41,13 +41,7 @@ pub struct Evidence {
 
 /// What was seen comes before the deadline, so that a rollout is never failed for the operator's absence.
 pub fn verdict(rollout: &Rollout, phase: Phase, seen: Evidence) -> Option<Result<(), Problem>> {
-    let lasting = seen.trouble.clone().filter(|(problem, time)| {
-        // The trial has shown that the image can be pulled or the URL reached, so it is the other end that fails.
-        let is_outage =
-            [PULL_FAILED, REMOTE_UNREACHABLE].contains(&&*problem.reason) && phase != Phase::Trial;
-        *time >= trouble_timeout(problem) && !MAY_CLEAR.contains(&problem.reason.as_str()) && !is_outage
-    });
-    let failure = lasting.map(|(problem, _)| problem).or_else(|| ill_health(rollout, &seen));
+    let failure = ailment(phase, &seen).or_else(|| too_many_faults(rollout, &seen));
     if let Some(problem) = failure.or(seen.tools.broken.clone()) {
         return Some(Err(problem));
     }
@@ -97,14 +91,26 @@ pub fn baseline(good: CallCounts) -> u32 {
     if good.faults >= LEAST_FAULTS { good.percent() } else { 0 }
 }
 
-fn ill_health(rollout: &Rollout, seen: &Evidence) -> Option<Problem> {
-    let (CallCounts { calls, faults }, crashes) = (judged_calls(&seen.stats), seen.stats.crashes);
-    if crashes >= LEAST_CRASHES {
-        return Some(Problem::new(
+/// Trouble that has lasted, or crashes.
+pub(super) fn ailment(phase: Phase, seen: &Evidence) -> Option<Problem> {
+    let lasting = seen.trouble.clone().filter(|(problem, time)| {
+        // The trial has shown that the image can be pulled or the URL reached, so it is the other end that fails.
+        let is_outage =
+            [PULL_FAILED, REMOTE_UNREACHABLE].contains(&&*problem.reason) && phase != Phase::Trial;
+        *time >= trouble_timeout(problem) && !MAY_CLEAR.contains(&problem.reason.as_str()) && !is_outage
+    });
+    let crashes = seen.stats.crashes;
+    let crashing = || {
+        Problem::new(
             "ServerCrashing",
             format!("The server crashed or hung {crashes} times after it had become ready"),
-        ));
-    }
+        )
+    };
+    lasting.map(|(problem, _)| problem).or_else(|| (crashes >= LEAST_CRASHES).then(crashing))
+}
+
+fn too_many_faults(rollout: &Rollout, seen: &Evidence) -> Option<Problem> {
+    let CallCounts { calls, faults } = judged_calls(&seen.stats);
     let (most, baseline) = (rollout.max_error_percent, seen.baseline_error_percent);
     (faults >= LEAST_FAULTS && faults * 100 > calls * u64::from(most.max(baseline))).then(|| {
         let message = format!("The server failed {faults} of {calls} calls, above spec.rollout.maxErrorPercent ({most}%) and the {baseline}% of the pods before it");

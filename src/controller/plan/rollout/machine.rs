@@ -2,12 +2,16 @@
 //!
 //! A candidate goes Trial → Roll → Soak and is then the good release. If it fails on the way it is
 //! rejected, and if something else is wanted first it is abandoned. Either way the good one serves.
+//!
+//! A canary's steps are part of Trial, and have no phase of their own. So an operator that knows of no canary, as after
+//! a `helm rollback`, reads a trial, during which the good release serves.
 
+use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::judge::DEADLINE_EXCEEDED;
 use crate::api::{
-    Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState, ToolBaseline,
+    CanaryState, Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState, ToolBaseline,
 };
 use crate::controller::plan::problem::Problem;
 
@@ -36,6 +40,8 @@ pub struct Targets {
     pub gates: String,
     /// With no replicas there is nothing to try a release on.
     pub paused: bool,
+    /// Those of the canary's steps.
+    pub weights: Vec<u32>,
     /// Whether something that new pods need cannot be written. What that cost its deadline is tried again afterwards.
     pub is_held_up: bool,
     /// Whether a release that differs only by the operator's own doing may start now.
@@ -52,12 +58,43 @@ pub struct Assessment {
     pub tools: Option<ToolsSeen>,
     pub baseline_error_percent: u32,
     pub baseline_tools: Option<Vec<ToolBaseline>>,
+    /// The tools that a canary would have to be spared.
+    pub spared: Vec<String>,
+    /// Whether a pass of this step ends the canary, and what history should say of it.
+    pub is_promoted: bool,
+    pub remark: Option<String>,
 }
 
 impl Candidate {
     pub fn new(release: Release, phase: Phase, since: Time) -> Self {
-        Self { release, phase, since, tools: None, tool_changes: None, baseline_error_percent: 0 }
+        Self {
+            release,
+            phase,
+            since,
+            canary: None,
+            tools: None,
+            tool_changes: None,
+            baseline_error_percent: 0,
+        }
     }
+}
+
+/// Each step first gets its pods, and then its weight. There is none after the last.
+fn next_step(
+    canary: Option<&CanaryState>,
+    weights: &[u32],
+    spared: Vec<String>,
+    now: &Time,
+) -> Option<CanaryState> {
+    let Some(canary) = canary else {
+        return (!weights.is_empty()).then(|| CanaryState { step: 1, weight: 0, since: now.clone(), spared });
+    };
+    let (step, weight) = match weights.get(canary.step.saturating_sub(1) as usize..)? {
+        [own, ..] if *own != canary.weight => (canary.step, *own),
+        [_, _, ..] => (canary.step + 1, canary.weight),
+        _ => return None,
+    };
+    Some(CanaryState { step, weight, since: now.clone(), spared: canary.spared.clone() })
 }
 
 impl Targets {
@@ -139,12 +176,8 @@ impl RolloutState {
         {
             let is_late =
                 matches!(&assessment.verdict, Some(Err(problem)) if problem.reason == DEADLINE_EXCEEDED);
-            self.advance(
-                candidate,
-                assessment,
-                if is_late && targets.is_held_up { HELD_UP } else { &targets.gates },
-                now,
-            );
+            let gates = if is_late && targets.is_held_up { HELD_UP } else { &targets.gates };
+            self.advance(candidate, assessment, gates, &targets.weights, now);
         }
         while let Some(target) = self.target(targets).filter(|_| self.candidate.is_none()) {
             match target.obstacle.clone().filter(|_| self.good.is_some()) {
@@ -185,10 +218,20 @@ impl RolloutState {
 
     fn start(&mut self, release: Release, now: &Time) {
         self.conclude(release.revision, RevisionOutcome::Pending, None);
+        if let Some(revision) = self.entry_on_trial(release.revision).filter(|it| !it.has_passed) {
+            revision.canary = None;
+        }
         self.candidate = Some(Candidate::new(release, Phase::Trial, now.clone()));
     }
 
-    fn advance(&mut self, mut candidate: Candidate, assessment: Assessment, gates: &str, now: &Time) {
+    fn advance(
+        &mut self,
+        mut candidate: Candidate,
+        assessment: Assessment,
+        gates: &str,
+        weights: &[u32],
+        now: &Time,
+    ) {
         let number = candidate.release.revision;
         candidate.baseline_error_percent =
             candidate.baseline_error_percent.max(assessment.baseline_error_percent);
@@ -200,6 +243,12 @@ impl RolloutState {
             }
             (candidate.tools, candidate.tool_changes) = (Some(digest), changes);
         }
+        if let Some((revision, remark)) = self.entry_on_trial(number).zip(assessment.remark) {
+            revision.canary = Some(revision.canary.take().into_iter().chain([remark]).join(". "));
+        }
+        let is_new = self.revision(number).is_some_and(|it| !it.has_passed);
+        let weights = if is_new && !assessment.is_promoted { weights } else { &[] };
+        let step = next_step(candidate.canary.as_ref(), weights, assessment.spared, now);
         let next = |phase| Some(Candidate { phase, since: now.clone(), ..candidate.clone() });
         match (assessment.verdict, candidate.phase, self.good.is_some()) {
             (None, ..) => self.candidate = Some(candidate),
@@ -209,8 +258,13 @@ impl RolloutState {
                 self.candidate = Some(candidate);
             }
             (Some(Err(problem)), phase, true) => self.reject(candidate.release, phase, problem, gates),
+            (Some(Ok(())), Phase::Trial, true) if step.is_some() => {
+                self.candidate = Some(Candidate { canary: step, ..candidate })
+            }
             (Some(Ok(())), Phase::Trial, true) => self.candidate = next(Phase::Roll),
-            (Some(Ok(())), Phase::Roll, true) => self.candidate = next(Phase::Soak),
+            (Some(Ok(())), Phase::Roll, true) => {
+                self.candidate = next(Phase::Soak).map(|it| Candidate { canary: None, ..it })
+            }
             (Some(Ok(())), ..) => {
                 for revision in self.history.iter_mut().filter(|revision| revision.number == number) {
                     (revision.outcome, revision.has_passed, revision.reason) =

@@ -1,8 +1,11 @@
 //! Rollouts: trying a release, and going back if it fails.
 //!
 //! The spec becomes a [`revision`], and that and the good one become the [`targets`]. The [`evidence`] about
-//! the candidate goes to the [`judge`], whose verdict moves the [`machine`] on by one step.
+//! the candidate goes to the [`judge`], whose verdict moves the [`machine`] on by one step. A [`canary`] has a judge of
+//! its own.
 
+pub mod canary;
+mod comparison;
 mod evidence;
 mod good_tools;
 pub mod hiding;

@@ -21,6 +21,8 @@ enum Event {
     Pin(Option<u32>),
     Pause(bool),
     Throttle(bool),
+    /// So many steps.
+    Canary(u32),
     /// A pass of the controller, in which the phase may be seen to pass or fail.
     Pass(Option<bool>),
 }
@@ -33,6 +35,7 @@ fn event() -> impl Strategy<Value = Event> {
         1 => prop::option::of(1..12u32).prop_map(Event::Pin),
         1 => prop::bool::weighted(0.2).prop_map(Event::Pause),
         1 => prop::bool::weighted(0.2).prop_map(Event::Throttle),
+        1 => (0..3u32).prop_map(Event::Canary),
         16 => prop::option::weighted(0.8, prop::bool::weighted(0.8)).prop_map(Event::Pass),
     ]
 }
@@ -47,6 +50,7 @@ struct World {
     pin: Option<u32>,
     paused: bool,
     throttled: bool,
+    steps: u32,
     /// The phases that each template was seen to pass in its current attempt.
     passed: HashMap<String, Vec<Phase>>,
 }
@@ -74,6 +78,7 @@ impl World {
             written: pinned.is_none().then_some(wanted),
             gates: self.retries.to_string(),
             paused: self.paused,
+            weights: (1..=self.steps).map(|step| 10 * step).collect(),
             is_held_up: false,
             may_upgrade: !self.throttled,
         };
@@ -102,6 +107,21 @@ impl World {
                 && (before.good.is_none() || state.good.is_some())
         );
         assert!(state.history.is_sorted_by(|a, b| a.number < b.number));
+        if let Some((candidate, canary)) =
+            state.candidate.as_ref().and_then(|it| Some((it, it.canary.as_ref()?)))
+        {
+            let (template, revision) = (&candidate.release.template, candidate.release.revision);
+            assert!(self.passed[template].contains(&Phase::Trial), "an untried release takes calls");
+            assert!(candidate.phase != Phase::Soak && !state.revision(revision).unwrap().has_passed);
+            assert!(canary.weight <= 10 * canary.step, "a weight is ahead of its step");
+        }
+        if let (Some(old), Some(new)) = (&before.candidate, &state.candidate)
+            && (old.phase, new.phase) == (Phase::Trial, Phase::Roll)
+            && !state.revision(new.release.revision).unwrap().has_passed
+        {
+            let last = new.canary.as_ref().map_or((0, 0), |it| (it.step, it.weight));
+            assert!(last.0 > self.steps || last == (self.steps, 10 * self.steps), "a step was skipped");
+        }
         if let Some(good) = &state.good {
             assert_eq!(state.revision(good.revision).unwrap().outcome, RevisionOutcome::Passed);
             if before.good != state.good {
@@ -128,7 +148,7 @@ proptest! {
     #[test]
     fn it_comes_to_rest_and_only_on_a_release_that_passed(
         events in prop::collection::vec(event(), 0..120),
-        verdicts in prop::collection::vec(prop::bool::weighted(0.7), 8),
+        verdicts in prop::collection::vec(prop::bool::weighted(0.7), 16),
     ) {
         let mut world = World { content: 1, ..World::default() };
         for event in events {
@@ -140,6 +160,7 @@ proptest! {
                 Event::Pin(pin) => world.pin = pin,
                 Event::Pause(paused) => world.paused = paused,
                 Event::Throttle(throttled) => world.throttled = throttled,
+                Event::Canary(steps) => world.steps = steps,
                 Event::Pass(verdict) => _ = world.pass(verdict),
             }
         }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::machine::{Target, Targets};
-use crate::api::{MCPServer, MCPServerSpec, Release, RolloutState};
+use crate::api::{MCPServer, MCPServerSpec, Release, RolloutState, SleepState};
 use crate::contract::digest;
 use crate::controller::plan::children::{self, Installation};
 use crate::controller::plan::problem::Problem;
@@ -34,7 +34,8 @@ pub fn targets(
             problem.unwrap_or_else(|| Problem::new("InvalidSpec", "The workload fields cannot be read back"))
         );
     };
-    let paused = server.spec.replicas == 0;
+    let paused =
+        server.spec.replicas == 0 || (server.spec.disabled && server.sleep_state() == SleepState::Asleep);
     Ok((
         Targets {
             spec,
@@ -42,6 +43,7 @@ pub fn targets(
             written,
             gates: gates(server),
             paused,
+            weights: server.spec.rollout.canary.iter().flat_map(|it| &it.steps).map(|it| it.weight).collect(),
             is_held_up: false,
             may_upgrade: false,
         },

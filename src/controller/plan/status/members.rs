@@ -13,7 +13,9 @@ fn ready(summary: &Summary) -> impl Iterator<Item = &Replica> {
 }
 
 fn is_in_force(summary: &Summary) -> bool {
-    ready(summary).next().is_some() && ready(summary).all(|replica| replica.runs(&summary.policy))
+    let has_stand_in = summary.stand_in_awaiting_policy == Some(0);
+    (ready(summary).next().is_some() || has_stand_in)
+        && ready(summary).all(|replica| replica.runs(&summary.policy))
 }
 
 /// While a new policy is on its way, those that the last one had too.
@@ -32,14 +34,14 @@ pub(super) fn members(summary: &Summary, previous: &MCPServerStatus) -> Vec<Memb
     let judged = |member: &MemberStatus| {
         let name = format!("{}/{}", member.namespace, member.name);
         let has_served = previous.members.iter().any(|it| {
-            (&it.name, &it.namespace, &it.prefix, it.state)
-                == (&member.name, &member.namespace, &member.prefix, MemberState::Serving)
+            (&it.name, &it.namespace, &it.prefix) == (&member.name, &member.namespace, &member.prefix)
+                && it.state.is_well()
         });
         let down =
             ready(summary).find_map(|replica| replica.report.as_ref()?.members_down.get(&name).cloned());
         let pending = (!is_in_force(summary) && !has_served)
             .then(|| "It has not reached the gateway's replicas yet".into());
-        match pending.or(down).filter(|_| member.state == MemberState::Serving) {
+        match pending.or(down).filter(|_| member.state.is_well()) {
             Some(cause) => {
                 MemberStatus { state: MemberState::Unavailable, message: Some(cause), ..member.clone() }
             }
@@ -51,7 +53,7 @@ pub(super) fn members(summary: &Summary, previous: &MCPServerStatus) -> Vec<Memb
 
 /// The message of `MembersReady`, or why that does not hold. A mistake is named before an outage.
 pub(super) fn verdict(summary: &Summary, members: &[MemberStatus]) -> Result<String, Problem> {
-    let mut lacking = Vec::from_iter(members.iter().filter(|it| it.state != MemberState::Serving));
+    let mut lacking = Vec::from_iter(members.iter().filter(|it| !it.state.is_well()));
     lacking.sort_by_key(|it| it.state == MemberState::Unavailable);
     let serving = format!("{} of {} members serve", members.len() - lacking.len(), members.len());
     if summary.members.is_none() {

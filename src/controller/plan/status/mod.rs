@@ -8,10 +8,10 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde_json::{Value, json};
 
-use super::next::RolloutOutcome;
+use super::next::{RolloutOutcome, Scale};
 use super::pods::Replica;
 use super::problem::Problem;
-use super::rollout::{desired_replicas, good_tools, hiding};
+use super::rollout::{canary, desired_replicas, good_tools, hiding};
 use super::route::Route;
 use super::{children, warnings};
 use crate::api::conditions::{
@@ -20,7 +20,7 @@ use crate::api::conditions::{
 use crate::api::names::RETRY_ANNOTATION;
 use crate::api::{
     Candidate, Expose, LegacyClients, MCPServer, MCPServerStatus, MemberState, MemberStatus, Phase, Reading,
-    Rejection, Release, RolloutState,
+    Rejection, Release, RolloutState, SleepState, SleepStatus,
 };
 use crate::skew;
 
@@ -38,6 +38,9 @@ const POLL_SETTLED: Duration = Duration::from_secs(60);
 pub struct Summary {
     /// The pods that are meant to serve.
     pub replicas: Vec<Replica>,
+    /// How many of a canary's pods, and of the stand-in's while the Service leads there, may lack the policy.
+    pub canaries_awaiting_policy: usize,
+    pub stand_in_awaiting_policy: Option<usize>,
     /// The digest of the policy that the spec calls for.
     pub policy: String,
     /// Its fields that wait for a newer adapter.
@@ -83,10 +86,21 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
         None => "The revision in spec.rollout.pinRevision serves".into(),
     };
 
-    let progress = progress(server, summary, current, summary.replicas.iter().all(is_current));
+    let unchanged = || Scale {
+        sleep: previous.sleep.clone(),
+        desired_replicas: previous.desired_replicas,
+        look_again: None,
+    };
+    let Scale { sleep, desired_replicas: by_calls, .. } = outcome.scale.clone().unwrap_or_else(unchanged);
+    let sleeping = sleep.as_ref().and_then(|it| sleeping(server, it, now));
+    let scaling = sleeping
+        .is_none()
+        .then(|| scaling(server, summary, current, summary.replicas.iter().all(is_current)));
+    let progress = progress(server, summary, current > 0 || sleeping.is_some(), scaling.flatten(), now);
     let (reason, message) = match &progress {
         Progress::Done if server.spec.replicas == 0 => ("ScaledToZero", "spec.replicas is 0"),
         Progress::Done if server.spec.disabled => ("Disabled", "spec.disabled refuses every request"),
+        Progress::Done if let Some(words) = sleeping => words,
         Progress::Done if server.spec.rollout.pin_revision.is_some() => ("Pinned", pinned.as_str()),
         Progress::Done if outcome.queued => ("Serving", queued.as_str()),
         Progress::Done => ("Serving", answering.as_str()),
@@ -113,12 +127,11 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
     };
     let mut conditions = vec![
         condition(READY, matches!(progress, Progress::Done), reason, message),
-        condition(
-            AVAILABLE,
-            !ready.is_empty(),
-            if ready.is_empty() { "NoReplicaAnswers" } else { "Serving" },
-            &answering,
-        ),
+        match sleeping {
+            Some((reason, message)) => condition(AVAILABLE, true, reason, message),
+            None if ready.is_empty() => condition(AVAILABLE, false, "NoReplicaAnswers", &answering),
+            None => condition(AVAILABLE, true, "Serving", &answering),
+        },
         exception(RECONCILING, matches!(progress, Progress::Underway { .. })),
         exception(STALLED, matches!(progress, Progress::Stalled(_))),
         exception(ROLLED_BACK, rolled_back),
@@ -152,8 +165,12 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
                 .replicas
                 .iter()
                 .filter(|it| (it.is_ready() || it.report.is_some()) && !it.runs(&summary.policy))
-                .count(),
+                .count()
+                + summary.canaries_awaiting_policy
+                + summary.stand_in_awaiting_policy.unwrap_or(0),
         ),
+        desired_replicas: by_calls,
+        sleep,
         gateways: members::gateways(summary, &previous),
         certificate: summary
             .certificate
@@ -168,6 +185,21 @@ pub fn decide(server: &MCPServer, summary: &Summary, now: &Time) -> MCPServerSta
         conditions,
         rollout: state.clone(),
     }
+}
+
+/// The reason and the message for a server that lacks its pods on purpose.
+fn sleeping(server: &MCPServer, sleep: &SleepStatus, now: &Time) -> Option<(&'static str, &'static str)> {
+    match sleep.state {
+        SleepState::Asleep => Some(("Sleeping", "It has no pods, and the next call starts them")),
+        SleepState::Waking if age(&sleep.since, now) <= server.active_sleep()?.wake_timeout.0 => {
+            Some(("Waking", "Its pods are starting, and calls wait for them"))
+        }
+        _ => None,
+    }
+}
+
+fn age(since: &Time, now: &Time) -> Duration {
+    now.0.duration_since(since.0).try_into().unwrap_or_default()
 }
 
 fn is_tried(state: &RolloutState, replica: &Replica) -> bool {
@@ -192,7 +224,12 @@ pub fn to_store(reading: &Reading, status: &MCPServerStatus) -> Value {
 }
 
 /// When to look again. Reports are not Kubernetes objects, so no watch says when they change.
-pub fn requeue_after(status: &MCPServerStatus, is_queued: bool) -> Duration {
+pub fn requeue_after(status: &MCPServerStatus, outcome: &RolloutOutcome) -> Duration {
+    let for_sleep = outcome.scale.as_ref().and_then(|it| it.look_again);
+    poll_interval(status, outcome.queued).min(for_sleep.unwrap_or(Duration::MAX))
+}
+
+fn poll_interval(status: &MCPServerStatus, is_queued: bool) -> Duration {
     let is_rolling = status.rollout.candidate.is_some() && status.rollout.good.is_some();
     match (status.holds(READY), status.holds(STALLED)) {
         _ if is_rolling => POLL_UNDERWAY,
@@ -237,8 +274,24 @@ fn rejected(rejection: &Rejection, good: &Release, outcome: &RolloutOutcome, is_
     )
 }
 
-fn rolling(candidate: &Candidate, outcome: &RolloutOutcome) -> Progress {
+fn rolling(server: &MCPServer, candidate: &Candidate, summary: &Summary, now: &Time) -> Progress {
+    let (outcome, rollout) = (&summary.outcome, &server.spec.rollout);
+    let share = candidate.in_canary().map(|it| {
+        let steps = rollout.canary.as_ref().map_or(0, |canary| canary.steps.len());
+        let share = format!("takes {}% of the calls, in step {} of {steps}", it.weight, it.step);
+        if summary.withheld.iter().any(|field| field == "canary") {
+            ("Canary", format!("{share}, but gets none, since the old pods' adapter cannot split them"))
+        } else if canary::is_waiting(rollout, it, age(&it.since, now)) {
+            (
+                "CanaryWaiting",
+                format!("{share}, and waits for more: `kubectl mcp promote` or `abort` ends that"),
+            )
+        } else {
+            ("Canary", share)
+        }
+    });
     let (reason, doing) = match candidate.phase {
+        _ if let Some((reason, doing)) = &share => (*reason, doing.as_str()),
         Phase::Trial if outcome.state.good.is_none() => ("Starting", "is starting"),
         Phase::Trial => ("Trial", "is on trial"),
         Phase::Roll => ("Rolling", "is replacing the pods"),
@@ -257,30 +310,50 @@ fn rolling(candidate: &Candidate, outcome: &RolloutOutcome) -> Progress {
     }
 }
 
-fn progress(server: &MCPServer, summary: &Summary, current: usize, all_current: bool) -> Progress {
-    let underway = |reason, message: String| Progress::Underway { reason, message };
-    let (outcome, wanted) = (&summary.outcome, desired_replicas(&server.spec));
+/// What is left to do before the pods are as many and as new as they should be.
+fn scaling(server: &MCPServer, summary: &Summary, current: usize, all_current: bool) -> Option<Progress> {
+    let wanted = desired_replicas(&server.spec);
     let is_exact = server.spec.active_autoscaling().is_some() || summary.replicas.len() == wanted;
-    let replicas: Vec<_> = summary.replicas.iter().filter(|replica| replica.is_ready()).collect();
+    let (reason, message) = if current < wanted || !is_exact || !all_current {
+        let reason = if all_current { "Scaling" } else { "Updating" };
+        (reason, format!("{current} of {wanted} replicas run the current spec and are ready"))
+    } else if summary.replicas.iter().any(|replica| replica.is_ready() && replica.report.is_none()) {
+        ("AwaitingReport", UNREPORTED.into())
+    } else {
+        return None;
+    };
+    Some(Progress::Underway { reason, message })
+}
+
+fn progress(
+    server: &MCPServer,
+    summary: &Summary,
+    is_back: bool,
+    scaling: Option<Progress>,
+    now: &Time,
+) -> Progress {
+    let (outcome, underway) =
+        (&summary.outcome, |reason, message: String| Progress::Underway { reason, message });
+    let mut reporting =
+        summary.replicas.iter().filter(|replica| replica.is_ready() && replica.report.is_some());
+    let lacks_policy =
+        reporting.any(|replica| !replica.runs(&summary.policy)) || summary.stand_in_awaiting_policy > Some(0);
     if let Some(problem) = rejection(outcome)
-        .map(|(rejection, good)| rejected(rejection, good, outcome, current > 0))
+        .map(|(rejection, good)| rejected(rejection, good, outcome, is_back))
         .or(outcome.problem.clone())
     {
         Progress::Stalled(problem)
     } else if let Some(candidate) = &outcome.state.candidate {
-        rolling(candidate, outcome)
-    } else if current < wanted || !is_exact || !all_current {
-        let reason = if all_current { "Scaling" } else { "Updating" };
-        underway(reason, format!("{current} of {wanted} replicas run the current spec and are ready"))
-    } else if replicas.iter().any(|replica| replica.report.is_none()) {
-        underway("AwaitingReport", UNREPORTED.into())
+        rolling(server, candidate, summary, now)
+    } else if let Some(scaling) = scaling {
+        scaling
     } else if !summary.withheld.is_empty() {
         let fields = summary.withheld.join(", ");
         underway(
             "ApplyingPolicy",
             format!("Part of the policy is not in force until every replica has a newer adapter: {fields}"),
         )
-    } else if !replicas.iter().all(|replica| replica.runs(&summary.policy)) || lacks_tools(server, summary) {
+    } else if lacks_policy || lacks_tools(server, summary) {
         underway("ApplyingPolicy", "The current policy has not reached every replica yet".into())
     } else if let Route::Awaited(message) = &outcome.route {
         underway(AWAITING_ROUTE, message.clone())

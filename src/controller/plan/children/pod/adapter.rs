@@ -19,8 +19,8 @@ use crate::merge::merged;
 const PROGRAM: &str = "/usr/local/bin/mcp-adapter";
 const TLS_VOLUME: &str = "mcp-operator-tls";
 const TLS_FOLDER: &str = "/mcp-operator/tls";
-const SETTINGS_VOLUME: &str = "mcp-operator-settings";
-const SETTINGS_FOLDER: &str = "/mcp-operator/settings";
+pub(super) const SETTINGS_VOLUME: &str = "mcp-operator-settings";
+pub(super) const SETTINGS_FOLDER: &str = "/mcp-operator/settings";
 
 pub(super) fn part(
     server: &MCPServer,
@@ -42,13 +42,9 @@ pub(super) fn part(
             Some(format!("--upstream=http://localhost:{}{}", workload.http.port, workload.http.path))
         }
     };
-    let mut env = vec![
-        own_field("POD_IP", "status.podIP"),
-        // In milliseconds. By default freed memory is kept for a second, and counts against the limit.
-        json!({"name": "MIMALLOC_PURGE_DELAY", "value": "10"}),
-        json!({"name": MEMORY_VARIABLE, "valueFrom": {"resourceFieldRef": {"resource": "limits.memory", "divisor": "1Mi"}}}),
-        json!({"name": WORKLOAD_VARIABLE, "value": literal(&json!(workload).to_string())}),
-    ];
+    let mut env = vec![own_field("POD_IP", "status.podIP")];
+    env.extend(memory_variables());
+    env.push(json!({"name": WORKLOAD_VARIABLE, "value": literal(&json!(workload).to_string())}));
     env.extend(telemetry(server, installation));
     env.extend(outbound_variables(installation));
     if server.spec.package.is_some() {
@@ -104,7 +100,7 @@ pub(super) fn part(
     }
 }
 
-fn telemetry(server: &MCPServer, installation: &Installation) -> Vec<Value> {
+pub(super) fn telemetry(server: &MCPServer, installation: &Installation) -> Vec<Value> {
     let mut variables =
         Vec::from_iter(installation.adapter_log_level.clone().map(|level| variable((LOG_VARIABLE, level))));
     if let Some(endpoint) = &installation.otlp_endpoint {
@@ -119,6 +115,14 @@ fn telemetry(server: &MCPServer, installation: &Installation) -> Vec<Value> {
         ].map(variable));
     }
     variables
+}
+
+pub(super) fn memory_variables() -> [Value; 2] {
+    [
+        // In milliseconds. By default freed memory is kept for a second, and counts against the limit.
+        json!({"name": "MIMALLOC_PURGE_DELAY", "value": "10"}),
+        json!({"name": MEMORY_VARIABLE, "valueFrom": {"resourceFieldRef": {"resource": "limits.memory", "divisor": "1Mi"}}}),
+    ]
 }
 
 fn own_field(variable: &str, path: &str) -> Value {
@@ -142,7 +146,7 @@ pub(super) fn installer(server: &MCPServer, installation: &Installation) -> Opti
 }
 
 /// Stays unprivileged whatever the server's security context asks for.
-fn base(server: &MCPServer, installation: &Installation) -> Value {
+pub(super) fn base(server: &MCPServer, installation: &Installation) -> Value {
     let resources = json!({"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": "512Mi"}});
     json!({
         "image": installation.adapter_image,

@@ -8,6 +8,10 @@ use super::{ADAPTER, INSTALL_PACKAGE, SERVER, main_container};
 use crate::api::MCPServerSpec;
 use crate::contract::{ADMIN_PORT, PEER_PORT};
 
+/// The lists of ports that Istio and Linkerd leave alone.
+pub(super) const INBOUND_EXCLUSIONS: [&str; 2] =
+    ["traffic.sidecar.istio.io/excludeInboundPorts", "config.linkerd.io/skip-inbound-ports"];
+
 /// A user's own value is added to a list of ours, and replaces any other.
 pub(super) fn for_platforms(spec: &MCPServerSpec, own_volumes: &[Value]) -> BTreeMap<String, String> {
     let own = &spec.pod.annotations;
@@ -26,9 +30,9 @@ pub(super) fn for_platforms(spec: &MCPServerSpec, own_volumes: &[Value]) -> BTre
     // These ports are dialled by a pod's address, which strict mutual TLS refuses. The peer port has its own.
     let (inbound, outbound) = (format!("{ADMIN_PORT},{PEER_PORT}"), PEER_PORT.to_string());
     let lists = [
-        ("traffic.sidecar.istio.io/excludeInboundPorts", inbound.clone()),
+        (INBOUND_EXCLUSIONS[0], inbound.clone()),
         ("traffic.sidecar.istio.io/excludeOutboundPorts", outbound.clone()),
-        ("config.linkerd.io/skip-inbound-ports", inbound),
+        (INBOUND_EXCLUSIONS[1], inbound),
         ("config.linkerd.io/skip-outbound-ports", outbound),
         ("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes", Vec::from_iter(scratch).join(",")),
     ];

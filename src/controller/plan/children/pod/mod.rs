@@ -4,6 +4,7 @@ mod adapter;
 mod annotations;
 mod package;
 mod server;
+mod stand_in;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -12,6 +13,7 @@ use k8s_openapi::api::core::v1::ResourceRequirements;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
+pub(super) use self::stand_in::template as stand_in_template;
 use super::child::{labels, selector};
 use super::installation::Installation;
 use crate::api::{MCPServer, MCPServerSpec, Release, Span, names};
@@ -67,14 +69,8 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
         .chain([adapter.container])
         .chain(options.extra_containers.iter().map(confine))
         .collect();
-    let security = json!({
-        "runAsNonRoot": options.security_context.as_ref().is_none_or(|context| context.run_as_user != Some(0)),
-        "runAsUser": installation.user(),
-        "runAsGroup": installation.user(),
-        "fsGroup": installation.user(),
-        "fsGroupChangePolicy": "OnRootMismatch",
-        "seccompProfile": {"type": "RuntimeDefault"},
-    });
+    let security =
+        security(installation, options.security_context.as_ref().is_some_and(|it| it.run_as_user == Some(0)));
     let mut annotations = annotations::for_platforms(&server.spec, &volumes[server.spec.volumes.len()..]);
     annotations.extend((!content.is_empty()).then(|| (CONTENT_ANNOTATION.into(), content.into())));
     let own_labels = merged(json!({"app.kubernetes.io/name": server.name_any()}), json!(options.labels));
@@ -118,6 +114,17 @@ pub fn template(server: &MCPServer, installation: &Installation, revision: u32, 
     })
 }
 
+fn security(installation: &Installation, asks_for_root: bool) -> Value {
+    json!({
+        "runAsNonRoot": !asks_for_root,
+        "runAsUser": installation.user(),
+        "runAsGroup": installation.user(),
+        "fsGroup": installation.user(),
+        "fsGroupChangePolicy": "OnRootMismatch",
+        "seccompProfile": {"type": "RuntimeDefault"},
+    })
+}
+
 /// The release that a marked template stands for.
 pub fn release_of(template: &Value) -> Option<Release> {
     let annotation = |name| template["metadata"]["annotations"][name].as_str().map(String::from);
@@ -149,9 +156,7 @@ pub(super) fn without_peers(mut template: Value) -> Value {
         .filter(|container| container["name"] == ADAPTER)
         .filter_map(|adapter| adapter["args"].as_array_mut())
     {
-        arguments.retain(|argument| {
-            !argument.as_str().is_some_and(|it| it.starts_with("--peers=") || it.starts_with("--pod-ip="))
-        });
+        arguments.retain(|argument| !argument.as_str().is_some_and(|it| it.starts_with("--peers=")));
     }
     template
 }

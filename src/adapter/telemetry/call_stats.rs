@@ -138,11 +138,11 @@ impl Counts {
     }
 
     /// A call of an earlier period counts for none.
-    fn compare(&mut self, period: Option<u64>, call: CallCounts, has_failed: Option<bool>) {
+    fn compare(&mut self, period: Option<u64>, call: CallCounts, has_failed: bool) {
         if let Some(split) = self.split.as_mut().filter(|it| Some(it.period) == period) {
             split.calls += call.calls;
             split.faults += call.faults;
-            split.failures += u64::from(has_failed == Some(true));
+            split.failures += u64::from(has_failed);
         }
     }
 
@@ -185,7 +185,10 @@ impl Counted<'_> {
         if has_failed == Some(false) && counts.hidden.len() < limits::COUNTED_USES {
             counts.hidden.extend(self.unlisted.take());
         }
-        counts.compare(self.period.take(), call, has_failed);
+        // Callers' mistakes fall to both sides of a canary alike, so there every error counts.
+        let is_error =
+            outcome.as_ref().map_or_else(|it| matches!(it, Failure::Rpc(_)), |_| has_failed != Some(false));
+        counts.compare(self.period.take(), call, is_fault || is_error);
         counts.end(self.tally.take(), call, has_failed);
     }
 }
@@ -195,7 +198,11 @@ impl Drop for Counted<'_> {
         if self.tally.is_some() || self.period.is_some() {
             let (mut counts, hung) =
                 (self.counter.0.lock(), (self.began.elapsed() >= limits::PATIENCE).then_some(true));
-            counts.compare(self.period, CallCounts { calls: hung.is_some().into(), faults: 0 }, hung);
+            counts.compare(
+                self.period,
+                CallCounts { calls: hung.is_some().into(), faults: 0 },
+                hung.is_some(),
+            );
             counts.end(self.tally, CallCounts::default(), hung);
         }
     }

@@ -3,11 +3,12 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a benchmark refuses to give a figure")]
 #![allow(dead_code, reason = "it uses a part of the tests' helpers")]
 
-#[path = "../e2e/tests/cluster.rs"]
+#[path = "../../e2e/tests/cluster.rs"]
 mod cluster;
-#[path = "../tests/support/invalid.rs"]
+#[path = "../../tests/support/invalid.rs"]
 mod invalid;
-#[path = "../tests/support/mod.rs"]
+mod sleep;
+#[path = "../../tests/support/mod.rs"]
 mod support;
 
 use std::time::{Duration, Instant};
@@ -27,6 +28,9 @@ async fn main() {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|word| word == part);
     if wants("start") {
         start().await;
+    }
+    if wants("sleep") {
+        sleep::run(&leader().await).await;
     }
     if wants("fleet") {
         let (operator, mut kept) = (leader().await, Vec::new());

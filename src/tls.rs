@@ -58,6 +58,10 @@ impl Certificate {
     }
 }
 
+pub fn is_usable(folder: &Path) -> bool {
+    acceptor(&read(folder)).is_ok()
+}
+
 fn read(folder: &Path) -> [Vec<u8>; 2] {
     ["tls.crt", "tls.key"].map(|name| std::fs::read(folder.join(name)).unwrap_or_default())
 }

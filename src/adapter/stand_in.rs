@@ -14,7 +14,7 @@ use super::frontend::{Adapter, Endpoint, Mount, OperatorLink, Peers, Sleeper, St
 use crate::contract::{CATALOGUE_FILE, Keys, MEMORY_VARIABLE, SEAT_TLS_FOLDER, SEATS_VARIABLE, Seat};
 use crate::net::{allow_many_connections, bind};
 use crate::system::on_signal;
-use crate::tls::Certificate;
+use crate::tls::{self, Certificate};
 
 /// The kubelet changes the top folder with every update. All is read once in a while anyway.
 const REREAD: Duration = Duration::from_secs(10);
@@ -56,12 +56,12 @@ pub async fn stand_in(options: Options) -> Result<()> {
         let sleeper = Sleeper::new(&seat.name, operator.clone());
         let endpoint =
             Arc::new(Endpoint::standing_in(sleeper, mount.live.clone(), peers, drain.clone(), &streams));
-        load_catalogue(&mount, &endpoint);
+        load_catalogue(seat, &mount, &endpoint);
         listen(seat, &mount.folder, Adapter::new(endpoint.clone())).await?;
-        servers.push((mount, endpoint));
+        servers.push((seat.clone(), mount, endpoint));
         drains.push(drain);
     }
-    let stand_in = Arc::new(StandIn { endpoints: servers.iter().map(|it| it.1.clone()).collect(), operator });
+    let stand_in = Arc::new(StandIn { endpoints: servers.iter().map(|it| it.2.clone()).collect(), operator });
     let (folder, news) = (options.mounted.clone(), stand_in.operator.clone());
     std::thread::spawn(move || follow(&folder, servers, &news));
 
@@ -88,25 +88,28 @@ async fn listen(seat: &Seat, folder: &Path, adapter: Adapter) -> Result<()> {
     Ok(())
 }
 
-fn follow(folder: &Path, mut servers: Vec<(Mount, Arc<Endpoint>)>, operator: &OperatorLink) {
+fn follow(folder: &Path, mut servers: Vec<(Seat, Mount, Arc<Endpoint>)>, operator: &OperatorLink) {
     let (mut seen, mut read) = (None, Instant::now());
     loop {
         std::thread::sleep(Mount::POLL_INTERVAL);
         let changed = std::fs::metadata(folder).and_then(|it| it.modified()).ok();
         if changed != seen || read.elapsed() > REREAD {
             (seen, read) = (changed, Instant::now());
-            for (mount, endpoint) in &mut servers {
+            for (seat, mount, endpoint) in &mut servers {
                 mount.reload();
-                load_catalogue(mount, endpoint);
+                load_catalogue(seat, mount, endpoint);
             }
             operator.news.send_replace(());
         }
     }
 }
 
-/// There is none until the server has first been idle.
-fn load_catalogue(mount: &Mount, endpoint: &Endpoint) {
-    let packed = std::fs::read(mount.folder.join(CATALOGUE_FILE)).unwrap_or_default();
+/// There is none until the server has first been idle. A seat that no client can reach has none either, so that the
+/// operator wakes its server.
+fn load_catalogue(seat: &Seat, mount: &Mount, endpoint: &Endpoint) {
+    let is_reachable = !seat.tls || tls::is_usable(&mount.folder.join(SEAT_TLS_FOLDER));
+    let packed =
+        std::fs::read(mount.folder.join(CATALOGUE_FILE)).ok().filter(|_| is_reachable).unwrap_or_default();
     if let Some(Err(error)) = endpoint.backend.stored().map(|stored| stored.load(&packed)) {
         tracing::debug!(folder = %mount.folder.display(), "no catalogue: {error:#}");
     }

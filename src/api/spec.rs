@@ -20,7 +20,7 @@ use super::reach::{Expose, Network, Tls};
 use super::secrets::SecretUse;
 use super::{
     Autoscaling, GatewayName, Http, MCPServerStatus, Membership, Package, PersonalCredential, Remote,
-    Rollout, Sleep, SleepState, Span, Stdio, is_default, rule,
+    Rollout, Sleep, SleepLists, SleepState, Span, Stdio, is_default, rule,
 };
 
 /// What to run, and who may reach it.
@@ -371,7 +371,10 @@ impl MCPServer {
     /// The sleep that is in force. One that was removed from the spec lasts until the server is awake.
     pub fn active_sleep(&self) -> Option<Sleep> {
         let leftover = || (self.sleep_state() != SleepState::Awake).then(Sleep::default);
-        self.spec.sleep.clone().or_else(leftover).filter(|_| self.spec.replicas > 0)
+        let sleep = self.spec.sleep.clone().or_else(leftover).filter(|_| self.spec.replicas > 0)?;
+        // Each person's lists are read with their own credential, so no one copy will do.
+        let lists = if self.spec.personal_credential.is_some() { SleepLists::Wake } else { sleep.lists };
+        Some(Sleep { lists, ..sleep })
     }
 
     /// `NAMESPACE/NAME`.

@@ -37,7 +37,7 @@ pub struct SplitCounts {
     pub period: u64,
     pub calls: u64,
     pub faults: u64,
-    /// The faults, all other errors, the results with `isError`, and the calls that their clients gave up waiting for.
+    /// The faults, the other errors and results with `isError` to calls that looked right, and the calls that their clients gave up waiting for.
     pub failures: u64,
 }
 

@@ -46,18 +46,24 @@ pub struct Handshake {
 impl Catalogue {
     /// Gzipped JSON. The largest lists are left out until it fits.
     pub fn packed(&self) -> Vec<u8> {
+        Some(self.gzipped()).filter(|it| it.len() <= MAX_PACKED).unwrap_or_else(|| self.smaller().packed())
+    }
+
+    /// JSON for the operator, made to fit in the same way.
+    pub fn text(&self) -> Vec<u8> {
+        let text = serde_json::to_vec(self).expect("it is JSON already");
+        Some(text).filter(|it| it.len() <= MAX_CATALOGUE).unwrap_or_else(|| self.smaller().text())
+    }
+
+    fn smaller(&self) -> Self {
         let size = |items: &Option<Items>| items.iter().flatten().map(|it| it.get().len()).sum::<usize>();
-        let packed = self.gzipped();
-        if packed.len() <= MAX_PACKED {
-            return packed;
-        }
         let mut less = self.clone();
         match self.lists.iter().max_by_key(|(_, items)| size(items)) {
             Some((method, items)) if size(items) > size(&self.tools) => _ = less.lists.remove(method),
             _ if self.tools.is_some() => less.tools = None,
             _ => less = Self::default(),
         }
-        less.packed()
+        less
     }
 
     fn gzipped(&self) -> Vec<u8> {

@@ -92,6 +92,9 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
         context.shared.upgrades.set(&server.uid().unwrap_or_default(), false);
     }
 
+    let wake = plan::wake_unplanned(server, &stand_in, &pods).filter(|_| outcome.scale.is_none());
+    execute::best_effort(cluster, cache, wake.as_slice()).await;
+
     let is_standing_in = server.active_sleep().is_some() && server.sleep_state() != SleepState::Awake;
     if is_standing_in || cache.catalogue.is_some() {
         let refresh = stand_in.refresh_mounts(cache.catalogue.as_ref().map(|it| &*it.0), now().time);

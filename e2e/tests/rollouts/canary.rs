@@ -28,7 +28,7 @@ on_both_transports!(a_revision_that_fails_real_calls_meets_only_its_first_share)
 async fn a_revision_that_fails_real_calls_meets_only_its_first_share(transport: Transport) {
     let namespace = transport.namespace("bad-canary").await;
     let server = transport.serving(&namespace, "").await;
-    let (tool, flags) = [("work", "--fail-if /"), ("echo", "--echo raises")][transport as usize];
+    let flags = ["--echo faults", "--echo raises"][transport as usize];
     let mut patch = update(json!({"steps": [{"weight": 10, "duration": "10m"}, {"weight": 50}]}));
     (patch["args"], patch["rollout"]["checks"]) = (transport.args(flags), json!([{"tool": "locate"}]));
     let pod = server.pods().await.remove(0);
@@ -39,7 +39,8 @@ async fn a_revision_that_fails_real_calls_meets_only_its_first_share(transport: 
     let calls = async {
         let mut failed = Vec::new();
         while !is_over.get() && failed.len() < 20_000 {
-            let last = Request::tool(tool, json!({})).send_on(&kept, &server.url).await.unwrap().last().await;
+            let last =
+                Request::tool("echo", json!({})).send_on(&kept, &server.url).await.unwrap().last().await;
             failed.push(last["error"].is_object() || last["result"]["isError"] == true);
             tokio::time::sleep(Duration::from_millis(5)).await;
         }

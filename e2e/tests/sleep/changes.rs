@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{SLEEP, stand_in};
 use crate::cluster::{HTTP, Namespace, OPEN, STDIO};
+use crate::reach::certify;
 use crate::rollouts::version;
 use crate::support::clients::Balancer;
 use crate::support::{Request, eventually, require};
@@ -75,4 +76,32 @@ async fn a_stand_in_that_is_deleted_is_made_again_and_one_that_hangs_has_its_ser
     server.until_sleep("Awake").await;
     assert!(server.status().await.0["warnings"].to_string().contains("no stand-in answers"));
     server.serving().await;
+}
+
+#[tokio::test]
+async fn a_certificate_that_cannot_be_used_has_it_woken_with_the_last_good_one() {
+    let namespace = Namespace::new("certified").await;
+    let folder = tempfile::tempdir().unwrap();
+    certify(folder.path(), "localhost");
+    namespace.kubectl(&format!("create secret generic good --from-file {}", folder.path().display())).await;
+    let server =
+        namespace.server("server", &format!("{HTTP} {OPEN} {SLEEP} tls: {{secretName: good}}")).await;
+    server.asleep().await;
+    namespace.mcp(0, "tools server").await.says("locate");
+    assert!(server.pods().await.is_empty());
+
+    server.patch(json!({"tls": {"secretName": "absent"}})).await;
+    server.until_sleep("Awake").await;
+    namespace.mcp(0, "call server echo word=again").await.says("again");
+}
+
+#[tokio::test]
+async fn a_call_wakes_it_although_its_spec_cannot_be_acted_on() {
+    let namespace = Namespace::new("unreadable").await;
+    let server = namespace.server("server", &format!("{HTTP} {OPEN} {SLEEP}")).await;
+    server.asleep().await;
+    let too_large = json!({"name": "a", "livenessProbe": {"tcpSocket": {"port": 3_000_000_000u32}}});
+    server.patch(json!({"pod": {"initContainers": [too_large]}})).await;
+    server.until("InvalidSpec").await;
+    assert_eq!(server.tool("work", json!({"tag": 1})).await, 1);
 }

@@ -21,7 +21,7 @@ use crate::protocol::Era;
 use crate::protocol::error::{LEGACY_RESOURCE_NOT_FOUND, RpcError};
 use crate::protocol::json::Object;
 use crate::protocol::message::{Answer, Id, Invocation};
-use crate::protocol::names::method;
+use crate::protocol::names::{meta, method};
 use crate::protocol::subscription::Filter;
 
 const GONE: Failure = Failure::SessionGone(
@@ -89,7 +89,9 @@ impl Backend {
         subscriptions: &BTreeSet<String>,
     ) -> Result<bool, Failure> {
         let Some(server) = self.server() else { return Ok(false) };
-        let Some(own) = server.open_session(session.id, context, session.initialize()).await? else {
+        let mut initialize = session.initialize();
+        context.who.described.clone().inspect(|who| initialize.meta.set(meta::CALLER, who.clone()));
+        let Some(own) = server.open_session(session.id, context, initialize).await? else {
             return Ok(false);
         };
         let renewed = subscriptions.iter().filter(|_| own.profile.era == Era::Legacy);

@@ -233,8 +233,12 @@ impl ClientRequest {
 
     /// A subscription may be older than the policy, and may cover resources that were not granted.
     pub fn may_hear(&self, message: &Invocation) -> bool {
-        message.method != method::RESOURCE_UPDATED
-            || access::check(self.policy(), &self.who.identity, &Need::of(message)).is_ok()
+        message.method != method::RESOURCE_UPDATED || self.may_ask(message)
+    }
+
+    /// Whether the access rules grant it.
+    pub fn may_ask(&self, message: &Invocation) -> bool {
+        access::check(self.policy(), &self.who.identity, &Need::of(message)).is_ok()
     }
 
     /// Waits until a stream that has no end of its own must end with a failure. A call may outlast its token; this may not.

@@ -182,13 +182,13 @@ impl Counted<'_> {
         };
         let calls = (!outcome.as_ref().is_err_and(Failure::is_refusal)).into();
         let call = CallCounts { calls, faults: is_fault.into() };
+        // A canary is measured against the old pods, so any error to a call that looks right counts for it.
+        let is_error =
+            has_failed == Some(true) || (matches!(outcome, Err(Failure::Rpc(_))) && !is_mistaken());
         if has_failed == Some(false) && counts.hidden.len() < limits::COUNTED_USES {
             counts.hidden.extend(self.unlisted.take());
         }
-        // Callers' mistakes fall to both sides of a canary alike, so there every error counts.
-        let is_error =
-            outcome.as_ref().map_or_else(|it| matches!(it, Failure::Rpc(_)), |_| has_failed != Some(false));
-        counts.compare(self.period.take(), call, is_fault || is_error);
+        counts.compare(self.period.take(), call, is_error);
         counts.end(self.tally.take(), call, has_failed);
     }
 }

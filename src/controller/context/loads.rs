@@ -31,7 +31,7 @@ impl Loads {
         let load = all.remove(&uid).map(|(_, load)| load).unwrap_or_default();
         let demand = load.demand();
         if server.spec.active_autoscaling().is_some_and(|it| it.target_calls_in_flight.is_some()) {
-            let ready = pods.serving.iter().filter(|it| it.is_ready());
+            let ready = pods.serving.iter().chain(pods.canaries()).filter(|it| it.is_ready());
             let pods = ready.filter_map(|it| it.pod.uid().zip(it.address())).collect();
             all.insert(uid, (Arc::new(Scaled { server: server.clone(), tls: tls.clone(), pods }), load));
         }

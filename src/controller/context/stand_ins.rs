@@ -9,7 +9,6 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use crate::contract::{Sleepers, Whereabouts};
-use crate::controller::plan::children::stand_in::MOST_SLEEPERS;
 use crate::controller::plan::{REFRESH_ANNOTATION, StandIn, StandInPod};
 use crate::readiness::is_ready;
 
@@ -39,8 +38,8 @@ pub struct Seen {
     /// The outcome of each pod's last poll.
     pub reports: BTreeMap<String, Option<Arc<Sleepers>>>,
     pub problem: Option<String>,
-    /// The servers for which there is no seat.
-    pub unseated: Vec<String>,
+    /// The servers for which there is no seat, each with the cause.
+    pub unseated: BTreeMap<String, String>,
 }
 
 impl StandIns {
@@ -87,12 +86,9 @@ impl Seen {
                 refreshed: pod.annotations().get(REFRESH_ANNOTATION).cloned(),
             })
         };
-        let crowded = self.unseated.iter().any(|it| it == server).then(|| {
-            format!("A namespace can have {MOST_SLEEPERS} servers with spec.sleep: move this one to another")
-        });
         StandIn {
             pods: self.pods.iter().flatten().filter_map(pod).collect(),
-            problem: crowded.or(self.problem.clone()),
+            problem: self.unseated.get(server).or(self.problem.as_ref()).cloned(),
             policy: String::new(),
         }
     }

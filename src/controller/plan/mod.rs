@@ -52,6 +52,7 @@ pub use revision_store::RevisionStore;
 pub use rollout::{PhaseClock, TOOL_DRIFT, hiding};
 pub use route::{IngressNeeds, RouteStatus};
 pub use sign_in::BrokerSighting;
+pub use sleep::wake_unplanned;
 pub use stand_in::{STAND_IN_DOWN, SleepClock, StandIn, StandInPod};
 pub use workload::{WorkloadPlan, before_any_revision, workload};
 pub use write::Write;

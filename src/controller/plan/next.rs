@@ -167,7 +167,7 @@ pub fn next(
     let scale = Scale {
         sleep: sleep::next(observed, &plan.sleep, results.have_dozed, is_troubled, &now.stored()),
         desired_replicas: plan.desired_replicas,
-        look_again: sleep::look_again(observed),
+        look_again: sleep::look_again(observed, is_troubled),
     };
     RolloutOutcome {
         scale: Some(scale),

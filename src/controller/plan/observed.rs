@@ -262,7 +262,11 @@ impl<'a> Observed<'a> {
     /// How much longer the server must go unused before it may sleep. None if that is not known, or if it never may.
     pub(super) fn time_to_idle(&self) -> Option<Duration> {
         let (after, state) = (self.server.spec.sleep.as_ref()?.after.0, self.state);
-        state.good.as_ref().filter(|_| state.candidate.is_none())?;
+        let good = state.good.as_ref().filter(|_| state.candidate.is_none() && !self.server.spec.disabled)?;
+        // After a restart that failed, the pods that run are the only ones that are known to work.
+        if state.rejected.iter().any(|it| it.release.revision == good.revision) {
+            return None;
+        }
         let idle = |pod: &Replica| {
             pod.activity().filter(|_| pod.is_ready() && pod.has_just_reported).map(|it| it.idle_ms)
         };
@@ -284,10 +288,14 @@ impl<'a> Observed<'a> {
             let pod = self.pods.serving.first().filter(|_| self.catalogue_digest.is_none())?;
             return Some((pod, pod.tools().unwrap_or_default()));
         }
-        let stored = self.children.iter().find_map(|child| child.tools.as_deref());
         let drifted = rollout::other_tools(self.server, self.state, self.pods);
         let wanted = drifted.or_else(|| rollout::reported_tools(self.state, self.pods).next());
-        wanted.filter(|(_, digest)| hiding::is_on(self.server) && Some(*digest) != stored)
+        wanted.filter(|(_, digest)| hiding::is_on(self.server) && Some(*digest) != self.catalogued_tools())
+    }
+
+    /// The digest of the tools in the stored catalogue.
+    pub(super) fn catalogued_tools(&self) -> Option<&str> {
+        self.children.iter().find_map(|child| child.tools.as_deref())
     }
 
     /// The pod whose log may say why its server crashes.

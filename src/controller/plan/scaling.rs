@@ -40,6 +40,8 @@ pub struct Demand {
     pub mean: f64,
     /// The highest mean of the whole window. None unless all of that was watched, and every pod answers.
     peak: Option<f64>,
+    /// How many were ready.
+    pods: i32,
 }
 
 impl Load {
@@ -66,7 +68,8 @@ impl Load {
         self.peaks.retain(|(when, peak)| *peak > mean && now - *when <= window);
         self.peaks.push_back((now, mean));
         let is_whole = now - began >= window + MEAN_OVER && readings.iter().all(|(_, it)| it.is_some());
-        self.demand = Demand { mean, peak: self.peaks.front().map(|it| it.1).filter(|_| is_whole) };
+        let pods = readings.len().try_into().unwrap_or(i32::MAX);
+        self.demand = Demand { mean, peak: self.peaks.front().map(|it| it.1).filter(|_| is_whole), pods };
         let kept = readings
             .into_iter()
             .filter_map(|(pod, it)| Some((pod.clone(), it.or(self.last.get(&pod).copied())?)));
@@ -107,7 +110,8 @@ fn replicas(autoscaling: &Autoscaling, current: i32, demand: Demand) -> Option<i
         needed => (needed - NOISE).ceil() as i32,
     };
     Some(within(match wish(demand.mean) {
-        more if more > current => more.min(current.saturating_add(current.max(4))),
+        // Calls pile up until the new pods are ready, so each step waits for those of the last.
+        more if more > current => more.min(demand.pods.saturating_add(demand.pods.max(4))).max(current),
         _ => demand.peak.map_or(current, |peak| wish(peak).min(current)),
     }))
 }
@@ -155,11 +159,16 @@ mod tests {
             (0, 0.0, None, 1),
         ] {
             assert_eq!(
-                replicas(&autoscaling(), current, Demand { mean, peak }),
+                replicas(&autoscaling(), current, Demand { mean, peak, pods: current }),
                 Some(expected),
                 "{current} {mean}"
             );
         }
+    }
+
+    #[test]
+    fn a_step_up_waits_for_the_pods_of_the_last() {
+        assert_eq!(replicas(&autoscaling(), 5, Demand { mean: 999.0, peak: None, pods: 1 }), Some(5));
     }
 
     struct World {
@@ -175,7 +184,9 @@ mod tests {
             (self.pod.uptime_ms, self.pod.busy_ms) =
                 (self.pod.uptime_ms + 2000, self.pod.busy_ms + 2000 * calls);
             self.load.record(&autoscaling(), vec![("a".into(), (!is_silent).then_some(self.pod))], self.now);
-            self.replicas = replicas(&autoscaling(), self.replicas, self.load.demand()).unwrap();
+            self.replicas =
+                replicas(&autoscaling(), self.replicas, Demand { pods: self.replicas, ..self.load.demand() })
+                    .unwrap();
         }
     }
 

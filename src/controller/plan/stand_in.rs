@@ -87,7 +87,7 @@ impl StandIn {
                 self.problem.as_ref().unwrap_or(&hint)
             )
         });
-        let are_stored = server.spec.sleep.as_ref().is_some_and(|it| it.lists == SleepLists::Stored);
+        let are_stored = server.active_sleep().is_some_and(|it| it.lists == SleepLists::Stored);
         let unlisted = self.ready().map(|pod| &pod.report.unlisted).find(|it| are_stored && !it.is_empty());
         down.into_iter().chain(unlisted.map(|methods| {
             format!(

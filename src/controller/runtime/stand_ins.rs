@@ -84,7 +84,8 @@ impl Tender {
                     false
                 });
                 let is_unused = servers.is_empty();
-                let (sleepers, unseated) = stand_in::seated(servers.into_iter());
+                let (sleepers, unseated) =
+                    stand_in::seated(servers.into_iter(), &self.context.shared.installation.network);
                 let is_due = checked.take_if(|it| it.elapsed() >= RECHECK).is_some() || checked.is_none();
                 let made = async {
                     if is_due || keys.is_none() {

@@ -53,11 +53,13 @@ impl SessionRequest {
     /// do not, or every connected client would start a process whenever the server woke.
     pub async fn reopen(&mut self, action: &SessionAction) -> Result<(), Failure> {
         let is_needed = match action {
-            SessionAction::Message(Message::Request(_, call)) => call.method != method::PING,
+            SessionAction::Message(Message::Request(_, call)) => {
+                call.method != method::PING && self.client.may_ask(call)
+            }
             SessionAction::Message(Message::Notification(it)) => {
                 method::is_extension_notification(&it.method)
             }
-            SessionAction::Batch(_) => true,
+            SessionAction::Batch(items) => requests(items).any(|call| self.client.may_ask(&call)),
             SessionAction::Stream => self.has_subscriptions(),
             SessionAction::Message(Message::Response(..)) | SessionAction::End => false,
         };

@@ -36,11 +36,7 @@ pub async fn handle(endpoint: Arc<Endpoint>, mut request: Request) -> Response {
         ACTIVITY_PATH => json!(endpoint.activity.read(endpoint.backend.links())),
         CATALOGUE_PATH => {
             let catalogue = endpoint.backend.catalogue(endpoint.revision).await;
-            return reply::whole(
-                StatusCode::OK,
-                JSON,
-                serde_json::to_vec(&catalogue).expect("it is JSON already"),
-            );
+            return reply::whole(StatusCode::OK, JSON, catalogue.map_or(b"null".into(), |it| it.text()));
         }
         LOCK_PATH => json!(package_lock()),
         EXAMINE_PATH => match run_checks(&endpoint, request).await {

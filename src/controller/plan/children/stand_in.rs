@@ -1,11 +1,13 @@
 //! The objects of a namespace's stand-in, which belong to all of its servers that may sleep.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::child::{Child, Kind, MANAGED_BY_LABEL, MANAGER, stand_in_selector};
-use super::installation::Installation;
+use super::installation::{Installation, NetworkDefaults};
 use super::{KEYS_ANNOTATION, key_secret, network, pod};
 use crate::api::MCPServer;
 use crate::api::names::{ROLE_LABEL, STAND_IN, STAND_IN_NAME};
@@ -13,7 +15,7 @@ use crate::contract::Keys;
 use crate::merge::{merged, tidy};
 
 /// Each takes two ports and three watches of the kubelet's.
-pub const MOST_SLEEPERS: usize = 256;
+const MOST_SLEEPERS: usize = 256;
 pub const KEYS_NAME: &str = "mcp-stand-in-mcp-keys";
 /// All that there can be.
 pub const OBJECTS: [(Kind, &str); 3] =
@@ -29,13 +31,36 @@ pub fn is_ours(object: &ObjectMeta) -> bool {
     has(MANAGED_BY_LABEL, MANAGER) && has(ROLE_LABEL, STAND_IN)
 }
 
-/// Those of a namespace's servers that get a seat, oldest first, and the names of those for which there is none.
-pub fn seated(servers: impl Iterator<Item = MCPServer>) -> (Vec<MCPServer>, Vec<String>) {
+/// Those of a namespace's servers that get a seat, oldest first. For each other one, by name, why it gets none.
+pub fn seated(
+    servers: impl Iterator<Item = MCPServer>,
+    network: &NetworkDefaults,
+) -> (Vec<MCPServer>, BTreeMap<String, String>) {
     let has_served = |it: &MCPServer| it.status.as_ref().is_some_and(|status| status.rollout.good.is_some());
     let mut all = Vec::from_iter(servers.filter(|it| it.active_sleep().is_some() && has_served(it)));
     all.sort_by_cached_key(|it| (it.metadata.creation_timestamp.clone(), it.name_any()));
-    let others = all.split_off(all.len().min(MOST_SLEEPERS));
-    (all, others.iter().map(ResourceExt::name_any).collect())
+    let (mut seated, mut others) = (Vec::<MCPServer>::new(), BTreeMap::new());
+    for server in all {
+        // A mesh's one port leads to every seat, so whoever may reach one may reach all.
+        let differs = |first: &&MCPServer| {
+            !network.mesh_ports.is_empty()
+                && first.spec.network.ingress_from != server.spec.network.ingress_from
+        };
+        if let Some(first) = seated.first().filter(differs) {
+            let first = first.name_any();
+            others.insert(server.name_any(), format!("In a mesh, a namespace's servers with spec.sleep must have the same spec.network.ingressFrom: give it that of {first}"));
+        } else if seated.len() == MOST_SLEEPERS {
+            others.insert(
+                server.name_any(),
+                format!(
+                    "A namespace can have {MOST_SLEEPERS} servers with spec.sleep: move this one to another"
+                ),
+            );
+        } else {
+            seated.push(server);
+        }
+    }
+    (seated, others)
 }
 
 /// With what the pod needs ahead of the pod. There are none with no sleepers.
@@ -65,4 +90,27 @@ pub fn all(sleepers: &[MCPServer], installation: &Installation, keys: &Keys) -> 
     let contents =
         [Some(key_secret(keys)), network::stand_in_policy(sleepers, &installation.network), Some(deployment)];
     OBJECTS.into_iter().zip(contents).filter_map(child).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::server;
+
+    #[test]
+    fn in_a_mesh_only_servers_that_admit_the_same_clients_share_the_stand_in() {
+        let sleeper = |(name, fields): (&str, &str)| {
+            let mut it = server(&format!("{{image: i, sleep: {{}}, {fields}}}"));
+            it.metadata.name = Some(name.into());
+            it.status =
+                serde_json::from_value(json!({"good": {"revision": 1, "template": "", "content": ""}}))
+                    .unwrap();
+            it
+        };
+        let all = [("a", ""), ("b", "network: {ingressFrom: []}"), ("c", "")].map(sleeper);
+        for (mesh_ports, expected) in [(vec![], &[][..]), (vec![15008], &["b"])] {
+            let network = NetworkDefaults { mesh_ports, ..Installation::with_flags("").network };
+            assert_eq!(Vec::from_iter(seated(all.clone().into_iter(), &network).1.into_keys()), expected);
+        }
+    }
 }

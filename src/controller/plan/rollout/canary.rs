@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use kube::ResourceExt;
 
-use super::comparison::{Worse, compare};
+use super::comparison::{LEAST_OLD_CALLS, Worse, compare};
 use super::evidence::desired_replicas;
 use super::judge::{self, Evidence};
 use crate::api::names::{ABORT_ANNOTATION, CANARY_ANNOTATION, PROMOTE_ANNOTATION};
 use crate::api::{CanaryState, Candidate, MCPServer, Phase, Rollout, RolloutState, WhenQuiet};
-use crate::contract::{Split, SplitCounts, Toolset};
+use crate::contract::{Split, SplitCounts, Toolset, Usage};
 use crate::controller::plan::pods::{Pods, Replica};
 use crate::controller::plan::problem::Problem;
 use crate::controller::plan::write::Write;
@@ -34,13 +35,28 @@ impl Sides {
             pods.iter().filter_map(|it| it.report.as_ref()?.split).filter(|it| it.period == period).sum()
         };
         let ready = own.iter().filter(|it| it.is_ready() && it.has_just_reported).count();
+        let (old, mut canary): (_, SplitCounts) = (pods.of(state.good.as_ref()), counts(own));
+        if is_one_strangers(&usage(own), &usage(&old)) {
+            canary.failures = canary.faults;
+        }
         Some(Self {
-            canary: counts(own),
-            old: counts(&pods.of(state.good.as_ref())),
+            canary,
+            old: counts(&old),
             has_pods: ready >= replicas(server, candidate, pods),
             is_promoted: names(server, PROMOTE_ANNOTATION, candidate),
         })
     }
+}
+
+fn usage<'p>(pods: &[&'p Replica]) -> Vec<&'p Usage> {
+    pods.iter().filter_map(|it| it.report.as_ref()).flat_map(|it| &it.stats.usage).collect()
+}
+
+/// Whether all of the canary's errors are of one caller, whom the old pods have not served. A caller with a process of its
+/// own is drawn once, so its mistakes fall to one side.
+fn is_one_strangers(canary: &[&Usage], old: &[&Usage]) -> bool {
+    let failing = canary.iter().filter(|it| it.failed > 0).map(|it| &it.caller).all_equal_value();
+    failing.is_ok_and(|caller| old.iter().all(|it| it.caller != *caller))
 }
 
 /// Whether the candidate may go on, and what history should say if that is not for having done well.
@@ -51,9 +67,11 @@ pub fn verdict(
     sides: Sides,
 ) -> Option<Result<Option<String>, Problem>> {
     let worse = compare(sides.canary, sides.old, rollout.max_error_percent, seen.baseline_error_percent);
-    if let Some(problem) =
-        judge::ailment(Phase::Trial, seen).or(worse.clone().filter(|it| it.is_certain).map(|it| it.problem))
-    {
+    let certain = worse.clone().filter(|it| it.is_certain).map(|it| it.problem);
+    // With most calls on the canary, the old pods' earlier ones are all that there is to go by.
+    let broken = seen.tools.broken.clone().filter(|_| sides.old.calls < LEAST_OLD_CALLS);
+    // Its image was pulled and its URL reached in the trial, as for a roll.
+    if let Some(problem) = judge::ailment(Phase::Roll, seen).or(certain).or(broken) {
         return Some(Err(problem));
     } else if sides.is_promoted {
         return Some(Ok(Some(format!("Promoted in step {}", state.step))));
@@ -147,6 +165,33 @@ mod tests {
 
     use super::*;
     use crate::testing::server;
+
+    #[test]
+    fn the_errors_of_one_caller_count_only_if_the_old_pods_have_served_it_too() {
+        let [a, b, c] = [("a", 5), ("b", 1), ("c", 0)].map(|(caller, failed)| Usage {
+            caller: caller.into(),
+            failed,
+            ..Usage::default()
+        });
+        assert!(is_one_strangers(&[&a, &c], &[&b]));
+        assert!(!is_one_strangers(&[&a, &c], &[&a]) && !is_one_strangers(&[&a, &b], &[&c]));
+    }
+
+    #[test]
+    fn an_outage_of_the_vendor_or_the_registry_condemns_no_canary() {
+        let rollout = server("{image: i, rollout: {canary: {}}}").spec.rollout;
+        let state =
+            CanaryState { step: 1, weight: 10, since: Time(Timestamp::UNIX_EPOCH), spared: Vec::new() };
+        for (reason, condemns) in
+            [("RemoteUnreachable", false), ("ImagePullFailed", false), ("ServerCrashing", true)]
+        {
+            let seen = Evidence {
+                trouble: Some((Problem::new(reason, ""), Duration::from_mins(1))),
+                ..Evidence::default()
+            };
+            assert_eq!(verdict(&rollout, &state, &seen, Sides::default()).is_some(), condemns, "{reason}");
+        }
+    }
 
     #[test]
     fn a_step_needs_its_pods_its_time_and_its_calls() {

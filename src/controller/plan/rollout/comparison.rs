@@ -5,7 +5,7 @@ use crate::contract::SplitCounts;
 use crate::controller::plan::problem::Problem;
 
 /// With fewer, the old pods are no measure.
-const LEAST_OLD_CALLS: u64 = 20;
+pub const LEAST_OLD_CALLS: u64 = 20;
 /// It is looked at every second, so only strong evidence ends a step early.
 const CHANCE: f64 = 0.001;
 

@@ -12,9 +12,11 @@ use machine::Facts;
 
 use super::children::Scheme;
 use super::observed::Observed;
-use super::pods::Replica;
-use super::rollout::{self, Targets};
-use crate::api::{Candidate, Phase, Release, RolloutState, SleepState, SleepStatus};
+use super::pods::{Pods, Replica};
+use super::rollout::{self, Targets, hiding};
+use super::stand_in::StandIn;
+use super::write::Write;
+use crate::api::{Candidate, MCPServer, Phase, Release, RolloutState, SleepState, SleepStatus};
 
 /// How soon to look again at what is underway, and at a stand-in that does not serve.
 const POLL_UNDERWAY: Duration = Duration::from_secs(1);
@@ -56,12 +58,11 @@ fn facts(observed: &Observed, state: &RolloutState, targets: &Targets) -> Facts 
     let is_rotated = |good: &Release| {
         targets.in_order().any(|it| of_good(it.release.revision) && it.release.content != good.content)
     };
+    // Only a pod can give the outline of the tools that an approval admits.
+    let is_newly_approved = observed.catalogued_tools().is_some_and(|it| hiding::accepts(server, state, it));
     Facts {
         is_idle: observed.time_to_idle() == Some(Duration::ZERO),
-        // After a restart that failed, the pods that run are the only ones that are known to work.
-        may_go: !server.spec.disabled
-            && state.candidate.is_none()
-            && !state.rejected.iter().any(|it| of_good(it.release.revision))
+        may_go: state.candidate.is_none()
             && (observed.catalogue_digest.is_some() || server.sleep_state() != SleepState::Awake)
             && stand_in.is_current(observed.catalogue_digest.as_deref()),
         has_moved: observed.sleep_clock.has_moved(),
@@ -69,7 +70,8 @@ fn facts(observed: &Observed, state: &RolloutState, targets: &Targets) -> Facts 
         needs_pods: server.spec.sleep.is_none()
             || state.candidate.as_ref().is_some_and(needs_old_pods)
             || !server.url().starts_with(&format!("{}:", Scheme::of(&server.spec).name()))
-            || observed.sleep_clock.has_lost_stand_in(),
+            || observed.sleep_clock.has_lost_stand_in()
+            || is_newly_approved,
         is_disabled: server.spec.disabled,
         awaits_trial: state.good.as_ref().is_some_and(is_rotated) && state.target(targets).is_some(),
         has_waking_pod: pods.iter().any(|pod| !pod.is_dozing()),
@@ -93,10 +95,17 @@ pub(super) fn next(
     Some(unchanged.unwrap_or_else(|| SleepStatus { state, since: now.clone() }))
 }
 
+/// For a reconcile that could make no plan. An awake server would serve on, so a sleeping one still gets a pod for a call.
+pub fn wake_unplanned(server: &MCPServer, stand_in: &StandIn, pods: &Pods) -> Option<Write> {
+    let is_due =
+        server.sleep_state() == SleepState::Asleep && stand_in.is_wanted() && pods.serving.is_empty();
+    is_due.then_some(Write::HandOverReplicas { replicas: 1, version: None })
+}
+
 /// When the next step may be due. The stand-in's news wakes a reconcile by itself.
-pub(super) fn look_again(observed: &Observed) -> Option<Duration> {
+pub(super) fn look_again(observed: &Observed, is_troubled: bool) -> Option<Duration> {
     observed.server.active_sleep()?;
-    let awaited = if observed.stand_in.is_serving() { POLL_UNDERWAY } else { POLL_STALLED };
+    let awaited = if observed.stand_in.is_serving() && !is_troubled { POLL_UNDERWAY } else { POLL_STALLED };
     match observed.server.sleep_state() {
         SleepState::Awake => {
             observed.time_to_idle().map(|left| left.max(if left.is_zero() { awaited } else { POLL_UNDERWAY }))

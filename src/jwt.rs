@@ -9,6 +9,7 @@ use serde_json::Value;
 /// How far the issuer's clock may be from ours.
 const LEEWAY_SECONDS: u64 = 10;
 const MAX_KEYS: usize = 128;
+pub const OTHER_AUDIENCE: &str = "was issued for another audience";
 
 struct Key {
     id: Option<String>,
@@ -62,7 +63,7 @@ impl KeySet {
                 Ok(token) => Ok(token.claims),
                 Err(ErrorKind::ExpiredSignature) => Err("has expired"),
                 Err(ErrorKind::ImmatureSignature) => Err("is not valid yet"),
-                Err(ErrorKind::InvalidAudience) => Err("was issued for another audience"),
+                Err(ErrorKind::InvalidAudience) => Err(OTHER_AUDIENCE),
                 Err(ErrorKind::MissingRequiredClaim(_) | ErrorKind::InvalidClaimFormat(_)) => {
                     Err("needs an audience and an expiry")
                 }

@@ -12,7 +12,6 @@ mod api;
 mod broker;
 mod cli;
 mod contract;
-#[cfg(unix)]
 mod controller;
 mod jwt;
 #[cfg(unix)]

@@ -1,4 +1,7 @@
-//! Names with wildcards.
+//! Names with wildcards, and names that were mistyped.
+
+/// How alike a name must be to be suggested, from 0 to 1.
+const LIKENESS: f64 = 0.8;
 
 /// Whether `text` is `pattern` with any text in place of each `*`.
 pub fn matches_pattern(pattern: &str, text: &str) -> bool {
@@ -8,6 +11,15 @@ pub fn matches_pattern(pattern: &str, text: &str) -> bool {
     inner
         .and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1)))
         .is_some()
+}
+
+pub fn nearest<'n>(name: &str, known: &[&'n str]) -> Option<&'n str> {
+    let rated = known.iter().map(|it| shortened(it)).map(|it| (strsim::jaro(shortened(name), it), it));
+    rated.filter(|(likeness, _)| *likeness > LIKENESS).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, it)| it)
+}
+
+pub fn shortened(name: &str) -> &str {
+    &name[..name.floor_char_boundary(128)]
 }
 
 #[cfg(test)]

@@ -7,17 +7,23 @@ use serde::Serialize;
 
 /// A reader that has seen enough, such as `head`, is no error.
 pub fn text(text: &str) -> Result<()> {
+    is_taken(text).map(drop)
+}
+
+/// The same, and says whether anyone still reads.
+pub fn is_taken(text: &str) -> Result<bool> {
     match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => Ok(written?),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        written => Ok(written.map(|()| true)?),
     }
 }
 
-/// kubectl reads YAML 1.1, in which `yes` and `1_000` are not text unless they are quoted.
 pub fn yaml(documents: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
-    let write = |document| {
-        let options = serde_saphyr::ser_options! { compact_list_indent: true, folded_wrap_chars: usize::MAX };
-        serde_saphyr::to_string_with_options(&document, options)
-    };
-    text(&documents.into_iter().map(write).collect::<Result<Vec<_>, _>>()?.join("---\n"))
+    text(&documents.into_iter().map(|it| to_yaml(&it)).collect::<Result<Vec<_>>>()?.join("---\n"))
+}
+
+/// kubectl reads YAML 1.1, in which `yes` and `1_000` are not text unless they are quoted.
+pub fn to_yaml(document: &impl Serialize) -> Result<String> {
+    let options = serde_saphyr::ser_options! { compact_list_indent: true, folded_wrap_chars: usize::MAX };
+    Ok(serde_saphyr::to_string_with_options(document, options)?)
 }

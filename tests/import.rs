@@ -169,7 +169,7 @@ fn every_way_to_name_a_url_gives_the_same_remote_server() {
 #[test]
 fn what_cannot_be_carried_over_is_named_with_what_to_do() {
     for (file, is_printed, advice) in [
-        (running("npx|-y|b"), false, r#"--pin "b@$(npm view b version)""#),
+        (running("npx|-y|b"), false, "Add --resolve for the newest, or --pin b@VERSION"),
         (running("npx|b@^1.2.3"), false, "no exact version"),
         (running("uvx|b@latest"), false, "--pin b@VERSION"),
         (running("node|/home/a/index.js|hunter2"), false, "local path or program"),

@@ -10,7 +10,7 @@ use syn::visit::{self, Visit};
 /// For a folder, its parts from top to bottom. Those on one line import none of each other, and those
 /// that are not named lie below all the rest.
 const LAYERS: [(&str, &[&str]); 4] = [
-    ("", &["adapter cli controller", "broker launcher package", "contract", "api protocol"]),
+    ("", &["cli", "adapter controller", "broker launcher package", "contract", "api protocol"]),
     ("adapter", &["cli fuzz", "serve stand_in", "frontend", "backend", "transport", "telemetry", "core"]),
     (
         "broker",
@@ -25,7 +25,7 @@ const LAYERS: [(&str, &[&str]); 4] = [
             "core",
         ],
     ),
-    ("controller", &["cli", "runtime", "reconcile", "observe execute", "context", "registry", "plan"]),
+    ("controller", &["cli", "render runtime", "reconcile", "observe execute", "context", "registry", "plan"]),
 ];
 
 /// What would let a plan do I/O, or read a clock.

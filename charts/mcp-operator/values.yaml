@@ -99,6 +99,10 @@ tracing:
   # The share of requests to trace, of those whose client has not decided.
   sampleRatio: 1
 
+audit:
+  # Where adapters send a copy of each audit line by OTLP over HTTP, such as http://collector.observability:4318. Empty: off.
+  endpoint: ""
+
 # Lets people sign in with any MCP client, and act as themselves. See docs/sign-in.md.
 signIn:
   # Such as https://sign-in.example.com, on a host that no server shares. Empty: off.

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
@@ -10,6 +11,7 @@ use tokio::runtime::Builder;
 use super::core::memory;
 use super::serve::{Serve, serve};
 use super::stand_in;
+use super::telemetry::audit_export::AuditExporter;
 use super::telemetry::audit_log::AuditWriter;
 use super::telemetry::trace::Exporter;
 use crate::{launcher, package};
@@ -62,12 +64,12 @@ pub fn main() -> Result<()> {
     let runtime = || Builder::new_current_thread().enable_all().build();
     match Command::parse() {
         Command::Serve(options) => {
-            let _flushed_at_exit = (Exporter::from_environment()?, AuditWriter::start(options.grace));
+            let _flushed_at_exit = start_telemetry(options.grace)?;
             memory::set_limit(options.memory);
             runtime()?.block_on(serve(*options))
         }
         Command::StandIn(options) => {
-            let _flushed_at_exit = (Exporter::from_environment()?, AuditWriter::start(options.grace));
+            let _flushed_at_exit = start_telemetry(options.grace)?;
             memory::set_limit(options.memory);
             runtime()?.block_on(stand_in::stand_in(options))
         }
@@ -79,4 +81,8 @@ pub fn main() -> Result<()> {
         Command::RunPackage { folder, words } => package::run(&folder, words),
         Command::Keep { apart, command } => launcher::reaper::keep(apart.as_deref(), &command),
     }
+}
+
+fn start_telemetry(grace: Duration) -> Result<impl Sized> {
+    Ok((Exporter::from_environment()?, AuditExporter::from_environment()?, AuditWriter::start(grace)))
 }

@@ -17,6 +17,10 @@ use super::{is_default, rule};
     validation = rule(
         "has(self.provider) || !(has(self.groups) || has(self.subjects))",
         "subjects and groups belong to one provider: set provider to signIn, or to the name of an oidc entry or of a Secret in apiKeys"
+    ),
+    validation = rule(
+        "!has(self.readOnly) || !self.readOnly || (has(self.tools) && size(self.tools) > 0)",
+        "readOnly narrows the rule's tools: for all that are read-only, add tools: ['*']"
     )
 )]
 #[serde(rename_all = "camelCase")]
@@ -50,6 +54,10 @@ pub struct AccessRule {
     /// The tools granted, in which * stands for any text.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tools: Vec<String>,
+
+    /// Of those tools, grants only the ones that the server marks with readOnlyHint.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_only: bool,
 
     /// The URIs granted, for reading, subscribing and completing, in which * stands for any text.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -71,12 +71,19 @@ impl Auth {
     }
 }
 
-/// A service account as namespace/name, in which * stands for any text.
+/// A service account of this namespace by its name, or any as namespace/name, in which * stands for any text.
 #[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
 #[schemars(extend("maxLength" = 317, "x-kubernetes-validations" = [rule(
-    "self.matches('^[-a-z0-9*]+/[-a-z0-9.*]+$')", "write namespace/name, such as agents/planner or batch/*"
+    "self.matches('^([-a-z0-9.]+|[-a-z0-9*]+/[-a-z0-9.*]+)$')", "write a name or namespace/name, such as planner, agents/planner or batch/*"
 )]))]
 pub struct AccountPattern(pub String);
+
+// A name alone may have no `*`, since the first release would match that against every namespace.
+impl AccountPattern {
+    pub fn within(&self, namespace: &str) -> Self {
+        if self.0.contains('/') { self.clone() } else { Self(format!("{namespace}/{}", self.0)) }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -48,7 +48,7 @@ pub use reading::Reading;
 pub use remote::Remote;
 pub use rollout::{Check, Rollout, Strategy, ToolChanges, ToolDrift};
 pub use rollout_state::{
-    Candidate, Phase, Rejection, Release, Revision, RevisionOutcome, RolloutState, ToolBaseline,
+    Candidate, Phase, Rejection, Release, Restart, Revision, RevisionOutcome, RolloutState, ToolBaseline,
 };
 pub use scope::Scope;
 pub use sign_in::{PersonalCredential, SIGN_IN, SignIn};

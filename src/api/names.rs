@@ -24,6 +24,8 @@ pub const CANARY_ANNOTATION: &str = "mcp-operator.dev/canary";
 /// With a revision's number, these end its canary as passed, and its rollout as failed.
 pub const PROMOTE_ANNOTATION: &str = "mcp-operator.dev/promote";
 pub const ABORT_ANNOTATION: &str = "mcp-operator.dev/abort";
+/// The name of the adapter's container.
+pub const ADAPTER: &str = "adapter";
 /// The name of a pod's MCP port, and its name under TLS.
 pub const PLAIN_PORT: &str = "mcp";
 pub const TLS_PORT: &str = "mcp-tls";

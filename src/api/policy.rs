@@ -16,11 +16,16 @@ use super::{is_default, rule};
 pub struct OriginPattern(pub String);
 
 #[derive(Clone, Debug, Default, PartialEq, JsonSchema, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Audit {
-    /// The arguments whose values may be logged. Of the others there is only a keyed digest.
+    /// The arguments whose values may be logged, in which * stands for any text. Of the others there is only a keyed digest.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 32))]
     pub arguments: Vec<String>,
+
+    /// Refuses kubectl mcp tap, which shows requests and answers whole. A gateway then hides this server's too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub forbid_tap: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, KubeSchema, Deserialize, Serialize)]

@@ -163,6 +163,20 @@ pub struct Revision {
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The last five times that it was rolled out again, after it had passed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restarts: Vec<Restart>,
+}
+
+#[derive(Clone, Debug, PartialEq, JsonSchema, Deserialize, Serialize)]
+pub struct Restart {
+    /// When it passed or failed.
+    pub time: Time,
+    /// Rotation for a changed Secret or ConfigMap, Upgrade for a new adapter or pod template, or Return from another revision.
+    pub cause: String,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 impl Revision {

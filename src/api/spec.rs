@@ -398,6 +398,24 @@ impl MCPServer {
         self.spec.gateways.iter().map(full).collect()
     }
 
+    /// The patterns of the service accounts that may call, each with its namespace.
+    pub fn admitted_accounts(&self) -> Option<Vec<String>> {
+        let (auth, namespace) = (&self.spec.auth, self.namespace().unwrap_or("default".into()));
+        let named =
+            auth.service_accounts.as_ref().map(|all| all.iter().map(|it| it.within(&namespace).0).collect());
+        named.or_else(|| auth.states_no_method().then(|| vec![format!("{namespace}/*")]))
+    }
+
+    /// `spec.access`, with the namespace of each service account.
+    pub fn access(&self) -> Option<Vec<AccessRule>> {
+        let (mut rules, namespace) =
+            (self.spec.access.clone()?, self.namespace().unwrap_or("default".into()));
+        for account in rules.iter_mut().flat_map(|rule| rule.service_accounts.iter_mut().flatten()) {
+            *account = account.within(&namespace);
+        }
+        Some(rules)
+    }
+
     /// The endpoint inside the cluster, as last published.
     pub fn url(&self) -> String {
         let published = self.status.as_ref().and_then(|status| status.url.clone());

@@ -136,6 +136,9 @@ pub struct ToolSummary {
     pub digest: String,
     /// The first 256 names, in alphabetical order.
     pub names: Vec<String>,
+    /// The first 256 of those that the server marks read-only.
+    #[serde(default, rename = "readOnly", skip_serializing_if = "Vec::is_empty")]
+    pub read_only: Vec<String>,
     /// The first 256 of those that spec.rollout.toolDrift hides until they are approved.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hidden: Vec<String>,

@@ -10,6 +10,7 @@ use super::Verdict;
 use super::client::{Client, Credentials};
 use super::cluster::Flags;
 use super::output::{Output, harmless, note};
+use crate::pattern::nearest;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::Invocation;
 use crate::protocol::names::{meta, method};
@@ -48,22 +49,30 @@ pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
     let mut arguments: Map<_, _> = serde_json::from_str(&json).context("--json takes one JSON object")?;
     let client = Client::new(kube, &options.name, options.credentials, Duration::ZERO).await?;
     // A server may serve a tool that it does not list.
-    let tool =
-        client.tools().await?.into_iter().find(|tool| tool["name"] == options.tool).unwrap_or_default();
-    for (key, text) in options.arguments {
-        let value = typed(&text, &tool["inputSchema"]["properties"][&key]);
+    let tools = client.tools().await?;
+    let tool = tools.iter().find(|tool| tool["name"] == options.tool).unwrap_or(&Value::Null);
+    let suggest = || {
+        let names = Vec::from_iter(tools.iter().filter_map(|it| it["name"].as_str()));
+        let guess = nearest(&options.tool, &names).map(|it| format!(": is it {it:?}?")).unwrap_or_default();
+        tool.is_null()
+            .then(|| note(&format!("`kubectl mcp tools {}` does not list that tool{guess}", options.name)));
+    };
+    for (key, text) in &options.arguments {
+        let value = typed(text, &tool["inputSchema"]["properties"][key]);
         arguments.insert(key.clone(), value.with_context(|| format!("cannot use the argument {key}"))?);
     }
 
     let params = Object::default().with("name", options.tool.as_str()).with("arguments", json!(arguments));
     let mut request = own_request(Era::Modern, method::CALL_TOOL, params);
     request.meta.set(meta::PROGRESS_TOKEN, 1);
-    let result = match client.ask(&request, tell_progress).await? {
+    let result = match client.ask(&request, tell_progress).await.inspect_err(|_| suggest())? {
         Ok(result) => result,
         Err(error) => {
             note(&format!("The call failed with the error {}: {}", error.code, error.message));
-            tool.is_null()
-                .then(|| note(&format!("`kubectl mcp tools {}` does not list that tool", options.name)));
+            suggest();
+            options
+                .output
+                .print(&json!({"error": Json::from(error.to_object()).read::<Value>()}), String::new)?;
             return Ok(Verdict::No);
         }
     };
@@ -76,6 +85,9 @@ pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
     let text =
         || if std::io::stdout().is_terminal() { harmless(&content(&result)) } else { content(&result) };
     options.output.print(&result, text)?;
+    if result["isError"] == true {
+        suggest();
+    }
     Ok((result["isError"] != true).into())
 }
 

@@ -16,7 +16,7 @@ use crate::api::names::{self, GATEWAY, KIND_LABEL, SERVER_LABEL};
 use crate::api::{MCPServer, Reading, ResourceKind};
 
 /// Flux takes back every field whose manager begins with `kubectl`, and would undo a rollback.
-const MANAGER: &str = "mcp-operator-plugin";
+pub const MANAGER: &str = "mcp-operator-plugin";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "As for kubectl")]
@@ -64,6 +64,7 @@ impl Flags {
 }
 
 /// One namespace of a cluster.
+#[derive(Clone)]
 pub struct Cluster(pub Client);
 
 impl Cluster {
@@ -99,6 +100,37 @@ impl Cluster {
             );
         }
         bail!("namespace {namespace} has no {kind} {name:?}, only {:.400}", others.join(", "));
+    }
+
+    /// Those of the namespace, or of all. A cluster that has no MCPGateway kind has no gateways.
+    pub async fn servers(&self, is_everywhere: bool) -> Result<Vec<DynamicObject>> {
+        let mut all = Vec::new();
+        for kind in ResourceKind::ALL {
+            let api =
+                if is_everywhere { Api::all_with(self.0.clone(), &kind.resource()) } else { self.all(kind) };
+            match api.list(&ListParams::default()).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() && kind == ResourceKind::Gateway => {}
+                listed => all.extend(
+                    listed.map_err(plain).with_context(|| format!("cannot list the {}s", kind.name()))?,
+                ),
+            }
+        }
+        Ok(all)
+    }
+
+    /// A gateway's, which may be in another namespace.
+    pub async fn member(&self, namespace: &str, name: &str) -> Result<MCPServer> {
+        let api = Api::<DynamicObject>::namespaced_with(
+            self.0.clone(),
+            namespace,
+            &ResourceKind::Server.resource(),
+        );
+        let object = api
+            .get(name)
+            .await
+            .map_err(plain)
+            .with_context(|| format!("cannot read the member {namespace}/{name}"))?;
+        Ok(Reading::of(&object)?.server)
     }
 
     /// As the verbs take them, and as far as they can be listed.

@@ -1,30 +1,37 @@
 //! `kubectl-mcp`. Each verb has a file. Those that speak MCP share the [`client`].
 
 mod call;
+mod can_i;
 mod client;
+mod client_entry;
 mod cluster;
 mod complete;
 mod connect;
-mod diff;
+mod create_key;
 mod doctor;
-mod history;
 mod import;
+mod list;
 mod output;
 mod people;
+mod revisions;
 mod rollout;
 mod status;
 mod tools;
+mod traffic;
 mod verdict;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use revisions::{diff, history};
 use verdict::Verdict;
 
+use crate::controller::render::Render;
+
 const EXIT_CODES: &str = "Exit codes:
-  0  Yes: the server is ready, the tool answered, the tools are the same, everything was imported
-  1  No: the server is stalled, the tool failed, the tools differ, something was not carried over
+  0  Yes: the server is ready, the tool answered, the caller may, the tools are the same, everything was imported
+  1  No: the server is stalled, the tool failed, the caller may not, the tools differ, something was not carried over
   2  The command line is wrong
   3  There is no answer: the cluster, the server or the file cannot be used
   4  Not yet: a rollout is still underway";
@@ -41,15 +48,27 @@ struct Plugin {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// List the servers and the gateways
+    List(list::Options),
     /// Show a server's health, revision, pods and recent faults
     Status(status::Options),
     /// List a server's tools
     Tools(tools::Options),
     /// Call a tool
     Call(call::Options),
-    /// List a server's revisions
+    /// Show requests and their answers whole, as they happen
+    Tap(traffic::tap::Options),
+    /// Show who called what, from the audit lines of all replicas
+    Audit(traffic::audit::Options),
+    /// Show the logs of all replicas
+    Logs(traffic::logs::Options),
+    /// Say whether a caller may use a tool, and by which rule
+    CanI(can_i::Options),
+    /// Make an API key for one caller
+    CreateKey(create_key::Options),
+    /// List a server's revisions, or print one
     History(history::Options),
-    /// Show how the tools of two revisions differ
+    /// Show how the spec and the tools of two revisions differ
     Diff(diff::Options),
     /// Pin an earlier revision, or follow the spec again
     Rollback(rollout::Rollback),
@@ -63,6 +82,8 @@ enum Verb {
     Connect(connect::Options),
     /// Print manifests for a client's configuration or a server.json. Needs no cluster
     Import(import::Options),
+    /// Check manifests, and print the objects that they become. Needs no cluster
+    Render(Box<Render>),
     /// List who has signed in, with their programs and accounts
     People(people::List),
     /// End a person's grants, or disconnect an account of theirs
@@ -100,6 +121,13 @@ pub fn main() -> ExitCode {
 async fn run(Plugin { verb, kube }: Plugin) -> Result<Verdict> {
     match verb {
         Verb::Status(options) => status::run(&kube, options).await,
+        Verb::List(options) => list::run(&kube, options).await,
+        Verb::Tap(options) => traffic::tap::run(&kube, options).await,
+        Verb::Audit(options) => traffic::audit::run(&kube, options).await,
+        Verb::Logs(options) => traffic::logs::run(&kube, options).await,
+        Verb::CanI(options) => can_i::run(&kube, options).await,
+        Verb::CreateKey(options) => create_key::run(&kube, options).await,
+        Verb::Render(options) => options.print().map(|()| Verdict::Yes),
         Verb::Tools(options) => tools::run(&kube, options).await,
         Verb::Call(options) => call::run(&kube, options).await,
         Verb::History(options) => history::run(&kube, options).await,

@@ -31,6 +31,15 @@ impl Output {
             Some(Format::Yaml) => stdout::yaml([all]),
         }
     }
+
+    /// One of many records, for which JSON takes one line. Says whether anyone still reads.
+    pub fn print_record(self, record: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<bool> {
+        stdout::is_taken(&match self.format {
+            None => for_people(),
+            Some(Format::Json) => serde_json::to_string(record)? + "\n",
+            Some(Format::Yaml) => format!("---\n{}", stdout::to_yaml(record)?),
+        })
+    }
 }
 
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
@@ -49,6 +58,15 @@ pub fn headed<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item =
 /// A server's text, without the control characters that a terminal would obey.
 pub fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !"\n\t".contains(c), "")
+}
+
+/// A row of a table that grows as it is read, and so has these least widths.
+pub fn row<const N: usize>(widths: [usize; N], cells: [String; N]) -> String {
+    let padded = cells
+        .iter()
+        .zip(widths)
+        .map(|(cell, width)| format!("{:width$}   ", harmless(cell).replace(['\n', '\t'], " ")));
+    format!("{}\n", String::from_iter(padded).trim_end())
 }
 
 /// One line on stderr.

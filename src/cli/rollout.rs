@@ -1,15 +1,18 @@
 //! `rollback`, `retry`, `promote` and `abort`: the ways to steer a rollout.
 
 use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::Verdict;
-use super::cluster::{Cluster, Flags, as_argument};
+use super::cluster::{Cluster, Flags, as_argument, plain};
+use super::output::note;
 use super::status::{Watch, headline};
 use crate::api::names::{ABORT_ANNOTATION, PROMOTE_ANNOTATION, RETRY_ANNOTATION};
 use crate::api::{MCPServer, RevisionOutcome, RolloutState};
+use crate::readiness::is_ready;
 use crate::stdout;
 
 #[derive(clap::Args)]
@@ -59,7 +62,31 @@ pub async fn retry(kube: &Flags, Options { name, watch }: Options) -> Result<Ver
     let annotations =
         json!({RETRY_ANNOTATION: Timestamp::now(), ABORT_ANNOTATION: null, PROMOTE_ANNOTATION: null});
     let patch = json!({"metadata": {"annotations": annotations}});
+    end_back_offs(&cluster, &server).await;
     steer(&cluster, &server, patch, &format!("{name} is tried again"), &watch).await
+}
+
+/// The kubelet waits up to five minutes before it starts a failed container again, and a new pod does not.
+async fn end_back_offs(cluster: &Cluster, server: &MCPServer) {
+    let has_failed = |pod: &&Pod| {
+        let lists = pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
+        let mut states = lists.flatten().flatten().filter_map(|it| it.state.as_ref());
+        !is_ready(pod)
+            && states.any(|it| {
+                it.terminated.as_ref().is_some_and(|end| end.exit_code != 0)
+                    || it.waiting.iter().flat_map(|it| &it.reason).any(|reason| reason.ends_with("BackOff"))
+            })
+    };
+    for name in
+        cluster.pods(server).await.unwrap_or_default().iter().filter(has_failed).map(ResourceExt::name_any)
+    {
+        if let Err(error) = cluster.api::<Pod>().delete(&name, &Default::default()).await {
+            note(&format!(
+                "The pod {name} starts again only after its back-off, since it cannot be deleted: {}",
+                plain(error)
+            ));
+        }
+    }
 }
 
 pub async fn promote(kube: &Flags, Options { name, watch }: Options) -> Result<Verdict> {

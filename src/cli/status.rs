@@ -9,9 +9,9 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 use serde::Serialize;
 
-use super::Verdict;
 use super::cluster::{Cluster, Flags, as_argument};
 use super::output::{Output, age, headed, note, table};
+use super::{Verdict, list};
 use crate::api::conditions::{MEMBERS_READY, READY, ROLLED_BACK, STALLED};
 use crate::api::names::{self, ROLE_LABEL};
 use crate::api::{MCPServer, MCPServerStatus, MemberState, MemberStatus};
@@ -22,8 +22,9 @@ const FAULTS_SHOWN: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The MCPServer, or gateway/NAME
-    name: String,
+    /// The MCPServer, or gateway/NAME [default: list them all]
+    #[arg(required_if_eq("watch", "true"))]
+    name: Option<String>,
     #[command(flatten)]
     watch: Watch,
     #[command(flatten)]
@@ -67,6 +68,9 @@ struct Fault {
 }
 
 pub async fn run(kube: &Flags, Options { name, watch, output }: Options) -> Result<Verdict> {
+    let Some(name) = name else {
+        return list::run(kube, list::Options { all_namespaces: false, output }).await;
+    };
     let cluster = kube.cluster().await?;
     let (server, result) = if watch.watch {
         let (server, result) = watch.follow(&cluster, &name).await?;
@@ -91,6 +95,10 @@ pub async fn run(kube: &Flags, Options { name, watch, output }: Options) -> Resu
 }
 
 impl Watch {
+    pub fn up_to(timeout: Duration) -> Self {
+        Self { watch: true, timeout }
+    }
+
     /// Tells each step on stderr, and returns the server as it is at the end.
     pub async fn follow(&self, cluster: &Cluster, name: &str) -> Result<(MCPServer, Verdict)> {
         let (start, mut told) = (Instant::now(), String::new());
@@ -174,6 +182,10 @@ fn next_steps(server: &MCPServer) -> Vec<String> {
     };
     let reason = status.condition(READY).map_or("", |ready| ready.reason.as_str());
     let steps = [
+        (
+            ["ServerCrashing", "NotAnMCPServer", "InstallFailed"].contains(&reason),
+            format!("See what it printed: {}", mcp("logs")),
+        ),
         (reason == "ToolsChanged", format!("See what changed: {}", mcp("diff"))),
         (
             status.holds(STALLED),
@@ -262,6 +274,7 @@ fn for_people(server: &MCPServer, Summary { status, pods, faults, next, .. }: &S
         ("Tools:", status.tools.as_ref().map(|tools| tools.count.to_string())),
         ("Hidden:", status.tools.as_ref().map(|tools| tools.hidden.join(", ")).filter(|it| !it.is_empty())),
         ("URL:", status.url.clone()),
+        ("Public URL:", status.public_url.clone()),
     ];
     let warnings = status.warnings.iter().map(|warning| ("Warning:", Some(warning.clone())));
     let mut parts = vec![table(

@@ -25,7 +25,8 @@ pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
     let row = |tool: &Value| {
         let text = |key| tool[key].as_str().unwrap_or_default();
         let first_line = text("description").trim().lines().next().unwrap_or_default();
-        [text("name").into(), arguments(&tool["inputSchema"]), format!("{first_line:.100}")]
+        let mark = if tool["annotations"]["readOnlyHint"] == true { " (read-only)" } else { "" };
+        [format!("{}{mark}", text("name")), arguments(&tool["inputSchema"]), format!("{first_line:.100}")]
     };
     options.output.print(&tools, || headed(["TOOL", "ARGUMENTS", "DESCRIPTION"], tools.iter().map(row)))?;
     Ok(Verdict::Yes)

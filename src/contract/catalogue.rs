@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -70,6 +71,14 @@ impl Catalogue {
         let text = serde_json::to_vec(self).expect("it is JSON already");
         let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
         encoder.write_all(&text).and_then(|()| encoder.finish()).expect("writing to memory cannot fail")
+    }
+
+    pub fn in_base64(&self) -> String {
+        BASE64_STANDARD.encode(self.packed())
+    }
+
+    pub fn from_base64(text: &str) -> anyhow::Result<Self> {
+        Self::unpack(&BASE64_STANDARD.decode(text)?)
     }
 
     pub fn unpack(packed: &[u8]) -> anyhow::Result<Self> {

@@ -1,22 +1,27 @@
 //! Where the controller and the adapter meet: the configuration that one writes, the report that
 //! the other serves, and the keys with which they know each other.
 
+pub mod access;
 mod canary;
 mod catalogue;
 mod group;
+mod identity;
 mod keys;
 mod pinned;
 mod policy;
 mod remotes;
 mod report;
+pub mod scopes;
 mod sign_in;
 mod sleep;
+mod tap;
 mod tools;
 mod workload;
 
 pub use canary::{Split, SplitCounts};
 pub use catalogue::{CATALOGUE_FILE, Catalogue, Handshake, Items, MAX_CATALOGUE};
 pub use group::{CALL_TOOL, Consent, FIND_TOOLS, Group, LONGEST_TOOL_NAME, Member, is_prefix};
+pub use identity::{ANONYMOUS, AuthMethod, Identity};
 pub use keys::{KeyPurpose, Keys, PEER_NAME, PeerTls, Signer, TooLarge};
 pub use pinned::fingerprint;
 pub use policy::{Accounts, ApiKey, Credentials, FEATURES, FIRST_FIELDS, GUARDED_FIELDS, Policy, REQUIRES};
@@ -30,6 +35,7 @@ pub use sleep::{
     DOZE_PATH, MAX_POLL, POLL_PATH, POLL_WAIT, Poll, ROUSE_PATH, SEAT_TLS_FOLDER, SEATS_VARIABLE, Seat,
     SleeperReport, Sleepers, Whereabouts, seat_ports,
 };
+pub use tap::{Filter, LONGEST_TAP, TAP_PATH, TapEvent, TapOrder};
 pub use tools::{Approved, Tool, ToolChange, Toolset};
 pub use workload::Workload;
 
@@ -70,6 +76,11 @@ pub const MAX_TOOLSET: usize = 1 << 20;
 
 /// The adapter's variable that holds a [`Workload`].
 pub const WORKLOAD_VARIABLE: &str = "MCP_WORKLOAD";
+/// The adapter's variables that name its server in audit lines.
+pub const NAMESPACE_VARIABLE: &str = "MCP_NAMESPACE";
+pub const SERVER_VARIABLE: &str = "MCP_SERVER";
+/// OpenTelemetry's own, which has an adapter export those lines.
+pub const AUDIT_ENDPOINT_VARIABLE: &str = "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT";
 /// The adapter's variable that holds its container's memory limit, in MiB.
 pub const MEMORY_VARIABLE: &str = "MCP_ADAPTER_MEMORY";
 /// The launcher's variable that holds [`Workload::private_folders`].

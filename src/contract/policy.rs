@@ -10,6 +10,7 @@ use crate::api::{
     AccessRule, Limits, MCPServer, PerReplica, PersonalCredential, Provider, SignIn, Sleep, ToolDrift,
     ToolSearch, is_default,
 };
+use crate::pattern::matches_pattern;
 use crate::skew;
 
 /// The fields that every adapter knows. The first adapters refuse all requests under any other.
@@ -29,7 +30,7 @@ pub const FIRST_FIELDS: [&str; 13] = [
     "publicPath",
 ];
 /// The later fields that this release knows. An adapter reports them, and the operator waits for that.
-pub const FEATURES: [&str; 9] = [
+pub const FEATURES: [&str; 10] = [
     REQUIRES,
     "remotes",
     APPROVED_TOOLS,
@@ -39,6 +40,7 @@ pub const FEATURES: [&str; 9] = [
     PERSONAL_CREDENTIAL,
     "sleep",
     "canary",
+    "forbidsTap",
 ];
 const PERSONAL_CREDENTIAL: &str = "personalCredential";
 const APPROVED_TOOLS: &str = "approvedTools";
@@ -93,6 +95,9 @@ pub struct Policy {
     pub sleep: Option<Sleep>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canary: Option<Split>,
+    /// An adapter that does not know it has no tap either.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub forbids_tap: bool,
     /// The fields that an adapter must know, or else refuse all requests.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requires: Vec<String>,
@@ -118,6 +123,13 @@ pub struct Accounts {
     pub jwks: Value,
 }
 
+impl Accounts {
+    /// `account` is `NAMESPACE/NAME`.
+    pub fn admits(&self, account: &str) -> bool {
+        self.allowed.iter().any(|pattern| matches_pattern(pattern, account))
+    }
+}
+
 /// A caller with a key, of which only a keyed digest leaves its Secret.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct ApiKey {
@@ -138,21 +150,10 @@ pub struct Credentials {
 impl Authentication {
     fn of(server: &MCPServer, credentials: Credentials) -> Self {
         let (auth, oidc) = (&server.spec.auth, server.spec.auth.oidc.clone().unwrap_or_default());
-        let own_namespace = auth
-            .states_no_method()
-            .then(|| vec![format!("{}/*", server.metadata.namespace.as_deref().unwrap_or("default"))]);
-        let allowed = auth
-            .service_accounts
-            .as_ref()
-            .map(|all| all.iter().map(|it| it.0.clone()).collect())
-            .or(own_namespace);
 
         Self {
-            accounts: allowed.zip(credentials.cluster).map(|(allowed, (issuer, jwks))| Accounts {
-                allowed,
-                audience: server.audience(),
-                issuer,
-                jwks,
+            accounts: server.admitted_accounts().zip(credentials.cluster).map(|(allowed, (issuer, jwks))| {
+                Accounts { allowed, audience: server.audience(), issuer, jwks }
             }),
             api_keys: credentials.api_keys,
             resource: server.oauth_resource(),
@@ -197,9 +198,10 @@ impl Policy {
                 tool_search: it.tool_search.clone(),
             }),
             auth: Authentication::of(server, credentials),
-            access: spec.access.clone(),
+            access: server.access(),
             disabled_tools: spec.disabled_tools.clone(),
             disabled: spec.disabled,
+            forbids_tap: spec.audit.forbid_tap,
             audit_arguments: spec.audit.arguments.clone(),
             public_path: spec.expose.as_ref().map(|expose| expose.path.clone()),
             allowed_origins: spec.allowed_origins.iter().map(|origin| origin.0.clone()).collect(),
@@ -230,6 +232,10 @@ impl Policy {
     /// Who may sign in, if anyone can.
     pub fn admits(&self) -> Option<&SignIn> {
         self.sign_in.as_ref()?.admits.as_ref()
+    }
+
+    pub fn has_read_only_rule(&self) -> bool {
+        self.access.iter().flatten().any(|rule| rule.read_only)
     }
 
     pub fn tool_search(&self) -> Option<&ToolSearch> {
@@ -300,7 +306,8 @@ sign_in: serde_json::from_value(json!({"server": "", "broker": {"issuer": "", "a
 personal_credential: serde_json::from_value(json!({"service": ""})).unwrap(),
 sleep: Some(Sleep::default()),
 canary: Some(Split::default()),
-            requires: names(),
+            forbids_tap: true,
+requires: names(),
         };
         assert_eq!(
             BTreeSet::from_iter(json!(full).as_object().unwrap().keys().map(String::as_str)),

@@ -32,6 +32,9 @@ pub struct Report {
     pub package_lock: Option<String>,
     /// How many lines on stdout were not MCP.
     pub stray_lines: u64,
+    /// How many processes or sessions of callers were closed to make room.
+    #[serde(skip_serializing_if = "is_default")]
+    pub evictions: u64,
     /// The pod's listening sockets, other than the adapter's.
     pub listeners: Vec<Listener>,
     /// How many of the siblings that it was asked to try took no connection.
@@ -88,6 +91,9 @@ pub struct CallStats {
     pub recent: CallCounts,
     /// How often it failed after it had been ready.
     pub crashes: u64,
+    /// How many of its processes were killed for lack of memory.
+    #[serde(skip_serializing_if = "is_default")]
+    pub out_of_memory: u64,
     pub usage: Vec<Usage>,
 }
 
@@ -100,6 +106,7 @@ impl Add<&Self> for CallStats {
             total: self.total + other.total,
             recent: self.recent + other.recent,
             crashes: self.crashes + other.crashes,
+            out_of_memory: self.out_of_memory + other.out_of_memory,
             usage: self.usage,
         }
     }
@@ -119,6 +126,9 @@ pub struct Usage {
     /// Those of them that ended in `isError` or a fault, or that it gave up waiting for.
     pub failed: u32,
     pub running: u32,
+    /// The outcome and the error code of the last that failed, such as `error -32603`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_failure: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -152,6 +162,9 @@ pub struct CheckResults {
     pub failed_check: Option<(usize, String)>,
     /// None if the server would not list them, or they are too many.
     pub tools: Option<Toolset>,
+    /// Their text, as a [`super::Catalogue`] in Base64, if that fits beside them.
+    #[serde(default)]
+    pub definitions: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -180,6 +193,8 @@ pub enum Fault {
     Exited(i32),
     #[error("was killed by signal {0}")]
     Killed(i32),
+    #[error("ran out of memory")]
+    OutOfMemory,
     #[error("went away with its container")]
     LauncherGone,
     #[error("closed its standard output")]

@@ -64,6 +64,11 @@ impl Tool {
         Some((members.read("name")?, parsed.unwrap_or_else(as_bytes)))
     }
 
+    /// Whether an entry of `tools/list` has that mark.
+    pub fn is_read_only(listed: &Json) -> bool {
+        listed.object().and_then(|it| it.object("annotations")?.read("readOnlyHint")) == Some(true)
+    }
+
     /// From a definition.
     pub fn of(listed: &Value) -> Self {
         let (input, output) = (&listed["inputSchema"], &listed["outputSchema"]);

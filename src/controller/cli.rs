@@ -1,15 +1,11 @@
 //! The `mcp-operator` command line.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
-use kube::ResourceExt;
 
-use super::plan::children::Installation;
-use super::plan::{children, warnings};
+use super::render::Render;
 use super::runtime::{Run, run};
-use crate::api::{ResourceKind, crd, manifest};
+use crate::api::{ResourceKind, crd};
 use crate::{broker, stdout};
 
 /// A Kubernetes operator for MCP servers.
@@ -26,12 +22,7 @@ enum Command {
         kind: Option<Definition>,
     },
     /// Check manifests and print the objects that they become, with no cluster. Keys, history, a gateway's members and what a registry would say are left out
-    Render {
-        /// A file of manifests, or - for standard input
-        file: PathBuf,
-        #[command(flatten)]
-        installation: Box<Installation>,
-    },
+    Render(Box<Render>),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -62,15 +53,6 @@ pub fn main() -> Result<()> {
                 .iter()
                 .map(Definition::content),
         ),
-        Command::Render { file, installation } => {
-            let servers = manifest::read(&file)?;
-            for server in &servers {
-                for warning in warnings::of_spec(&server.spec) {
-                    eprintln!("Warning: {} {}: {warning}", server.resource_kind().name(), server.name_any());
-                }
-            }
-            let children = servers.iter().flat_map(|server| children::preview(server, &installation));
-            stdout::yaml(children.map(|child| child.object))
-        }
+        Command::Render(options) => options.print(),
     }
 }

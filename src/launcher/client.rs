@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
@@ -53,12 +54,12 @@ impl Launcher {
         Self { socket, is_apart, places: Arc::new(Semaphore::new(most_processes)) }
     }
 
-    /// Starts a process, and returns it with its stdin and stdout. Waits for one that is ending to make
+    /// Starts a process, and returns it with its stdin, its stdout and its log. Waits for one that is ending to make
     /// room, and for as long as the launcher is not there, as when the server's container is still starting.
     pub async fn start(
         &self,
         variable: Option<(&str, &str)>,
-    ) -> Result<(Process, pipe::Sender, pipe::Receiver), Fault> {
+    ) -> Result<(Process, pipe::Sender, pipe::Receiver, File), Fault> {
         let _place = self.places.clone().acquire_owned().await.map_err(|_| Fault::Stopped)?;
         let mut connection = loop {
             match UnixStream::connect(&self.socket).await {
@@ -71,19 +72,22 @@ impl Launcher {
         let received = connection.async_io(Interest::READABLE, || receive_pipes(&connection)).await;
         let (first_byte, pipes) = received.map_err(|_| Fault::LauncherGone)?;
         let mut process = Process { connection, ending: vec![first_byte], _place };
-        let Ok([stdin, stdout]) = <[OwnedFd; 2]>::try_from(pipes) else { return Err(process.ended().await) };
+        let Ok([stdin, stdout, log]) = <[OwnedFd; 3]>::try_from(pipes) else {
+            return Err(process.ended().await);
+        };
         let unusable = |error: io::Error| Fault::CannotStart(error.to_string());
         Ok((
             process,
             pipe::Sender::from_owned_fd(stdin).map_err(unusable)?,
             pipe::Receiver::from_owned_fd(stdout).map_err(unusable)?,
+            File::from_std(log.into()),
         ))
     }
 }
 
 fn receive_pipes(connection: &UnixStream) -> io::Result<(u8, Vec<OwnedFd>)> {
     let mut byte = [0];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     recvmsg(connection, &mut [IoSliceMut::new(&mut byte)], &mut control, RecvFlags::empty())?;
     let mut pipes = Vec::new();

@@ -1,7 +1,7 @@
 //! Runs a stdio server's processes for the adapter, from inside the server's own container.
 //!
 //! One connection to the launcher's socket is one process. The launcher hands each connection to a
-//! [`reaper`], which reads a line with the process's own variables, starts the command, passes its two pipes back, and later writes
+//! [`reaper`], which reads a line with the process's own variables, starts the command, passes its pipes back, and later writes
 //! how it ended. Closing the connection stops the process. Messages go straight through the pipes.
 
 mod client;

@@ -37,6 +37,7 @@ pub fn keep(apart: Option<&Path>, command: &[OsString]) -> Result<()> {
         private::close_siblings(apart).context("cannot keep this process apart from the others")?;
     }
     // The pipes are made here, as the server's user, so that the server can reopen /dev/stdin.
+    let kills = oom_kills();
     let started = Command::new(program)
         .args(arguments)
         .envs(variables)
@@ -54,14 +55,29 @@ pub fn keep(apart: Option<&Path>, command: &[OsString]) -> Result<()> {
             )?;
             let watched = connection.try_clone()?;
             std::thread::spawn(move || stop_when_closed(watched, pid));
-            wait_for(pid)?
+            match wait_for(pid)? {
+                // A shell reports its child's signal so.
+                Fault::Killed(9) | Fault::Exited(137) if oom_kills() > kills => Fault::OutOfMemory,
+                ending => ending,
+            }
         }
-        Err(error) => Fault::CannotStart(error.to_string()),
+        Err(error) => {
+            // Only to its own log, since a variable may have put a credential in the name.
+            eprintln!("cannot start {}: {error}", program.display());
+            Fault::CannotStart(error.to_string())
+        }
     };
     // The adapter may have left first.
     _ = connection.write_all(&serde_json::to_vec(&ending)?);
     descendants::kill_all_but(&HashSet::new());
     Ok(())
+}
+
+/// How many processes of this container the kernel has killed for lack of memory, by cgroup v2 or v1.
+fn oom_kills() -> Option<u64> {
+    let files = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
+    let text = files.into_iter().find_map(|file| std::fs::read_to_string(file).ok())?;
+    text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }
 
 /// Whether the process is to be kept apart, and its own variables. Those are no arguments, which any process could read.
@@ -72,10 +88,11 @@ fn read_order(connection: &UnixStream) -> Result<(bool, Vec<(String, String)>)> 
     serde_json::from_slice(&line).ok().context("the adapter left before the process was started")
 }
 
-/// The pipes travel with one byte of white space, so the whole stream reads as one JSON value.
+/// The third is the server's own log. They travel with one byte of white space, so the whole stream reads as one JSON value.
 fn send_pipes(connection: &UnixStream, stdin: impl AsFd, stdout: impl AsFd) -> io::Result<()> {
-    let pipes = [stdin.as_fd(), stdout.as_fd()];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let log = io::stderr();
+    let pipes = [stdin.as_fd(), stdout.as_fd(), log.as_fd()];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&pipes));
     sendmsg(connection, &[IoSlice::new(b" ")], &mut control, SendFlags::empty())?;

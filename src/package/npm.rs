@@ -10,8 +10,10 @@ use super::{Installed, Order, run_installer};
 const LOCK: &str = "package-lock.json";
 
 pub(super) fn install(&Order { folder, requirement, with, lock, ca }: &Order) -> Result<Installed> {
+    std::fs::create_dir_all(folder)?;
     let mut npm = Command::new("npm");
-    npm.arg(if lock.is_some() { "ci" } else { "install" }).arg("--prefix").arg(folder);
+    // With --prefix, npm would look for the image's own npmrc in the folder too.
+    npm.arg(if lock.is_some() { "ci" } else { "install" }).current_dir(folder);
     npm.args(["--no-audit", "--no-fund", "--no-update-notifier"])
         .envs(ca.map(|file| ("NODE_EXTRA_CA_CERTS", file)));
     // The lock is made whatever an .npmrc says, and holds for any index.
@@ -30,6 +32,7 @@ pub(super) fn install(&Order { folder, requirement, with, lock, ca }: &Order) ->
         std::fs::write(folder.join("package.json"), json!({"dependencies": wanted}).to_string())?;
         std::fs::write(folder.join(LOCK), lock)?;
     } else {
+        std::fs::write(folder.join("package.json"), "{}")?;
         npm.args(["--", requirement]).args(with);
     }
     run_installer(&mut npm)?;

@@ -54,7 +54,7 @@ impl RpcError {
         Some(Self { code: error.read("code")?, message, data: error.remove("data") })
     }
 
-    pub(super) fn to_object(&self) -> Object {
+    pub fn to_object(&self) -> Object {
         Object::default()
             .with("code", serde_json::Value::from(self.code))
             .with("message", self.message.as_str())

@@ -121,7 +121,8 @@ async fn each_request_is_one_audit_line_with_only_the_listed_arguments() {
     );
     line.as_object_mut().unwrap().retain(|_, value| !value.is_null());
     let expected = json!({"audit": true, "requestId": 1, "caller": "oidc:corp:ada", "clientName": "app", "clientVersion": "2", "protocolVersion": "2026-07-28",
-        "httpMethod": "POST", "method": "tools/call", "tool": "echo", "arguments": {"sku": "A\n1"}, "decision": "allow", "status": 200, "outcome": "ok"});
+        "httpMethod": "POST", "method": "tools/call", "tool": "echo", "arguments": {"sku": "A\n1"}, "decision": "allow", "status": 200, "outcome": "ok",
+        "sourceAddress": "127.0.0.1"});
     assert_eq!(line, expected);
 
     drop(adapter.send(Request::tool("wait", json!({"for": "/never"})).bearer(&token)).await);

@@ -1,4 +1,4 @@
-//! An audit log that cannot be written.
+//! Audit lines: what they hold, where they go, and when they cannot be written.
 
 use std::io::{BufRead, BufReader, PipeReader};
 
@@ -6,6 +6,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use crate::harness::{Adapter, Setup};
+use crate::support::otlp::Receiver;
 use crate::support::{Request, connections, eventually, require};
 
 async fn start(is_blocking: bool) -> (Adapter, PipeReader) {
@@ -70,4 +71,29 @@ async fn a_servers_own_error_is_not_audited_as_a_refusal() {
     adapter.send(Request::tool("fail", json!({"code": -32020}))).await.error().await;
     let line = adapter.log.line(|line| line["audit"] == true).await;
     assert_eq!([&line["decision"], &line["outcome"]], ["allow", "error"]);
+}
+
+#[tokio::test]
+async fn lines_name_their_server_and_the_arguments_that_match_and_reach_a_collector_by_the_end() {
+    let receiver = Receiver::start("127.0.0.1").await;
+    let mut setup = Setup::new("").spec("auth: {anonymous: true}, audit: {arguments: ['ticket_*', zzz]}");
+    setup.command.envs([("MCP_NAMESPACE", "shop"), ("MCP_SERVER", "desk")]);
+    setup.command.env("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", format!("{}/v1/logs", receiver.url));
+    let mut adapter = setup.ready().await;
+    adapter.tool("echo", json!({"ticket_id": 7, "password": "s3cret"})).await;
+    let crowd = Value::from_iter((0..99).map(|it| (format!("ticket_{it}"), it)).chain([("zzz".into(), 1)]));
+    adapter.tool("locate", crowd).await;
+    let line = adapter.log.line(|line| line["tool"] == "echo").await;
+    let fields = ["namespace", "server", "sourceAddress", "arguments"].map(|it| &line[it]);
+    assert_eq!(json!(fields), json!(["shop", "desk", "127.0.0.1", {"ticket_id": 7}]));
+    let crowded = adapter.log.line(|line| line["tool"] == "locate").await;
+    assert_eq!(
+        (crowded["arguments"].as_object().unwrap().len(), &crowded["arguments"]["zzz"]),
+        (32, &json!(1))
+    );
+
+    adapter.program.signal(rustix::process::Signal::TERM);
+    assert!(adapter.program.exit().await.success());
+    assert_eq!(*receiver.logs.lock(), [line, crowded]);
+    assert!(receiver.spans.lock().is_empty());
 }

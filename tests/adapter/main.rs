@@ -21,6 +21,7 @@ mod per_caller;
 mod processes;
 mod questions;
 mod quirks;
+mod read_only;
 mod remote;
 mod replicas;
 mod scripted;
@@ -29,6 +30,7 @@ mod sleep;
 mod state;
 #[path = "../support/mod.rs"]
 mod support;
+mod tap;
 mod tasks;
 mod telemetry;
 mod upstream;

@@ -111,7 +111,8 @@ pub fn manifests() -> Vec<(String, &'static str)> {
         (STDIO, "rollout: {approvedTools: abc}", "copy the whole digest"),
         (STDIO, "rollout: {pinRevision: 0}", "from status.history"),
         (STDIO, "auth: {anonymous: true, apiKeys: []}", "remove it, or them"),
-        (STDIO, "auth: {serviceAccounts: [planner]}", "namespace/name"),
+        (STDIO, "auth: {serviceAccounts: ['*']}", "namespace/name"),
+        (STDIO, "access: [{everyone: true, readOnly: true}]", "readOnly narrows"),
         (
             STDIO,
             "auth: {oidc: [{name: a, issuer: 'https://a.test', audiences: [a]}]}",

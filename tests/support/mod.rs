@@ -4,6 +4,7 @@
 
 pub mod clients;
 pub mod issuer;
+pub mod markdown;
 pub mod metrics;
 pub mod otlp;
 pub mod process;

@@ -1,4 +1,4 @@
-//! A receiver of spans by OTLP over HTTP.
+//! A receiver of spans and log records by OTLP over HTTP.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use http_body_util::{BodyExt, Empty};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
+use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use parking_lot::Mutex;
@@ -35,13 +36,18 @@ impl Span {
 pub struct Receiver {
     pub url: String,
     pub spans: Arc<Mutex<Vec<Span>>>,
+    /// The bodies, which are JSON.
+    pub logs: Arc<Mutex<Vec<serde_json::Value>>>,
 }
 
 impl Receiver {
     pub async fn start(host: &str) -> Self {
         let listener = tokio::net::TcpListener::bind((host, 0)).await.unwrap();
-        let receiver =
-            Self { url: format!("http://{}", listener.local_addr().unwrap()), spans: Arc::default() };
+        let receiver = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            spans: Arc::default(),
+            logs: Arc::default(),
+        };
         let serving = receiver.clone();
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
@@ -54,6 +60,17 @@ impl Receiver {
     }
 
     async fn take(self, request: http::Request<Incoming>) -> anyhow::Result<http::Response<Empty<Bytes>>> {
+        if request.uri() == "/v1/logs" {
+            let batches =
+                ExportLogsServiceRequest::decode(request.collect().await?.to_bytes())?.resource_logs;
+            for record in batches.into_iter().flat_map(|it| it.scope_logs).flat_map(|it| it.log_records) {
+                let Some(Value::StringValue(text)) = record.body.and_then(|it| it.value) else {
+                    anyhow::bail!("no text")
+                };
+                self.logs.lock().push(serde_json::from_str(&text)?);
+            }
+            return Ok(http::Response::default());
+        }
         anyhow::ensure!(request.uri() == "/v1/traces");
         let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect();
         for batch in ExportTraceServiceRequest::decode(request.collect().await?.to_bytes())?.resource_spans {

@@ -72,6 +72,9 @@ spec:
                       description: The caller must come from this entry of auth.oidc or this Secret of auth.apiKeys, or with signIn have signed in.
                       nullable: true
                       type: string
+                    readOnly:
+                      description: Of those tools, grants only the ones that the server marks with readOnlyHint.
+                      type: boolean
                     resources:
                       description: The URIs granted, for reading, subscribing and completing, in which * stands for any text.
                       items:
@@ -91,12 +94,12 @@ spec:
                     serviceAccounts:
                       description: The caller must be one of these service accounts.
                       items:
-                        description: A service account as namespace/name, in which * stands for any text.
+                        description: A service account of this namespace by its name, or any as namespace/name, in which * stands for any text.
                         maxLength: 317
                         type: string
                         x-kubernetes-validations:
-                        - message: write namespace/name, such as agents/planner or batch/*
-                          rule: self.matches('^[-a-z0-9*]+/[-a-z0-9.*]+$')
+                        - message: write a name or namespace/name, such as planner, agents/planner or batch/*
+                          rule: self.matches('^([-a-z0-9.]+|[-a-z0-9*]+/[-a-z0-9.*]+)$')
                       maxItems: 32
                       nullable: true
                       type: array
@@ -117,6 +120,8 @@ spec:
                     rule: (has(self.everyone) && self.everyone) != ((has(self.scopes) && size(self.scopes) > 0) || has(self.provider) || has(self.serviceAccounts))
                   - message: "subjects and groups belong to one provider: set provider to signIn, or to the name of an oidc entry or of a Secret in apiKeys"
                     rule: has(self.provider) || !(has(self.groups) || has(self.subjects))
+                  - message: "readOnly narrows the rule's tools: for all that are read-only, add tools: ['*']"
+                    rule: "!has(self.readOnly) || !self.readOnly || (has(self.tools) && size(self.tools) > 0)"
                 maxItems: 128
                 nullable: true
                 type: array
@@ -140,11 +145,14 @@ spec:
                 description: What the audit log may hold. Applies without a restart.
                 properties:
                   arguments:
-                    description: The arguments whose values may be logged. Of the others there is only a keyed digest.
+                    description: The arguments whose values may be logged, in which * stands for any text. Of the others there is only a keyed digest.
                     items:
                       type: string
                     maxItems: 32
                     type: array
+                  forbidTap:
+                    description: Refuses kubectl mcp tap, which shows requests and answers whole. A gateway then hides this server's too.
+                    type: boolean
                 type: object
               auth:
                 description: Who may call the server. By default, the service accounts of its namespace. Applies without a restart.
@@ -274,12 +282,12 @@ spec:
                   serviceAccounts:
                     description: Service accounts that may call, with a token made for the audience in status.
                     items:
-                      description: A service account as namespace/name, in which * stands for any text.
+                      description: A service account of this namespace by its name, or any as namespace/name, in which * stands for any text.
                       maxLength: 317
                       type: string
                       x-kubernetes-validations:
-                      - message: write namespace/name, such as agents/planner or batch/*
-                        rule: self.matches('^[-a-z0-9*]+/[-a-z0-9.*]+$')
+                      - message: write a name or namespace/name, such as planner, agents/planner or batch/*
+                        rule: self.matches('^([-a-z0-9.]+|[-a-z0-9*]+/[-a-z0-9.*]+)$')
                     maxItems: 256
                     nullable: true
                     type: array
@@ -5741,6 +5749,26 @@ spec:
                       description: The URL of a remote server, without its query.
                       nullable: true
                       type: string
+                    restarts:
+                      description: The last five times that it was rolled out again, after it had passed.
+                      items:
+                        properties:
+                          cause:
+                            description: Rotation for a changed Secret or ConfigMap, Upgrade for a new adapter or pod template, or Return from another revision.
+                            type: string
+                          reason:
+                            description: Why it failed.
+                            nullable: true
+                            type: string
+                          time:
+                            description: When it passed or failed.
+                            format: date-time
+                            type: string
+                        required:
+                        - cause
+                        - time
+                        type: object
+                      type: array
                     takenBack:
                       description: Whether someone went back from it to an earlier revision.
                       type: boolean
@@ -5900,6 +5928,11 @@ spec:
                     type: array
                   names:
                     description: The first 256 names, in alphabetical order.
+                    items:
+                      type: string
+                    type: array
+                  readOnly:
+                    description: The first 256 of those that the server marks read-only.
                     items:
                       type: string
                     type: array

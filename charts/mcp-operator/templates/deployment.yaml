@@ -49,6 +49,9 @@ spec:
             {{- if include "mcp-operator.platformAssignsUids" . }}
             - --platform-assigns-uids
             {{- end }}
+            {{- with (.Values.audit).endpoint }}
+            - {{ print "--audit-endpoint=" . | quote }}
+            {{- end }}
             {{- with .Values.tracing.endpoint }}
             - {{ print "--otlp-endpoint=" . | quote }}
             - --trace-sample-ratio={{ $.Values.tracing.sampleRatio }}

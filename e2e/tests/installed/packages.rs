@@ -174,3 +174,21 @@ async fn the_examples_that_need_no_outside_service_work() {
     namespace.mcp(0, &format!("{list}{}", namespace.0)).await.says("filesystem-");
     namespace.mcp(1, &format!("{list}kube-system")).await.says("forbidden");
 }
+
+#[tokio::test]
+async fn an_images_own_npmrc_is_honoured() {
+    let (index, root) = (index::start(None).await, tempfile::tempdir().unwrap());
+    let npmrc =
+        format!("registry={}/npm\n{}/:_authToken={TOKEN}", index.url, index.url.split_once(':').unwrap().1);
+    std::fs::create_dir(root.path().join("etc")).unwrap();
+    std::fs::write(root.path().join("etc/npmrc"), npmrc).unwrap();
+    // PREFIX stands for the folder in which an image has Node.
+    let mut install = tokio::process::Command::new(crate::support::program::ADAPTER);
+    install
+        .env_clear()
+        .env("PATH", std::env::var("PATH").unwrap())
+        .env("HOME", root.path())
+        .env("PREFIX", root.path());
+    install.arg("install-package").arg(root.path().join("package")).args(["npm", "drifting@1.0.0"]);
+    crate::cluster::run(&mut install, "").await.unwrap();
+}

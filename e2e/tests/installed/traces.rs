@@ -1,4 +1,5 @@
 //! One trace from the official Python client, through an adapter that the chart set up, and then through two.
+//! The same collector gets the audit lines.
 
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -7,6 +8,7 @@ use super::Release;
 use crate::cluster::{HTTP, NODE, OPEN, STDIO, run, tool};
 use crate::support::clients::{Balancer, Session};
 use crate::support::otlp::Receiver;
+use crate::support::{eventually, require};
 
 const PINNED: &str = "replicas: 2, stdio: {mode: PerCaller}";
 
@@ -15,7 +17,7 @@ async fn the_adapters_span_lies_between_the_clients_and_the_server() {
     let receiver = Receiver::start(NODE).await;
     let release = Release::install(
         "traces",
-        json!({"tracing": {"endpoint": receiver.url, "sampleRatio": 0}, "replicas": 1}),
+        json!({"tracing": {"endpoint": receiver.url, "sampleRatio": 0}, "audit": {"endpoint": receiver.url}, "replicas": 1}),
     )
     .await;
     let server = release.watched.server("traced", &format!("{HTTP} {OPEN}")).await;
@@ -53,4 +55,11 @@ async fn the_adapters_span_lies_between_the_clients_and_the_server() {
         [&served, &hop].map(|span| &span.attributes["k8s.pod.name"]),
         [pods[0].name(), pods[1].name()]
     );
+
+    server.tool("echo", json!({})).await;
+    release.watched.kubectl("delete mcpsrv traced").await;
+    let is_kept = |line: &Value| {
+        line["server"] == "traced" && line["namespace"] == release.watched.0 && line["tool"] == "echo"
+    };
+    eventually(async || require(receiver.logs.lock().iter().any(is_kept), "no audit line")).await;
 }

@@ -18,7 +18,8 @@ async fn a_closed_server_is_listed_and_called_with_no_token_given() {
     assert_eq!(worked.stderr, "progress 1 héllo\nprogress 2 héllo\n");
     assert_eq!(serde_yaml::from_str::<Value>(&worked.stdout).unwrap()["structuredContent"]["value"], "héllo");
 
-    namespace.mcp(1, "call shop ecko").await.says("does not list that tool");
+    namespace.mcp(1, "call shop ecko").await.says(r#"does not list that tool: is it "echo"?"#);
+    assert_eq!(namespace.mcp(1, "call shop fail code=7 -o json").await.json()["error"]["code"], 7);
     namespace.mcp(2, "call shop echo loose").await.says("write KEY=VALUE");
     namespace.mcp(3, "call shed echo").await.says(r#"has no MCPServer "shed", only shop"#);
     namespace.mcp(3, "call shop echo --context other").await.says("kubectl config get-contexts");

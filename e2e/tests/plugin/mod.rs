@@ -1,8 +1,11 @@
 //! `kubectl mcp`, through kubectl.
 
+mod access;
 mod calls;
 mod connect;
 mod rollouts;
+mod traffic;
+mod trouble;
 
 use std::path::Path;
 
@@ -44,6 +47,10 @@ impl Printed {
         let all = format!("{}{}", self.stdout, self.stderr);
         assert!(Vec::from_iter(all.split_whitespace()).join(" ").contains(wanted), "no {wanted:?} in {all}");
         self
+    }
+
+    pub fn records(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     fn json(&self) -> Value {

@@ -43,9 +43,12 @@ pub async fn run_checks(
     let verdict = timeout(CHECKS_TIME, run_all)
         .await
         .unwrap_or_else(|_| Err(format!("did not finish within the {CHECKS_TIME:?} that all checks have")));
+    let tools = server.toolset(&link).await;
+    let room = MAX_TOOLSET.checked_sub(json!(tools).to_string().len());
     Ok(CheckResults {
         failed_check: verdict.err().map(|cause| (running, cause)),
-        tools: server.toolset(&link).await.filter(|tools| json!(tools).to_string().len() <= MAX_TOOLSET),
+        tools: tools.filter(|_| room.is_some()),
+        definitions: server.definitions().filter(|it| Some(it.len()) <= room),
     })
 }
 

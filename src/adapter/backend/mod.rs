@@ -18,11 +18,10 @@ use std::sync::atomic::Ordering;
 use bridge::{Bridge, Listening, ParkedCalls, Questions};
 pub use bridge::{end_of_listen, task_replica};
 use checks::Audit;
-use compact_str::CompactString;
 use futures::future::{Either, OptionFuture};
 use futures::{Stream, StreamExt, stream};
 use group::{Group, LateAnswers};
-use http::HeaderMap;
+use http::{HeaderMap, HeaderValue};
 pub use request_tokens::RequestTokens;
 use server::Server;
 pub use session::FeedSource;
@@ -36,14 +35,15 @@ use crate::adapter::core::limits;
 use crate::adapter::core::lists::Digests;
 use crate::adapter::core::live_policy::LivePolicy;
 use crate::adapter::core::reply::{Outbox, Outcome};
-use crate::adapter::telemetry::MemberGauges;
+use crate::adapter::telemetry::{METRICS, MemberGauges, Routed};
 use crate::adapter::transport::Transport;
 use crate::api::Check;
 use crate::contract::{CallStats, Catalogue, CheckResults, Fault, Report, Toolset, Workload};
 use crate::protocol::Era;
-use crate::protocol::json::Json;
+use crate::protocol::json::{Json, Object};
 use crate::protocol::message::Invocation;
-use crate::protocol::names::method;
+use crate::protocol::names::{meta, method};
+use crate::protocol::profile::own_request;
 
 /// Which replica should serve a modern caller.
 #[derive(Clone, Copy, PartialEq)]
@@ -225,6 +225,29 @@ impl Backend {
         self.server().is_none_or(|server| server.catalog.may_have(name))
     }
 
+    /// Whether the tool is marked read-only in the list of a client with these capabilities.
+    pub async fn is_read_only(
+        &self,
+        context: &CallContext<'_>,
+        tool: &str,
+        capabilities: Object,
+    ) -> Result<bool, Failure> {
+        let mut listing = own_request(Era::Modern, method::LIST_TOOLS, Object::default());
+        listing.meta.set(meta::CAPABILITIES, capabilities);
+        match &self.behind {
+            Behind::Server(server) => server.is_read_only(context, tool, &listing).await,
+            Behind::Group(group) => group.is_read_only(context, tool, &listing).await,
+            // The stand-in runs no tool, and the pod that gets the call decides.
+            Behind::Stored(_) => Ok(false),
+        }
+    }
+
+    /// The values of those of a client's headers that go on to the server.
+    pub fn forwarded(&self, headers: &HeaderMap) -> Vec<HeaderValue> {
+        let forwarded = self.server().map(|server| server.transport().forwarded(headers));
+        forwarded.into_iter().flatten().map(|(_, value)| value).collect()
+    }
+
     /// Whether a call fits what the server lists, so that its failure is not the caller's mistake on the face of it.
     pub fn takes_call(&self, tool: &str, arguments: Option<&Json>) -> bool {
         self.server().is_none_or(|server| server.catalog.takes_call(tool, arguments))
@@ -234,7 +257,9 @@ impl Backend {
     pub async fn check(&self, checks: &[Check], audit: &Audit<'_>) -> Result<CheckResults, Failure> {
         match self.server() {
             Some(server) => checks::run_checks(server, checks, audit).await,
-            None => Ok(CheckResults { failed_check: None, tools: Some(Toolset::default()) }),
+            None => {
+                Ok(CheckResults { failed_check: None, tools: Some(Toolset::default()), definitions: None })
+            }
         }
     }
 
@@ -278,7 +303,12 @@ impl Backend {
             outage: self.health() == Health::Outage,
             server: summary,
             tools,
-            stats: CallStats { crashes: server.crashes.load(Ordering::Relaxed), ..CallStats::default() },
+            evictions: METRICS.evictions.get(),
+            stats: CallStats {
+                out_of_memory: METRICS.out_of_memory.get(),
+                crashes: server.crashes.load(Ordering::Relaxed),
+                ..CallStats::default()
+            },
             ..Report::default()
         }
     }
@@ -287,8 +317,8 @@ impl Backend {
         self.group().map(Group::members).unwrap_or_default()
     }
 
-    /// The name of the member that a request is for.
-    pub fn member_for(&self, request: &Invocation) -> Option<CompactString> {
+    /// Where a gateway sends a request. None if it answers by itself.
+    pub fn member_for(&self, request: &Invocation) -> Option<Routed> {
         self.group()?.member_for(request)
     }
 

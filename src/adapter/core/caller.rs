@@ -1,18 +1,16 @@
 //! Who is calling.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::contract::{ANONYMOUS, AuthMethod, Identity};
 use crate::protocol::json::Json;
 
 /// Who sent a request. Anonymous callers cannot be told apart, so they count as one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Caller(pub Arc<str>);
-
-const ANONYMOUS: &str = "anonymous";
 
 impl Caller {
     /// Stands for the operator and the adapter themselves. Every other name has a colon, or is that of the anonymous.
@@ -23,47 +21,6 @@ impl Caller {
     pub fn is_anonymous(&self) -> bool {
         &*self.0 == ANONYMOUS
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum AuthMethod {
-    #[default]
-    Anonymous,
-    ServiceAccount,
-    ApiKey,
-    Oidc,
-    SignIn,
-}
-
-/// What is known of a caller, as the server gets it in `_meta`.
-#[derive(Clone, Default, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Identity {
-    pub method: AuthMethod,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub provider: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub subject: String,
-    /// For one who has signed in, what people know them by, and their program.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub name: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub client_id: String,
-    pub groups: BTreeSet<String>,
-    pub scopes: BTreeSet<String>,
-    /// The scopes as its token has them, without those that they imply.
-    #[serde(skip)]
-    pub token_scopes: BTreeSet<String>,
-    /// They may count as scopes, but cannot be asked for.
-    #[serde(skip)]
-    pub roles: BTreeSet<String>,
-    /// The Unix time from which its token is refused.
-    #[serde(skip)]
-    pub expires: Option<u64>,
-    /// What the broker is shown when it is asked about them: their token or, behind a gateway, a statement.
-    #[serde(skip)]
-    pub proof: Option<Arc<str>>,
 }
 
 /// How a request came through a gateway.
@@ -128,17 +85,11 @@ pub struct Authenticated {
 
 impl Authenticated {
     pub fn new(identity: Identity, via: Option<Via>) -> Arc<Self> {
-        let Identity { method, provider, subject, .. } = &identity;
-        // A provider's name has no colon, so two callers never get the same text.
-        let caller = match method {
-            _ if let Some(Via { gateway, is_watch: true, .. }) = &via => format!("gateway:{gateway}"),
-            AuthMethod::Anonymous => ANONYMOUS.into(),
-            AuthMethod::ServiceAccount => format!("serviceAccount:{subject}"),
-            AuthMethod::ApiKey => format!("apiKey:{provider}:{subject}"),
-            AuthMethod::Oidc => format!("oidc:{provider}:{subject}"),
-            AuthMethod::SignIn => format!("signIn:{subject}"),
+        let caller = match &via {
+            Some(Via { gateway, is_watch: true, .. }) => format!("gateway:{gateway}"),
+            _ => identity.caller(),
         };
-        let described = (*method != AuthMethod::Anonymous).then(|| json!(identity).into());
+        let described = (identity.method != AuthMethod::Anonymous).then(|| json!(identity).into());
         Arc::new(Self { caller: Caller(caller.into()), described, identity, via })
     }
 

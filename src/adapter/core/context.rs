@@ -10,6 +10,7 @@ use super::drain::Drain;
 use super::people::Person;
 use super::shares::Claimant;
 use super::tokens::Replica;
+use crate::protocol::json::Json;
 use crate::protocol::names::List;
 use crate::seal::{Sealed, Sealer, Unsealable};
 use crate::system::now;
@@ -26,7 +27,7 @@ pub enum Sender {
 
 /// What the policy lets one caller see.
 pub trait Grants: Sync {
-    fn shows(&self, list: List, name: &str) -> bool;
+    fn shows(&self, list: List, name: &str, item: &Json) -> bool;
 }
 
 #[derive(Clone, Copy)]

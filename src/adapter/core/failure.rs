@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use http::{HeaderName, StatusCode, header};
 
+use super::caller::Caller;
 use crate::contract::Fault;
 use crate::protocol::error::{
     HEADER_MISMATCH, INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError, UNSUPPORTED_VERSION,
@@ -22,6 +23,8 @@ pub struct Challenge {
     pub message: String,
     /// The value of `WWW-Authenticate`.
     pub header: String,
+    /// Whose token it is, if that is genuine and its holder is not admitted.
+    pub caller: Option<Caller>,
 }
 
 /// An HTTP server's own request to be left alone for a while.
@@ -405,13 +408,21 @@ impl Failure {
         }
     }
 
-    /// The adapter's own codes lie outside the reserved range: 503 becomes -31503.
     pub fn into_error(self) -> RpcError {
         match self {
             Self::Rpc(error) | Self::Refused(error) | Self::BadRequest(error) => error,
             Self::Throttled(ref it) if let Some(error) = &it.error => error.clone(),
-            Self::Member(it) => RpcError::new(OWN_CODES - i64::from(it.status.as_u16()), it.to_string()),
-            own => RpcError::new(OWN_CODES - i64::from(own.status().as_u16()), own.to_string()),
+            own => RpcError::new(own.code(), own.to_string()),
+        }
+    }
+
+    /// The adapter's own codes lie outside the reserved range: 503 becomes -31503.
+    pub fn code(&self) -> i64 {
+        match self {
+            Self::Rpc(error) | Self::Refused(error) | Self::BadRequest(error) => error.code,
+            Self::Throttled(it) if let Some(error) = &it.error => error.code,
+            Self::Member(it) => OWN_CODES - i64::from(it.status.as_u16()),
+            own => OWN_CODES - i64::from(own.status().as_u16()),
         }
     }
 

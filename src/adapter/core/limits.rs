@@ -66,6 +66,8 @@ pub const DISCOVER_TIMEOUT: Duration = Duration::from_secs(3);
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 /// How often the server is asked whether it is alive.
 pub const PROBE_INTERVAL: Duration = Duration::from_secs(3);
+/// The same for an HTTP server that takes connections and keeps no call waiting. It logs each request that it gets.
+pub const QUIET_PROBE_INTERVAL: Duration = Duration::from_secs(30);
 /// The same for a server that must be asked for a list, since it does not answer `ping`.
 pub const LIST_PROBE_INTERVAL: Duration = Duration::from_secs(10);
 /// The least time between the adapter's own requests to a server that limits their rate.
@@ -145,6 +147,19 @@ pub const AUDIT_PAUSE: Duration = Duration::from_millis(5);
 pub const AUDIT_BACKLOG: usize = 4 << 20;
 /// How long stdout may take none of them before requests are refused.
 pub const AUDIT_STALL: Duration = Duration::from_secs(2);
+
+/// Arguments whose values one audit line has, and lines that wait for a collector. Later ones are not exported.
+pub const AUDIT_ARGUMENTS: usize = 32;
+pub const AUDIT_EXPORT_QUEUE: usize = 16_384;
+/// Taps on one replica, the bytes that may wait for each, and the bytes of one message that they show.
+pub const TAPS: usize = 4;
+pub const TAP_BACKLOG: usize = 4 << 20;
+pub const TAPPED_MESSAGE: usize = 1 << 20;
+/// The text of a tap's filter.
+pub const TAP_ORDER: usize = 16 << 10;
+/// Lines, and bytes of each, that go to a stdio server's own log from its stdout, before its first answer.
+pub const EARLY_LINES: usize = 32;
+pub const EARLY_LINE: usize = 1024;
 
 /// A call that its client gives up sooner than this was not hanging.
 pub const PATIENCE: Duration = Duration::from_secs(1);

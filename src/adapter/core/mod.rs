@@ -10,6 +10,7 @@ pub mod live_policy;
 pub mod memory;
 pub mod people;
 pub mod reply;
+pub mod secrets;
 pub mod shares;
 pub mod tokens;
 pub mod tool_search;

@@ -10,7 +10,8 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
-use super::caller::{AuthMethod, Identity, Via};
+use super::caller::Via;
+use crate::contract::{AuthMethod, Identity};
 
 /// A [`Vouch`], as URL-safe Base64 of its JSON.
 pub const CALLER: HeaderName = HeaderName::from_static("mcp-operator-caller");

@@ -35,7 +35,12 @@ pub fn serve(
                 return Box::pin(listen(&request, &outbox, &permit, &id, call, &tokens)).await;
             }
             let context = request.context();
-            let attempt = |call| request.endpoint.backend.call(&context, &outbox, call, &tokens);
+            let attempt = |call: Invocation| async {
+                request
+                    .check_mark(&permit, || call.meta.object(meta::CAPABILITIES).unwrap_or_default())
+                    .await?;
+                request.endpoint.backend.call(&context, &outbox, call, &tokens).await
+            };
             let Some(person) = request.acting_person() else {
                 return request.call(&permit, pin!(attempt(call))).await;
             };

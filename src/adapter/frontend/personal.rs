@@ -115,7 +115,7 @@ impl PersonalCall<'_> {
             "Gives the link at which the user connects their {} account. This server's other tools appear after that.",
             self.person.link().0
         );
-        let connect = json!({"name": CONNECT, "description": description, "inputSchema": {"type": "object"}});
+        let connect = json!({"name": CONNECT, "description": description, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}});
         let page = Object::default()
             .with(listing.member, json!(Vec::from_iter((listing == Listing::TOOLS).then_some(connect))));
         Some(if self.era == Era::Modern {

@@ -13,6 +13,7 @@ use super::connection::{ConnectionSlot, Request};
 use super::endpoint::Endpoint;
 use super::guard::{self, challenge, cors};
 use super::legacy::{self, SessionAction, SessionRequest};
+use super::replicas::ClientAddress;
 use super::request::ClientRequest;
 use super::settings::Settings;
 use super::stand_in::held::{self, Errand};
@@ -43,6 +44,8 @@ pub async fn handle(endpoint: Arc<Endpoint>, request: Request, sender: Sender) -
         return reply::failure(None, failure);
     }
     let (settings, record) = (endpoint.settings.now(), Record::begin(request.method(), endpoint.revision));
+    let forwarded = request.extensions().get::<ClientAddress>().map(|it| it.0);
+    record.source(forwarded.or(request.extensions().get().map(ConnectionSlot::source)), request.headers());
     if sender == Sender::Offer {
         record.hand_over();
     }

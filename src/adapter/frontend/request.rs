@@ -26,7 +26,7 @@ use crate::adapter::core::{limits, tool_search};
 use crate::adapter::telemetry::{Record, Source, Use};
 use crate::contract::Policy;
 use crate::protocol::Era;
-use crate::protocol::json::Json;
+use crate::protocol::json::{Json, Object};
 use crate::protocol::message::{Id, Invocation, Message};
 use crate::protocol::names::{List, meta, method};
 use crate::system::now;
@@ -59,8 +59,8 @@ pub struct Permit {
 }
 
 impl Grants for ClientRequest {
-    fn shows(&self, list: List, name: &str) -> bool {
-        access::shows(self.policy(), &self.who.identity, list, name)
+    fn shows(&self, list: List, name: &str, item: &Json) -> bool {
+        access::shows(self.policy(), &self.who.identity, list, name, item)
     }
 }
 
@@ -128,6 +128,7 @@ impl ClientRequest {
             is_listed: &|tool| self.endpoint.backend.has_tool(tool),
             has_tool_search: self.policy().tool_search().is_some(),
             member_for: &|message| self.endpoint.backend.member_for(message),
+            forwarded: &|| self.endpoint.backend.forwarded(&self.headers),
         };
         self.record.message(&source, message);
     }
@@ -161,6 +162,19 @@ impl ClientRequest {
             self.settings.guard.check_rate(&self.who.caller)?;
         }
         Ok(Permit { era, method, need, arguments: None, awaited: None })
+    }
+
+    /// The part of access that depends on the server's list. It comes before each attempt at a call.
+    pub async fn check_mark(
+        &self,
+        permit: &Permit,
+        capabilities: impl FnOnce() -> Object,
+    ) -> Result<(), Failure> {
+        let refusal = access::unless_read_only(self.policy(), &self.who.identity, &permit.need);
+        let Some((refusal, tool)) = refusal.zip(permit.need.tool()) else { return Ok(()) };
+        let is_marked =
+            Box::pin(self.endpoint.backend.is_read_only(&self.context(), tool, capabilities())).await?;
+        is_marked.then_some(()).ok_or(refusal)
     }
 
     /// Runs a call, within the limits on their number and their length.
@@ -285,6 +299,12 @@ impl ClientRequest {
             _ => settings.guard.identify(&self.endpoint.issuers, &self.headers).await?,
         };
         access::check(settings.policy(), &who.identity, &permit.need)?;
+        if let Some((refusal, tool)) =
+            access::unless_read_only(settings.policy(), &who.identity, &permit.need).zip(permit.need.tool())
+            && !self.endpoint.backend.is_read_only(&self.context(), tool, Object::default()).await?
+        {
+            return Err(refusal);
+        }
         // What such a stream passes on is filtered by who the caller was when it opened.
         let is_stale = permit.method.is_none()
             && (who.identity != self.who.identity || settings.policy().access != self.policy().access);

@@ -1,25 +1,38 @@
 //! One JSON line on stdout for each request.
 
+use std::net::IpAddr;
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use compact_str::{CompactString, ToCompactString};
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::end::End;
-use crate::adapter::core::limits::{AUDIT_ARGUMENT, AUDIT_TEXT};
-use crate::contract::{KeyPurpose, Signer};
+use crate::adapter::core::limits::{AUDIT_ARGUMENT, AUDIT_ARGUMENTS, AUDIT_TEXT};
+use crate::contract::{Filter, KeyPurpose, NAMESPACE_VARIABLE, SERVER_VARIABLE, Signer};
+use crate::pattern::matches_pattern;
 use crate::protocol::json::Json;
 use crate::protocol::message::{Id, Invocation};
 use crate::protocol::names::method;
+
+/// The namespace and the name, in a pod.
+static OWN_SERVER: LazyLock<[Option<String>; 2]> =
+    LazyLock::new(|| [NAMESPACE_VARIABLE, SERVER_VARIABLE].map(|it| std::env::var(it).ok()));
 
 /// What the messages of one HTTP request have in common.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Context {
-    /// Only the stand-in names it, since its one log is for many.
+    /// The sleeping server, in the stand-in, whose one log is for many.
+    #[serde(skip)]
+    pub sleeper: Option<CompactString>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub server: Option<CompactString>,
+    pub source_address: Option<IpAddr>,
+    /// What the request's own `X-Forwarded-For` claims.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forwarded_for: Option<CompactString>,
     pub caller: Option<CompactString>,
     /// For one who has signed in, what people know them by, and their program.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,39 +89,61 @@ impl Subject {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Line<'l> {
+pub(super) struct Line<'l> {
     audit: bool,
     timestamp: CompactString,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<&'l str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    server: Option<&'l str>,
     #[serde(flatten)]
     context: &'l Context,
     #[serde(flatten)]
     subject: &'l Subject,
     decision: &'static str,
     outcome: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error_code: Option<i64>,
     duration_ms: f64,
 }
 
-pub(super) fn write(context: &Context, subject: &Subject, end: &End) {
-    let line = Line {
-        audit: true,
-        timestamp: humantime::format_rfc3339_millis(SystemTime::now()).to_compact_string(),
-        context,
-        subject,
-        decision: if end.is_refusal { "deny" } else { "allow" },
-        outcome: end.outcome,
-        duration_ms: end.duration.as_micros() as f64 / 1000.0,
-    };
-    super::audit_log::append(&line);
+impl<'l> Line<'l> {
+    pub fn new(context: &'l Context, subject: &'l Subject, end: &End) -> Self {
+        let [namespace, server] = OWN_SERVER.each_ref().map(Option::as_deref);
+        Self {
+            audit: true,
+            timestamp: humantime::format_rfc3339_millis(SystemTime::now()).to_compact_string(),
+            namespace,
+            server: context.sleeper.as_deref().or(server),
+            context,
+            subject,
+            decision: if end.is_refusal { "deny" } else { "allow" },
+            outcome: end.outcome,
+            error_code: end.code,
+            duration_ms: end.duration.as_micros() as f64 / 1000.0,
+        }
+    }
+
+    pub fn matches(&self, filter: &Filter) -> bool {
+        let caller = [&self.context.caller, &self.context.caller_name].map(|it| it.as_deref());
+        filter.matches(self.subject.tool.as_deref(), caller, self.outcome)
+    }
 }
 
-fn listed(names: &[String], arguments: &Json) -> Map<String, Value> {
-    let Some(arguments) = (!names.is_empty()).then(|| arguments.object()).flatten() else {
+fn listed(patterns: &[String], arguments: &Json) -> Map<String, Value> {
+    let Some(arguments) = (!patterns.is_empty()).then(|| arguments.object()).flatten() else {
         return Map::new();
     };
     let value = |value: &Json| {
         if value.as_bytes().len() <= AUDIT_ARGUMENT { value.read() } else { Some("(too long)".into()) }
     };
-    names.iter().filter_map(|name| Some((name.clone(), value(arguments.get(name)?)?))).collect()
+    let named = arguments
+        .members()
+        .filter(|(name, _)| name.len() <= AUDIT_TEXT && patterns.iter().any(|it| matches_pattern(it, name)));
+    // A client must not crowd out an argument that is listed by name, nor hide its value behind a repeated key.
+    let exact = patterns.iter().map(String::as_str).filter(|it| arguments.get(it).is_some());
+    let names = exact.chain(named.map(|(name, _)| name)).unique().take(AUDIT_ARGUMENTS);
+    names.filter_map(|name| Some((name.into(), value(arguments.get(name)?)?))).collect()
 }
 
 pub(super) fn short(text: &str) -> CompactString {

@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use serde::Serialize;
 use serde_json::json;
 
-use super::METRICS;
+use super::{METRICS, audit_export};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits::{AUDIT_BACKLOG, AUDIT_PAUSE, AUDIT_STALL, FIRST_BACKOFF};
 
@@ -36,7 +36,9 @@ impl Log {
     }
 
     fn push(&mut self, line: &impl Serialize) {
+        let start = self.waiting.len();
         _ = serde_json::to_writer(&mut self.waiting, line);
+        audit_export::send(&self.waiting[start..]);
         self.waiting.push(b'\n');
     }
 }

@@ -7,6 +7,7 @@ use compact_str::CompactString;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::end::End;
 use crate::adapter::core::caller::Caller;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
@@ -41,6 +42,7 @@ struct Tally {
     failures: u16,
     last: u32,
     running: u32,
+    last_failure: Option<End>,
 }
 
 /// A call that is running. If it is dropped, its client has given it up.
@@ -90,7 +92,7 @@ impl CallCounter {
         let mut counts = self.0.lock();
         counts.turn_windows(Instant::now());
         let usage = counts.places.iter().map(|((caller, tool), place)| {
-            let Tally { total, failures, last, running, .. } = counts.tallies[*place];
+            let Tally { total, failures, last, running, last_failure, .. } = counts.tallies[*place];
             Usage {
                 caller: alias(caller),
                 tool: tool.to_string(),
@@ -98,12 +100,14 @@ impl CallCounter {
                 last,
                 failed: failures.count_ones(),
                 running,
+                last_failure: last_failure.map(|it| it.to_string()).unwrap_or_default(),
             }
         });
         CallStats {
             total: counts.total,
             recent: counts.windows[0] + counts.windows[1],
             crashes: 0,
+            out_of_memory: 0,
             usage: usage.collect(),
         }
     }
@@ -122,7 +126,14 @@ impl Counts {
         if let Some(place) = self.places.get(&key) {
             return Some(*place);
         }
-        let new = Tally { last_used: now, total: CallCounts::default(), failures: 0, last: 0, running: 0 };
+        let new = Tally {
+            last_used: now,
+            total: CallCounts::default(),
+            failures: 0,
+            last: 0,
+            running: 0,
+            last_failure: None,
+        };
         let place = if self.tallies.len() < limits::COUNTED_USES {
             self.tallies.push(new);
             self.tallies.len() - 1
@@ -188,6 +199,12 @@ impl Counted<'_> {
         if has_failed == Some(false) && counts.hidden.len() < limits::COUNTED_USES {
             counts.hidden.extend(self.unlisted.take());
         }
+        if let Some(place) = self.tally.filter(|_| is_error) {
+            let took = self.began.elapsed();
+            counts.tallies[place].last_failure = Some(
+                outcome.as_ref().map_or_else(|it| End::failed(it, took), |_| End::plain("tool_error", took)),
+            );
+        }
         counts.compare(self.period.take(), call, is_error);
         counts.end(self.tally.take(), call, has_failed);
     }
@@ -238,7 +255,15 @@ mod tests {
         let total = CallCounts { calls: 6, faults: 1 };
         assert_eq!(
             stats.usage,
-            [Usage { caller: "ada".into(), tool: "a".into(), total, last: 4, failed: 3, running: 1 }]
+            [Usage {
+                caller: "ada".into(),
+                tool: "a".into(),
+                total,
+                last: 4,
+                failed: 3,
+                running: 1,
+                last_failure: "error -32603".into()
+            }]
         );
     }
 

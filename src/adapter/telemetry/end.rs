@@ -9,6 +9,8 @@ pub(super) struct End {
     pub outcome: &'static str,
     pub is_refusal: bool,
     pub is_fault: bool,
+    /// That of the JSON-RPC error.
+    pub code: Option<i64>,
     pub duration: Duration,
 }
 
@@ -16,7 +18,7 @@ impl End {
     pub const CANCELLED: &str = "cancelled";
 
     pub fn plain(outcome: &'static str, duration: Duration) -> Self {
-        Self { outcome, is_refusal: false, is_fault: false, duration }
+        Self { outcome, is_refusal: false, is_fault: false, code: None, duration }
     }
 
     pub fn failed(failure: &Failure, duration: Duration) -> Self {
@@ -24,7 +26,16 @@ impl End {
             outcome: failure.word(),
             is_refusal: failure.is_refusal(),
             is_fault: failure.is_fault(),
+            code: Some(failure.code()),
             duration,
         }
+    }
+}
+
+/// Such as `error -32603`.
+impl std::fmt::Display for End {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.outcome)?;
+        self.code.map_or(Ok(()), |code| write!(f, " {code}"))
     }
 }

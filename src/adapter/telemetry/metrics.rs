@@ -64,6 +64,8 @@ pub struct Metrics {
     pub forwards: IntCounterVec,
     pub process_starts: IntCounter,
     pub server_failures: IntCounter,
+    pub out_of_memory: IntCounter,
+    pub evictions: IntCounter,
     pub stray_lines: IntCounter,
     pub stray_events: IntCounter,
     requests: IntCounterVec,
@@ -134,6 +136,9 @@ impl Metrics {
                 "server_failures_total",
                 "Times that the server died, hung or could not be started.",
             ),
+            out_of_memory: all
+                .counter("out_of_memory_total", "Processes of a stdio server killed for lack of memory."),
+            evictions: all.counter("evictions_total", "Callers' processes and sessions closed to make room."),
             stray_lines: all
                 .counter("stray_lines_total", "Lines on a stdio server's stdout that were not MCP."),
             stray_events: all.counter("stray_events_total", "Events from an HTTP server that were not MCP."),
@@ -182,6 +187,10 @@ impl Metrics {
         let code = match fault {
             Fault::Exited(code) => code.to_string(),
             Fault::Killed(signal) => format!("signal_{signal}"),
+            Fault::OutOfMemory => {
+                self.out_of_memory.inc();
+                "signal_9".into()
+            }
             Fault::Stopped => "stopped".into(),
             Fault::Hung => "hung".into(),
             _ => "unknown".into(),

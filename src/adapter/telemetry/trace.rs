@@ -12,7 +12,6 @@ use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{Span as _, SpanKind, Status, TraceContextExt, Tracer, TracerProvider};
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_otlp::SpanExporter;
-use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
 
@@ -20,6 +19,7 @@ use super::audit;
 use super::audit::short;
 use super::end::End;
 use super::metrics::Labels;
+use super::resource::{self, is_set};
 use crate::adapter::core::context::Sender;
 use crate::protocol::headers;
 use crate::protocol::message::{Id, Invocation};
@@ -37,7 +37,6 @@ pub struct Exporter(SdkTracerProvider);
 
 impl Exporter {
     pub fn from_environment() -> Result<Option<Self>> {
-        let is_set = |name| std::env::var(name).is_ok_and(|value| !value.is_empty());
         if !is_set("OTEL_EXPORTER_OTLP_ENDPOINT") && !is_set("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") {
             return Ok(None);
         }
@@ -45,13 +44,8 @@ impl Exporter {
             .with_http()
             .build()
             .context("cannot export traces: check the OTEL_EXPORTER_OTLP_* variables")?;
-        let resource = Resource::builder();
-        let resource =
-            if is_set("OTEL_SERVICE_NAME") { resource } else { resource.with_service_name("mcp-adapter") };
-        let provider = SdkTracerProvider::builder()
-            .with_resource(resource.build())
-            .with_batch_exporter(exporter)
-            .build();
+        let provider =
+            SdkTracerProvider::builder().with_resource(resource::own()).with_batch_exporter(exporter).build();
         TRACER.get_or_init(|| provider.tracer("mcp-adapter"));
         Ok(Some(Self(provider)))
     }

@@ -5,6 +5,7 @@
 
 mod calls;
 mod channel;
+mod early_output;
 mod http;
 mod stdio;
 

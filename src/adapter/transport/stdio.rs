@@ -10,6 +10,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard, mpsc};
 use tokio::time::timeout;
 
 use super::calls::CallTable;
+use super::early_output::EarlyOutput;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::memory::Claim;
@@ -53,7 +54,7 @@ pub async fn spawn(
     credential: Option<&Credential>,
     calls: Arc<CallTable>,
 ) -> Result<Stdin, Fault> {
-    let (mut process, stdin, stdout) = launcher
+    let (mut process, stdin, stdout, log) = launcher
         .start(credential.and_then(Credential::variable))
         .await
         .inspect_err(|_| METRICS.server_failures.inc())?;
@@ -61,9 +62,11 @@ pub async fn spawn(
     let (sender, queue) = mpsc::channel(limits::STDIN_QUEUE);
     let input = Stdin { queue: sender, large: Arc::default() };
     let reader = Reader { calls, stdin: input.clone() };
+    // A person's own process could print their credential.
+    let early = EarlyOutput::to(credential.is_none().then_some(log));
     tokio::spawn(async move {
         tokio::select! {
-            fault = reader.until_end(&mut process, stdout) => reader.calls.close(fault),
+            fault = reader.until_end(&mut process, stdout, early) => reader.calls.close(fault),
             () = write(stdin, queue) => {}
             _ = reader.calls.closed() => {}
         }
@@ -91,8 +94,8 @@ struct Reader {
 
 impl Reader {
     /// An answer that was written just before the process ended is still delivered.
-    async fn until_end(&self, process: &mut Process, stdout: pipe::Receiver) -> Fault {
-        let mut reading = std::pin::pin!(self.read(stdout));
+    async fn until_end(&self, process: &mut Process, stdout: pipe::Receiver, early: EarlyOutput) -> Fault {
+        let mut reading = std::pin::pin!(self.read(stdout, early));
         tokio::select! {
             () = &mut reading => timeout(EXIT_OUTPUT_TIMEOUT, process.ended()).await.unwrap_or(Fault::ClosedOutput),
             fault = process.ended() => {
@@ -102,12 +105,12 @@ impl Reader {
         }
     }
 
-    async fn read(&self, mut stdout: pipe::Receiver) {
+    async fn read(&self, mut stdout: pipe::Receiver, mut early: EarlyOutput) {
         let (mut lines, mut buffer) = (Lines::default(), BytesMut::new());
         loop {
             buffer.reserve(READ_SIZE);
             if !matches!(stdout.read_buf(&mut buffer).await, Ok(1..)) {
-                return;
+                return early.write(&buffer).await;
             }
             let limit = self.calls.shared.policy.response_size();
             let room = if Claim::default().response(None, buffer.len()) {
@@ -119,8 +122,19 @@ impl Reader {
                 match line {
                     Line::Whole(text) if text.trim_ascii().is_empty() => {}
                     Line::Whole(text) => match Message::parse(&text) {
-                        Ok(message) => self.deliver(message),
-                        Err(_) => self.salvage(&text),
+                        Ok(message) => {
+                            if matches!(message, Message::Response(..)) {
+                                early.close();
+                            }
+                            self.deliver(message);
+                        }
+                        Err(_) => {
+                            self.salvage(&text);
+                            if self.calls.answers() > 0 {
+                                early.close();
+                            }
+                            early.write(&text).await;
+                        }
                     },
                     Line::TooLong(outline) if outline.length() <= limit => {
                         self.drop_line(outline, Failure::NoMemory)

@@ -2,7 +2,7 @@
 
 mod reply;
 mod token;
-mod tunnel;
+pub mod tunnel;
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -14,8 +14,8 @@ use http_body_util::Full;
 use parking_lot::Mutex;
 pub use reply::Reply;
 use serde_json::Value;
-pub use token::Credentials;
 use token::Tokens;
+pub use token::{Credentials, admitted};
 
 use super::cluster::{Cluster, Flags};
 use super::output::note;

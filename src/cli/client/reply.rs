@@ -27,7 +27,7 @@ impl Reply {
         HeaderValue::from_bytes(self.events.last_id.as_ref()?).ok()
     }
 
-    pub(super) fn new(response: http::Response<Incoming>) -> Self {
+    pub fn new(response: http::Response<Incoming>) -> Self {
         let (head, body) = response.into_parts();
         Self {
             status: head.status,

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 use http::HeaderValue;
+use itertools::Itertools;
 use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::{Api, ResourceExt};
@@ -12,6 +13,7 @@ use tokio::sync::Mutex;
 
 use crate::api::MCPServer;
 use crate::cli::cluster::{Cluster, plain};
+use crate::cli::output::note;
 use crate::pattern::matches_pattern;
 
 /// The least that Kubernetes gives. A token is replaced halfway.
@@ -22,7 +24,7 @@ const HOW: &str = "Choose who calls with --service-account or --token-file";
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Who calls")]
 pub struct Credentials {
-    /// The account to make a token for [default: the first in spec.auth for which you may]
+    /// The account to make a token for [default: the first that the server admits and for which you may make one]
     #[arg(long, value_name = "[NAMESPACE/]NAME")]
     pub service_account: Option<String>,
     /// A file with an API key or an access token, which is read again for each request
@@ -33,7 +35,7 @@ pub struct Credentials {
 pub(super) enum Tokens {
     None,
     File(PathBuf),
-    Accounts { candidates: Vec<String>, audience: String, made: Mutex<Option<Made>> },
+    Accounts { candidates: Vec<String>, audience: String, made: Mutex<Option<Made>>, is_told: bool },
 }
 
 pub(super) struct Made {
@@ -45,6 +47,8 @@ pub(super) struct Made {
 
 impl Tokens {
     pub fn new(given: Credentials, server: &MCPServer) -> Result<Self> {
+        // With access rules it matters who calls, so a choice that is made here is told.
+        let is_told = given.service_account.is_none() && server.spec.access.is_some();
         let candidates = match (given.token_file, given.service_account) {
             (Some(file), _) => return Ok(Self::File(file)),
             (_, Some(account)) if account.contains('/') => vec![account],
@@ -56,7 +60,7 @@ impl Tokens {
             !candidates.is_empty(),
             "spec.auth names no service account to make a token for. {HOW}"
         );
-        Ok(Self::Accounts { candidates, audience: server.audience(), made: Mutex::default() })
+        Ok(Self::Accounts { candidates, audience: server.audience(), made: Mutex::default(), is_told })
     }
 
     pub async fn header(&self, cluster: &Cluster) -> Result<Option<HeaderValue>> {
@@ -65,11 +69,20 @@ impl Tokens {
             Self::File(file) => {
                 std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?
             }
-            Self::Accounts { candidates, audience, made } => {
+            Self::Accounts { candidates, audience, made, is_told } => {
                 let mut made = made.lock().await;
                 match made.as_ref().filter(|made| SystemTime::now() < made.stale) {
                     Some(made) => made.token.clone(),
-                    None => made.insert(make(cluster, candidates, audience).await?).token.clone(),
+                    None => {
+                        let new = make(cluster, candidates, audience).await?;
+                        if *is_told && made.is_none() {
+                            note(&format!(
+                                "Calling as the service account {}. --service-account chooses another",
+                                new.account
+                            ));
+                        }
+                        made.insert(new).token.clone()
+                    }
                 }
             }
         };
@@ -86,13 +99,10 @@ impl Tokens {
 }
 
 /// Accounts that the server admits, with those that a rule names first. `default` stands in for a wildcard.
-fn admitted(server: &MCPServer) -> Vec<String> {
-    let (spec, own) = (&server.spec, server.namespace().unwrap_or_default());
-    let allowed = match &spec.auth.service_accounts {
-        Some(patterns) => patterns.iter().map(|pattern| pattern.0.clone()).collect(),
-        None => Vec::from_iter(spec.auth.states_no_method().then(|| format!("{own}/*"))),
-    };
-    let granted = spec.access.iter().flatten().flat_map(|rule| rule.service_accounts.iter().flatten());
+pub fn admitted(server: &MCPServer) -> Vec<String> {
+    let (rules, own) = (server.access().unwrap_or_default(), server.namespace().unwrap_or_default());
+    let allowed = server.admitted_accounts().unwrap_or_default();
+    let granted = rules.iter().flat_map(|rule| rule.service_accounts.iter().flatten());
     let concrete = |pattern: &String| {
         let (namespace, name) = pattern.split_once('/')?;
         let [namespace, name] = [(namespace, own.as_str()), (name, "default")]
@@ -102,6 +112,7 @@ fn admitted(server: &MCPServer) -> Vec<String> {
     let accounts = granted.map(|pattern| &pattern.0).chain(&allowed).filter_map(concrete);
     accounts
         .filter(|account| allowed.iter().any(|it| matches_pattern(it, account)))
+        .unique()
         .take(MOST_ATTEMPTS)
         .collect()
 }
@@ -144,6 +155,7 @@ mod tests {
             ("{}", &["shop/default"][..]),
             ("access: [{serviceAccounts: [other/a, shop/b]}]", &["shop/b", "shop/default"]),
             ("auth: {serviceAccounts: [a/b, 'c/*', '*/d', 'team-*/e']}", &["a/b", "c/default", "shop/d"]),
+            ("{auth: {serviceAccounts: [a, b]}, access: [{serviceAccounts: [b]}]}", &["shop/b", "shop/a"]),
             ("auth: {apiKeys: [{secretName: keys}]}", &[]),
         ] {
             assert_eq!(admitted(&server(spec)), expected, "{spec}");

@@ -27,26 +27,35 @@ use crate::readiness::is_ready;
 /// None if no replica is ready.
 pub async fn open(cluster: &Cluster, server: &MCPServer) -> Result<Option<SendRequest<Full<Bytes>>>> {
     let Some((pod, port, has_tls)) = target(cluster, server).await? else { return Ok(None) };
-    let forwarding = cluster.api::<Pod>().portforward(&pod, &[port]).await.map_err(plain);
+    let tls = ClientConfig::builder_with_provider(default_provider().into())
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(AnyCertificate));
+    to_port(cluster, &pod, port, has_tls.then(|| tls.with_no_client_auth())).await.map(Some)
+}
+
+pub async fn to_port(
+    cluster: &Cluster,
+    pod: &str,
+    port: u16,
+    tls: Option<ClientConfig>,
+) -> Result<SendRequest<Full<Bytes>>> {
+    let forwarding = cluster.api::<Pod>().portforward(pod, &[port]).await.map_err(plain);
     let mut forwarding =
         forwarding.context("cannot forward a port, which takes get and create on pods/portforward")?;
     let stream = forwarding.take_stream(port).context("the port was not forwarded")?;
-    let stream = if has_tls {
-        let tls = ClientConfig::builder_with_provider(default_provider().into())
-            .with_safe_default_protocol_versions()?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(AnyCertificate));
-        let tls = TlsConnector::from(Arc::new(tls.with_no_client_auth()));
-        Either::Left(tls.connect("localhost".try_into()?, stream).await?)
-    } else {
-        Either::Right(stream)
+    let stream = match tls {
+        Some(tls) => {
+            Either::Left(TlsConnector::from(Arc::new(tls)).connect("localhost".try_into()?, stream).await?)
+        }
+        None => Either::Right(stream),
     };
     let (sender, connection) = handshake(TokioIo::new(stream)).await?;
     tokio::spawn(async move {
         _ = connection.await;
         forwarding.abort();
     });
-    Ok(Some(sender))
+    Ok(sender)
 }
 
 /// A pod, its port and whether that has TLS. While the server sleeps, that is the stand-in, as for its Service.

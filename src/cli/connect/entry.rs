@@ -9,15 +9,10 @@ use serde_json::{Value, json};
 
 use super::Options;
 use crate::cli::client::Client;
+use crate::cli::client_entry::{self, Style};
 use crate::cli::cluster::Flags;
+use crate::cli::output::note;
 use crate::stdout;
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Style {
-    Claude,
-    Cursor,
-    Vscode,
-}
 
 /// People sign in with the client itself where they can, and then need neither this program nor the cluster.
 pub async fn print(kube: &Flags, options: &Options, style: Style) -> Result<()> {
@@ -25,16 +20,29 @@ pub async fn print(kube: &Flags, options: &Options, style: Style) -> Result<()> 
     let is_person = server.spec.auth.sign_in.is_some()
         && credentials.service_account.is_none()
         && credentials.token_file.is_none();
-    let entry = match server.oauth_resource().filter(|_| is_person) {
-        Some(url) => json!({"type": "http", "url": url}),
-        None => command(kube, options).await?,
-    };
-    let servers = if style == Style::Vscode { "servers" } else { "mcpServers" };
-    stdout::text(&format!("{:#}\n", json!({servers: {server.name_any(): entry}})))
+    let (name, auth) = (server.name_any(), &server.spec.auth);
+    let needs_key =
+        !auth.anonymous && auth.sign_in.is_none() && (auth.oidc.is_none() || auth.api_keys.is_some());
+    let by_url = |url: &str| style.file(&name, &style.by_url(url, needs_key.then_some("YOUR_KEY")));
+    let hint = format!("`kubectl mcp create-key {} CALLER` makes a key", options.name);
+    if is_person || options.url {
+        stdout::text(&by_url(&client_entry::url(&server))?)?;
+        needs_key.then(|| note(&hint));
+        return Ok(());
+    }
+    stdout::text(&style.file(&name, &command(kube, options).await?)?)?;
+    if let Some(url) = client_entry::public_url(&server) {
+        note(&format!(
+            "\nThat entry needs rights in the cluster. This one, which --url prints, needs none:\n{}",
+            by_url(&url)?
+        ));
+    }
+    Ok(())
 }
 
 async fn command(kube: &Flags, Options { name, credentials, .. }: &Options) -> Result<Value> {
-    Client::new(kube, name, credentials.clone(), Duration::ZERO).await?;
+    let tried = Client::new(kube, name, credentials.clone(), Duration::ZERO).await;
+    tried.map_err(|error| anyhow::anyhow!("{error:#}. Or print the entry with a URL, with --url"))?;
     let config = kube.config().await?;
     let path = |path: &Option<PathBuf>| Some(absolute(path.as_ref()?).ok()?.display().to_string());
     let flags = [

@@ -13,6 +13,7 @@ use bytes::BytesMut;
 use tokio::io::AsyncReadExt;
 
 use super::client::{Client, Credentials};
+use super::client_entry::Style;
 use super::cluster::Flags;
 use super::output::note;
 use super::verdict::Verdict;
@@ -29,7 +30,10 @@ pub struct Options {
     name: String,
     /// Print the entry for a client's configuration instead
     #[arg(long, value_name = "CLIENT", num_args = 0..=1, require_equals = true, default_missing_value = "claude")]
-    print_config: Option<entry::Style>,
+    print_config: Option<Style>,
+    /// In that entry give the server's URL, so that it needs neither this program nor rights in the cluster
+    #[arg(long, requires = "print_config")]
+    url: bool,
     #[command(flatten)]
     credentials: Credentials,
 }

@@ -1,6 +1,6 @@
 //! Finding the runner in a command line, through any shells and wrappers.
 
-use super::package::{self, Index};
+use super::package::{self, Index, Versions};
 use super::runner::{Launch, Words, program_name};
 use super::{Entry, docker};
 
@@ -9,7 +9,7 @@ const RUNNERS: [&str; 12] =
     ["npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "uvx", "uv", "pipx", "docker", "podman", "env"];
 
 /// The error completes "left out, because ...".
-pub(super) fn find(entry: &mut Entry, pins: &[String]) -> Result<Launch, String> {
+pub(super) fn find(entry: &mut Entry, versions: &Versions) -> Result<Launch, String> {
     entry.obstacle.clone().map_or(Ok(()), Err)?;
     if entry.remote.is_some() {
         return Ok(Launch::default());
@@ -19,18 +19,18 @@ pub(super) fn find(entry: &mut Entry, pins: &[String]) -> Result<Launch, String>
     while let Some(first) = words.pop_front() {
         let program = program_name(&first).to_ascii_lowercase();
         match program.as_str() {
-            "npx" | "bunx" | "pnpx" => return package::run(Index::Npm, words, entry, pins),
+            "npx" | "bunx" | "pnpx" => return package::run(Index::Npm, words, entry, versions),
             "npm" | "pnpm" | "yarn"
                 if strip_verb(&mut words, &["exec"]) || strip_verb(&mut words, &["dlx"]) =>
             {
-                return package::run(Index::Npm, words, entry, pins);
+                return package::run(Index::Npm, words, entry, versions);
             }
-            "uvx" => return package::run(Index::Pypi, words, entry, pins),
+            "uvx" => return package::run(Index::Pypi, words, entry, versions),
             "uv" if strip_verb(&mut words, &["tool", "run"]) => {
-                return package::run(Index::Pypi, words, entry, pins);
+                return package::run(Index::Pypi, words, entry, versions);
             }
             "pipx" if strip_verb(&mut words, &["run"]) => {
-                return package::run(Index::Pypi, words, entry, pins);
+                return package::run(Index::Pypi, words, entry, versions);
             }
             "docker" | "podman"
                 if strip_verb(&mut words, &["run"]) || strip_verb(&mut words, &["container", "run"]) =>

@@ -11,6 +11,7 @@ mod launch;
 mod manifest;
 mod package;
 mod remote;
+mod resolve;
 mod runner;
 mod server_json;
 
@@ -32,9 +33,8 @@ const LARGEST_FILE: u64 = 256 << 20;
 pub struct Options {
     /// A configuration of Claude, a Claude plugin, Codex, Cursor or VS Code, or a server.json; - for standard input
     file: PathBuf,
-    /// The version for a package that the file does not pin. May be repeated
-    #[arg(long, value_name = "PACKAGE@VERSION")]
-    pin: Vec<String>,
+    #[command(flatten)]
+    versions: package::Versions,
     /// Import only the server of this name. May be repeated
     #[arg(long, value_name = "NAME")]
     only: Vec<String>,
@@ -82,7 +82,7 @@ pub fn run(namespace: Option<&str>, options: Options) -> Result<Verdict> {
     let (mut manifests, mut taken, mut is_whole) = (Vec::new(), BTreeSet::new(), true);
     for mut entry in entries {
         let target = manifest::Target { name: manifest::free_name(&entry.name, &taken), namespace };
-        match launch::find(&mut entry, &options.pin)
+        match launch::find(&mut entry, &options.versions)
             .and_then(|launch| manifest::build(&target, launch, &mut entry))
         {
             Ok(manifest) => {

@@ -1,11 +1,42 @@
 //! The package in the command line of npx, uvx or one of their kin.
 
 use super::runner::{Launch, Words, dropped, flag, program_name, unknown};
-use super::{Entry, remote};
+use super::{Entry, Notes, remote, resolve};
 use crate::api::{Package, Requirement};
 
 /// They only connect to a URL.
 const PROXIES: [&str; 3] = ["mcp-proxy", "supergateway", "@smithery/cli"];
+
+/// Popular servers that need more than their package.
+const NEEDS: [(&str, &str); 5] = [
+    (
+        "@modelcontextprotocol/server-memory",
+        "it keeps its graph in a file that goes with the pod. Mount a volume as in examples/filesystem.yaml, and name a file on it in MEMORY_FILE_PATH",
+    ),
+    ("mcp-server-sqlite", "its database goes with the pod. Mount a volume, as in examples/filesystem.yaml"),
+    (
+        "mcp-server-git",
+        "it needs git, which the chart's image lacks. Set spec.image to one with Python and git, such as python:3.13",
+    ),
+    (
+        "@playwright/mcp",
+        "it needs a browser, which the chart's image lacks. Use its own image, as in examples/playwright.yaml",
+    ),
+    (
+        "@modelcontextprotocol/server-puppeteer",
+        "it needs a browser, which the chart's image lacks. Set spec.image to one that has Chromium",
+    ),
+];
+
+#[derive(clap::Args)]
+pub(super) struct Versions {
+    /// Pin each package that the file does not to its newest version. It asks npm or uv, and so your own indexes
+    #[arg(long)]
+    resolve: bool,
+    /// The version for a package that the file does not pin. May be repeated
+    #[arg(long, value_name = "PACKAGE@VERSION")]
+    pin: Vec<String>,
+}
 
 /// A flag that is in none of a runner's lists may or may not take the next word, so its entry is left out.
 struct Flags {
@@ -48,7 +79,7 @@ pub(super) fn run(
     index: Index,
     mut words: Words,
     entry: &mut Entry,
-    pins: &[String],
+    versions: &Versions,
 ) -> Result<Launch, String> {
     let (flags, mut source, mut with) = (if index == Index::Npm { NPM } else { PYPI }, None, Vec::new());
     let takes_value = |flag: &str| has(flags.needless, flag) || has(flags.valued, flag);
@@ -80,7 +111,7 @@ pub(super) fn run(
         return Ok(Launch::default());
     }
     let command = source.as_ref().map(|_| program_name(parts(&first).0).to_owned());
-    let exact = Some(pinned(index, &source.unwrap_or(first), pins)?);
+    let exact = Some(pinned(index, &source.unwrap_or(first), versions, &mut entry.notes)?);
     let with = with.into_iter().map(Requirement).collect();
     let package = match index {
         Index::Npm => Package { npm: exact, pypi: None, with },
@@ -111,7 +142,7 @@ fn parts(requirement: &str) -> (&str, &str) {
     (name.trim(), version.trim_start_matches(['@', '=', ' ']))
 }
 
-fn pinned(index: Index, requirement: &str, pins: &[String]) -> Result<String, String> {
+fn pinned(index: Index, requirement: &str, versions: &Versions, notes: &mut Notes) -> Result<String, String> {
     let (name, version) = parts(requirement);
     let bare = name.split('[').next().unwrap_or(name);
     let unscoped = name.strip_prefix('@').map_or(name.into(), |scoped| scoped.replacen('/', "-", 1));
@@ -128,18 +159,29 @@ fn pinned(index: Index, requirement: &str, pins: &[String]) -> Result<String, St
             "{name} only leads to another server. Name that server's command or its `url` in place of {name}"
         ));
     }
-    let version = pins.iter().map(|pin| parts(pin)).find(|pin| pin.0 == bare).map_or(version, |pin| pin.1);
+    let version =
+        versions.pin.iter().map(|pin| parts(pin)).find(|pin| pin.0 == bare).map_or(version, |pin| pin.1);
     let release = Vec::from_iter(version.split(['-', '+']).next().unwrap_or_default().split('.'));
     let is_exact = version.starts_with(|c: char| c.is_ascii_digit())
         && !release.iter().any(|part| ["x", "X", "*"].contains(part));
-    match index {
-        Index::Npm if is_exact && release.len() == 3 => Ok(format!("{name}@{version}")),
-        Index::Pypi if is_exact => Ok(format!("{name}=={version}")),
-        Index::Npm => {
-            Err(format!("{name} has no exact version. Add: --pin \"{name}@$(npm view {name} version)\""))
+    let is_range = version.chars().all(|c| c.is_ascii_alphanumeric() || " .*+-!<>=~^,|".contains(c));
+    let version = match index {
+        _ if is_exact && (index == Index::Pypi || release.len() == 3) => version.to_owned(),
+        _ if versions.resolve && is_range => {
+            let found =
+                if index == Index::Npm { resolve::npm(name, version) } else { resolve::pypi(bare, version) };
+            let found = found.map_err(|why| {
+                format!("the version of {bare} cannot be looked up: {why}. Or add --pin {bare}@VERSION")
+            })?;
+            notes.remarks.push(format!("{bare} is pinned to {found}"));
+            found
         }
-        Index::Pypi => Err(format!(
-            "{bare} has no exact version. Add --pin {bare}@VERSION, with one from `pip index versions {bare}`"
-        )),
-    }
+        _ => {
+            return Err(format!(
+                "{bare} has no exact version. Add --resolve for the newest, or --pin {bare}@VERSION"
+            ));
+        }
+    };
+    notes.remarks.extend(NEEDS.iter().filter(|it| it.0 == bare).map(|it| it.1.into()));
+    Ok(format!("{name}{}{version}", if index == Index::Npm { "@" } else { "==" }))
 }

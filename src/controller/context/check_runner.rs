@@ -40,10 +40,11 @@ impl CheckRunner {
             task.map(|joined| joined.ok().flatten()).boxed().shared()
         });
         let Ok(found) = timeout(WAIT, running.clone()).await else {
-            return self
-                .last_failure
-                .is_some()
-                .then(|| CheckResults { failed_check: self.last_failure.clone(), tools: None });
+            return self.last_failure.is_some().then(|| CheckResults {
+                failed_check: self.last_failure.clone(),
+                tools: None,
+                definitions: None,
+            });
         };
         (self.running, self.has_finished) = (None, true);
         self.last_failure = found.as_ref().and_then(|found| found.failed_check.clone());
@@ -61,6 +62,8 @@ impl CheckRunner {
 pub struct ToolLister {
     runner: CheckRunner,
     last: Option<Arc<Toolset>>,
+    /// The text of those.
+    pub definitions: Option<Arc<str>>,
 }
 
 impl ToolLister {
@@ -69,6 +72,7 @@ impl ToolLister {
         let is_wanted = |tools: &Arc<Toolset>| tools.digest() == digest;
         if !self.last.as_ref().is_some_and(is_wanted) {
             let found = self.runner.run(replica, tls, &[]).await;
+            self.definitions = found.as_ref().and_then(|found| found.definitions.as_deref()).map(Arc::from);
             self.last = found.and_then(|found| found.tools).map(Arc::new).filter(is_wanted);
         }
         self.last.clone()

@@ -66,6 +66,7 @@ pub async fn workload(
     }
     if let Some((replica, digest)) = observed.to_list() {
         observed.listed = cache.lister.list(replica, digest, tls).await;
+        observed.listed_definitions = cache.lister.definitions.clone();
     }
     read_catalogue(cache, tls, observed).await;
     if let Some(replica) = observed.crashing() {

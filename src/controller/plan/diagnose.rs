@@ -38,6 +38,23 @@ fn replica(spec: &MCPServerSpec, replica: &Replica) -> Option<Problem> {
         .or_else(|| case.server(replica.report.as_deref()?))
 }
 
+/// What may be wrong with a server that is still within its `startupTimeout`. It is no verdict, since a slow one
+/// may open another port first.
+pub fn hint(spec: &MCPServerSpec, replica: &Replica) -> Option<String> {
+    let report = replica.report.as_deref().filter(|it| it.fault.is_none() && it.server.is_none())?;
+    let (ports, own) = (Case { spec, replica }.ports(report), spec.http().port);
+    let port = ports.first().filter(|_| spec.has_container() && !replica.is_ready())?;
+    match spec.transport {
+        Transport::Stdio => Some(format!(
+            "It has not answered on stdio, but listens on port {port}: if that is for MCP, set transport: streamable-http and http.port: {port}"
+        )),
+        _ if ports.iter().any(|it| i32::from(*it) == own) => None,
+        _ => Some(format!(
+            "It listens on port {port}, not on {own}: if that is for MCP, set spec.http.port: {port}"
+        )),
+    }
+}
+
 fn audit_log(report: &Report) -> Option<Problem> {
     let message = format!(
         "An adapter refuses every request until it can write its audit log again ({:.200}): check the disk and the container runtime of its node",
@@ -202,14 +219,23 @@ impl Case<'_> {
             return Some(remote(fault));
         }
         let http = self.spec.http();
-        let ports = Vec::from_iter(
-            report.listeners.iter().map(|it| it.port).filter(|it| !self.may_be_a_sidecars(*it)),
-        );
+        let ports = self.ports(report);
         let other_port = ports.iter().find(|port| i32::from(**port) != http.port);
         let is_stdio = self.spec.transport == Transport::Stdio;
         let (reason, fix) = match (fault, ports.first()) {
             (Fault::CannotStart(_), _) => {
-                ("CannotStart", "check that spec.command names a program in the image".into())
+                let program = self.spec.command.first().map_or("", String::as_str);
+                (
+                    "CannotStart",
+                    format!(
+                        "check that the image has the program {:?} of spec.command",
+                        format!("{program:.200}")
+                    ),
+                )
+            }
+            (Fault::OutOfMemory, _) => ("OutOfMemory", "raise spec.resources.limits.memory".into()),
+            (Fault::LauncherGone | Fault::Killed(9), _) if self.replica.ran_out_of_memory() => {
+                ("OutOfMemory", "it ran out of memory, so raise spec.resources.limits.memory".into())
             }
             (Fault::Silent, Some(port)) if is_stdio => (
                 "WrongTransport",
@@ -266,6 +292,11 @@ impl Case<'_> {
             _ => ("ServerNotAnswering", format!("see {logs}")),
         };
         Some(Problem::new(reason, format!("The server {fault}: {fix}")))
+    }
+
+    /// Those on which the server listens.
+    fn ports(&self, report: &Report) -> Vec<u16> {
+        report.listeners.iter().map(|it| it.port).filter(|it| !self.may_be_a_sidecars(*it)).collect()
     }
 
     /// A pod's containers share their sockets. One that declares no port could have any.

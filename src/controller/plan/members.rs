@@ -206,8 +206,16 @@ impl<'s> Claim<'s> {
         let url = certificate
             .as_ref()
             .map(|_| format!("https://{}.{}.svc:{PEER_PORT}{MCP_PATH}", self.name, self.namespace));
+        let forbids_tap = running.is_some_and(|it| it.spec.audit.forbid_tap);
         let is_personal = running.is_some_and(|it| it.spec.personal_credential.is_some());
-        Member { name: self.full_name(), prefix: self.prefix.clone(), url, certificate, is_personal }
+        Member {
+            name: self.full_name(),
+            prefix: self.prefix.clone(),
+            url,
+            certificate,
+            is_personal,
+            forbids_tap,
+        }
     }
 
     fn status(&self, verdict: Result<MemberState, Refusal>) -> MemberStatus {

@@ -132,7 +132,7 @@ pub fn next(
                 let trouble = trouble.or(blocked.map(|it| Problem::new("NoProgress", &it.message)));
                 let (assessment, tool) = round.assess(&pods, trouble.clone(), &clock, now);
                 let is_silent = pods.own.iter().any(|it| it.is_ready() && !it.has_just_reported);
-                awaited = is_silent.then(|| UNREPORTED.into()).or(tool);
+                awaited = is_silent.then(|| UNREPORTED.into()).or(tool).or_else(|| round.hint(&pods));
                 (assessment, trouble, Some(clock))
             }
         };
@@ -148,6 +148,7 @@ pub fn next(
     let mut state = before.clone();
     round.record_tools(&mut state);
     state.step(&targets, assessment, &now.stored());
+    rollout::restarts::note(before, &mut state, &now.stored());
 
     let aside = refusal.filter(|(kind, _)| *kind == Refusal::Aside).map(|it| it.1);
     let mut problem = blocked.or(plan.unmet.as_ref()).or(aside).cloned();
@@ -306,6 +307,11 @@ impl Round<'_> {
         }
     }
 
+    fn hint(&self, pods: &CandidatePods) -> Option<String> {
+        let spec = self.plan.revisions.workload_of(&self.plan.state, pods.candidate.release.revision)?;
+        pods.own.iter().find_map(|replica| diagnose::hint(&spec, replica))
+    }
+
     fn good_tools(&self) -> Option<Toolset> {
         self.plan.revisions.tools(rollout::good_tools(&self.plan.state)?)
     }
@@ -337,6 +343,8 @@ impl Round<'_> {
                 )),
             }
         }
+        let is_short = stats(&pods.of(state.deployed(rollout::in_place(server, state)))).out_of_memory > 0;
+        warnings.extend(is_short.then(|| warnings::OUT_OF_MEMORY.into()));
         let is_settled = self.observed.state.candidate.is_none() && state.candidate.is_none();
         warnings.extend(self.idle_names(state).into_iter().flatten());
         warnings.extend(self.observed.stand_in.warnings(server, &self.observed.sleep_clock));
@@ -375,14 +383,18 @@ impl Round<'_> {
         let good = state.good.as_ref().filter(|_| has_names && state.candidate.is_none());
         let listed = reports(&self.observed.pods.of(good)).find_map(|report| report.tools.as_ref())?;
         if listed.names.len().try_into() == Ok(listed.count) {
-            return Some(warnings::of_tool_names(spec, listed.names.iter()));
+            let unmarked = warnings::of_read_only(spec, &listed.read_only);
+            return Some(
+                warnings::of_tool_names(spec, listed.names.iter()).into_iter().chain(unmarked).collect(),
+            );
         }
         Some(warnings::of_tool_names(spec, self.plan.revisions.tools(&listed.digest)?.0.keys()))
     }
 }
 
 fn stats(replicas: &[&Replica]) -> CallStats {
-    reports(replicas).fold(CallStats::default(), |sum, it| sum + &it.stats)
+    let out_of_memory = replicas.iter().filter(|it| it.ran_out_of_memory()).count() as u64;
+    reports(replicas).fold(CallStats { out_of_memory, ..CallStats::default() }, |sum, it| sum + &it.stats)
 }
 
 fn reports<'r>(replicas: &[&'r Replica]) -> impl Iterator<Item = &'r Report> {

@@ -54,6 +54,8 @@ pub struct Observed<'a> {
     pub checked: Option<Checked>,
     /// The tools that a pod of the good release lists now.
     pub listed: Option<Arc<Toolset>>,
+    /// Their text.
+    pub listed_definitions: Option<Arc<str>>,
     /// The end of a crashing server's log, by the pod's name.
     pub logs: HashMap<String, String>,
     pub clock: Option<PhaseClock>,
@@ -120,6 +122,7 @@ impl<'a> Observed<'a> {
             catalogue: None,
             checked: None,
             listed: None,
+            listed_definitions: None,
             logs: HashMap::new(),
             clock: None,
             stand_in: StandIn::default(),
@@ -289,8 +292,23 @@ impl<'a> Observed<'a> {
             return Some((pod, pod.tools().unwrap_or_default()));
         }
         let drifted = rollout::other_tools(self.server, self.state, self.pods);
-        let wanted = drifted.or_else(|| rollout::reported_tools(self.state, self.pods).next());
-        wanted.filter(|(_, digest)| hiding::is_on(self.server) && Some(*digest) != self.catalogued_tools())
+        let any = drifted.or_else(|| rollout::reported_tools(self.state, self.pods).next());
+        let wanted = if hiding::is_on(self.server) { any } else { self.drifted() };
+        wanted.filter(|(_, digest)| Some(*digest) != self.catalogued_tools())
+    }
+
+    /// A pod whose tools have changed outside a rollout, with their digest.
+    pub(super) fn drifted(&self) -> Option<(&'a Replica, &'a str)> {
+        let is_settled = self.state.candidate.is_none() && rollout::good_tools(self.state).is_some();
+        rollout::other_tools(self.server, self.state, self.pods).filter(|_| is_settled)
+    }
+
+    /// The text of the tools with this digest, if a pod has just given it.
+    pub(super) fn definitions(&self, digest: &str) -> Option<&str> {
+        let checked = self.checked.as_ref().and_then(|it| it.results.as_ref());
+        let checked = checked.and_then(|it| it.tools.as_ref().zip(it.definitions.as_deref()));
+        let listed = self.listed.as_deref().zip(self.listed_definitions.as_deref());
+        checked.into_iter().chain(listed).find(|(tools, _)| tools.digest() == digest).map(|(_, text)| text)
     }
 
     /// The digest of the tools in the stored catalogue.

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::children::{ADAPTER, ATTEMPT_ANNOTATION, TEMPLATE_ANNOTATION};
+use super::children::{ADAPTER, ATTEMPT_ANNOTATION, SERVER, TEMPLATE_ANNOTATION};
 use super::write::Write;
 use crate::api::Release;
 use crate::api::names::CANARY_ANNOTATION;
@@ -93,6 +93,16 @@ impl Replica {
             .iter()
             .flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
         lists.flatten().flatten()
+    }
+
+    /// Whether the server's whole container was killed for that, as it is under cgroup v2.
+    pub fn ran_out_of_memory(&self) -> bool {
+        let states =
+            self.containers().filter(|it| it.name == SERVER).flat_map(|it| [&it.state, &it.last_state]);
+        states
+            .flatten()
+            .filter_map(|it| it.terminated.as_ref())
+            .any(|it| it.reason.as_deref() == Some("OOMKilled"))
     }
 
     pub fn adapter_image(&self) -> Option<&String> {

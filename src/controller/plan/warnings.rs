@@ -7,14 +7,14 @@ use serde_json::json;
 use super::rollout::lacks_digest;
 use crate::api::{AccessRule, MCPServerSpec, PullPolicy, SIGN_IN, Strategy, quantity};
 use crate::contract::{Policy, Report};
-use crate::pattern::matches_pattern;
+use crate::pattern::{matches_pattern, nearest, shortened};
 
 /// No program runs in fewer bytes.
 const LEAST_SIZE: f64 = 1e6;
 /// Of one kind. A spec may name thousands of tools.
 const MOST_WARNINGS: usize = 8;
-/// How alike a name must be to be suggested, from 0 to 1.
-const LIKENESS: f64 = 0.8;
+
+pub const OUT_OF_MEMORY: &str = "OutOfMemory: a process of the server was killed for lack of memory, so raise spec.resources.limits.memory";
 
 /// Those that need nothing but the spec.
 pub fn of_spec(spec: &MCPServerSpec) -> impl Iterator<Item = String> {
@@ -111,13 +111,17 @@ pub fn of_tool_names<'t>(spec: &MCPServerSpec, tools: impl Iterator<Item = &'t S
     named.filter(|(_, pattern)| is_idle(pattern)).take(MOST_WARNINGS).map(warning).collect()
 }
 
-fn nearest<'n>(name: &str, known: &[&'n str]) -> Option<&'n str> {
-    let rated = known.iter().map(|it| shortened(it)).map(|it| (strsim::jaro(shortened(name), it), it));
-    rated.filter(|(likeness, _)| *likeness > LIKENESS).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, it)| it)
-}
-
-fn shortened(name: &str) -> &str {
-    &name[..name.floor_char_boundary(128)]
+/// The `readOnly` rules that name none of the tools which are `marked` so.
+pub fn of_read_only(spec: &MCPServerSpec, marked: &[String]) -> Vec<String> {
+    let is_idle =
+        |rule: &AccessRule| !rule.tools.iter().any(|it| marked.iter().any(|tool| matches_pattern(it, tool)));
+    let idle = spec.access.iter().flatten().enumerate().filter(|(_, rule)| rule.read_only && is_idle(rule));
+    let warning = |(index, _)| {
+        format!(
+            "spec.access[{index}] grants no tool, since the server marks none of them read-only: list them by name, without readOnly"
+        )
+    };
+    idle.take(MOST_WARNINGS).map(warning).collect()
 }
 
 /// The access rules that no admitted caller can meet, in whole or in part.
@@ -211,7 +215,12 @@ pub fn of_pod(spec: &MCPServerSpec, report: &Report) -> impl Iterator<Item = Str
     let cut_off =
         cut_off.into_iter().filter(|it| it.0).map(move |(_, what)| format!("A replica cannot {what}, {fix}"));
     let unconfined = report.lacks_landlock.then(|| "One person's process can read another's personalCredential.env, since a node has no Landlock: use nodes with Linux 5.19 or later that have it on".to_owned());
-    stray.into_iter().chain(unconfined).chain(exposed).chain(cut_off)
+    let evicted = (report.evictions > 0).then(|| {
+        let fix =
+            if spec.is_stdio() { "raise spec.stdio.maxProcesses, or add replicas" } else { "add replicas" };
+        format!("A caller's idle process or session was closed to make room, and its state was lost: {fix}")
+    });
+    stray.into_iter().chain(evicted).chain(unconfined).chain(exposed).chain(cut_off)
 }
 
 #[cfg(test)]

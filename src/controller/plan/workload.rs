@@ -112,7 +112,8 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
         .partition(|it| matches!(it, Write::Delete { kind: Kind::ControllerRevision, .. }));
     writes.extend(pruned);
     writes.extend(missing.filter_map(|(name, (kind, digest, number))| {
-        Some(Write::Apply(children::stored(server, name, number, revisions.text(kind, &digest)?)))
+        let (text, definitions) = (revisions.text(kind, &digest)?, observed.definitions(&digest));
+        Some(Write::Apply(children::stored(server, name, number, text, definitions)))
     }));
     writes.extend(observed.lock.iter().map(|(name, text)| Write::Apply(children::lock(server, name, text))));
     let catalogue = observed.catalogue.iter().map(|(tools, it)| children::catalogue(server, tools, it));
@@ -270,7 +271,8 @@ fn kept_anyway(observed: &Observed, state: &RolloutState, targets: &Targets) -> 
         (Kind::ConfigMap, names::rollout(server)),
         (Kind::Secret, names::keys(server)),
     ]);
-    let has_catalogue = hiding::is_on(server) || server.active_sleep().is_some();
+    let has_catalogue =
+        hiding::is_on(server) || server.active_sleep().is_some() || observed.drifted().is_some();
     keep.extend(has_catalogue.then(|| (Kind::ConfigMap, names::catalogue(server))));
     // A canary keeps its share until the roll has ended.
     let canary = state.candidate.as_ref().and_then(|it| it.canary.as_ref());

@@ -143,3 +143,31 @@ async fn namesakes_from_two_gateways_share_no_process() {
     // One is the adapter's own.
     assert_eq!(rig.member("b").counter("mcp_adapter_process_starts_total").await, 3);
 }
+
+#[tokio::test]
+async fn a_gateways_read_only_rule_goes_by_the_members_marks() {
+    let rig = Rig::start(&[("a", "--tools marked", "Shared")]).await;
+    rig.set(|policy| policy["access"] = json!([{"everyone": true, "tools": ["*"], "readOnly": true}])).await;
+    // No list comes first.
+    rig.ada().send(Request::tool("a_locate", json!({}))).await.result().await;
+    assert_eq!(rig.ada().send(Request::tool("a_echo", json!({}))).await.error().await.0, 403);
+    let listed = rig.ada().send(Request::modern("tools/list", json!({}))).await.result().await;
+    assert_eq!(
+        Vec::from_iter(listed["tools"].as_array().unwrap().iter().map(|it| &it["name"])),
+        ["a_locate"]
+    );
+}
+
+#[tokio::test]
+async fn a_gateways_tap_leaves_out_a_member_that_forbids_it_and_its_keys_tap_no_member() {
+    let rig = Rig::start(&[("a", "", "Shared"), ("b", "", "Shared")]).await;
+    rig.set(|policy| policy["group"]["members"][1]["forbidsTap"] = true.into()).await;
+    let mut watcher = crate::tap::Watcher::open(&rig.gateway, 0, json!({})).await;
+    for (tool, is_shown) in [("a_echo", true), ("b_echo", false)] {
+        rig.ada().send(Request::tool(tool, json!({"text": "private"}))).await.result().await;
+        let seen = watcher.exchange().await;
+        assert_eq!((&seen["audit"]["tool"], seen.to_string().contains("private")), (&json!(tool), is_shown));
+    }
+    let order = rig.gateway.settings.client().post(format!("https://{}/tap", rig.fleet("a").peer_address(0)));
+    assert_eq!(order.json(&json!({"watcher": "", "seconds": 9})).send().await.unwrap().status(), 403);
+}

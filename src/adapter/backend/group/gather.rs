@@ -14,7 +14,6 @@ use super::cache::{Cache, Reading, budget};
 use super::items::Items;
 use super::member::{Lag, Member};
 use super::pages::{Order, Pages};
-use super::roster::Roster;
 use super::turns::Ticket;
 use crate::adapter::core::limits;
 use crate::protocol::names::Listing;
@@ -42,10 +41,10 @@ impl Gatherer {
         self.cache.lock().expire(Instant::now());
     }
 
-    pub async fn gather(self: &Arc<Self>, roster: &Roster, order: Order) -> Gathered {
+    pub async fn gather(self: &Arc<Self>, members: &[&Arc<Member>], order: Order) -> Gathered {
         let (order, mut readings) = (Arc::new(order), Vec::new());
         let mut all = Gathered { lists: Vec::new(), missing: Vec::new(), fresh_for: limits::LIST_FRESH };
-        for member in roster.in_use() {
+        for &member in members {
             match self.fresh(member, &order) {
                 Ok((items, left)) => {
                     all.lists.push((member.clone(), items));

@@ -28,7 +28,6 @@ use std::sync::Arc;
 use announce::Announcer;
 pub use announce::LateAnswers;
 use call::{InFlight, MemberCall};
-use compact_str::CompactString;
 use futures::future::join3;
 use gather::Gatherer;
 use names::Kind;
@@ -51,8 +50,8 @@ use crate::adapter::core::reply::{Outbox, Outcome};
 use crate::adapter::core::shares::Ledger;
 use crate::adapter::core::tokens::Session;
 use crate::adapter::core::{limits, tool_search};
-use crate::adapter::telemetry::MemberGauges;
-use crate::contract::Report;
+use crate::adapter::telemetry::{MemberGauges, Routed};
+use crate::contract::{Report, Tool};
 use crate::protocol::error::RpcError;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::Invocation;
@@ -198,16 +197,43 @@ impl Group {
         if let Some(person) = context.person.filter(|_| roster.in_use().any(|it| it.spec.is_personal)) {
             person.refresh().await;
         }
-        let gathered =
-            self.gatherer.gather(roster, Order::new(roster, context, listing, &request.meta)?).await;
+        let gathered = self
+            .gatherer
+            .gather(&Vec::from_iter(roster.in_use()), Order::new(roster, context, listing, &request.meta)?)
+            .await;
         let visible = Visible { context, roster, listing, gathered: &gathered };
         Ok(if listed.is_some() { visible.page(start.as_deref()) } else { search::find(&visible, request) })
     }
 
-    pub fn member_for(&self, request: &Invocation) -> Option<CompactString> {
+    /// By the member's list for this caller.
+    pub async fn is_read_only(
+        &self,
+        context: &CallContext<'_>,
+        tool: &str,
+        listing: &Invocation,
+    ) -> Result<bool, Failure> {
         let roster = self.roster.now();
-        let target = Target::of(request).filter(|it| it.kind != Kind::Task && !is_own(&roster, request))?;
-        roster.route(target.kind, &target.name).map(|(member, _)| member.spec.name.as_str().into())
+        let Some((member, _)) = roster.route(Kind::Name, tool) else { return Ok(false) };
+        let order = Order::new(&roster, context, Listing::TOOLS, &listing.meta)?;
+        let unlisted = Failure::Unavailable(
+            "It does not list its tools, so none is known to be read-only: try again shortly",
+        );
+        let gathered = self.gatherer.gather(&[member], order).await;
+        let (_, tools) = gathered.lists.first().ok_or_else(|| unlisted.at_member(&member.spec.name))?;
+        Ok(tools.get(tool).is_some_and(|it| Tool::is_read_only(&it.json)))
+    }
+
+    pub fn member_for(&self, request: &Invocation) -> Option<Routed> {
+        let roster = self.roster.now();
+        if is_own(&roster, request) {
+            return None;
+        }
+        // A task's id is still sealed, so it may be any member's.
+        let member = match Target::of(request).filter(|it| it.kind != Kind::Task) {
+            Some(target) => Some(roster.route(target.kind, &target.name)?.0.spec.name.as_str()),
+            None => None,
+        };
+        Some(Routed { member: member.map(Into::into), is_untappable: roster.is_untappable(member) })
     }
 
     pub fn has_tool(&self, name: &str) -> bool {

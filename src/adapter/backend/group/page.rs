@@ -63,7 +63,7 @@ impl<'r> Visible<'r> {
         });
         lists
             .kmerge_by(|a, b| a.name < b.name)
-            .filter(move |item| context.grants.shows(listing.list, &item.name))
+            .filter(move |item| context.grants.shows(listing.list, &item.name, &item.json))
     }
 
     pub fn page(&self, start: Option<&'r str>) -> Object {

@@ -13,6 +13,7 @@ use super::names::{Kind, split};
 use super::watch;
 use crate::adapter::core::limits;
 use crate::adapter::core::live_policy::{InForce, LivePolicy};
+use crate::contract;
 
 #[derive(Default)]
 pub struct Roster {
@@ -29,6 +30,12 @@ impl Roster {
 
     pub fn in_use(&self) -> impl Iterator<Item = &Arc<Member>> {
         self.members.values().filter(|member| member.is_in_use())
+    }
+
+    /// Whether a tap leaves out this member's messages or, with none, those of any.
+    pub fn is_untappable(&self, member: Option<&str>) -> bool {
+        let mut all = self.in_force.policy.group.iter().flat_map(|group| &group.members);
+        all.any(|it| it.is_untappable() && member.is_none_or(|name| name == it.name))
     }
 
     pub fn with_prefix(&self, prefix: &str) -> Option<&Arc<Member>> {
@@ -70,6 +77,8 @@ impl LiveRoster {
         let (mut new, mut left) = (Roster { in_force, members: BTreeMap::new() }, old.members.clone());
         let is_the_same_gateway = old.name() == new.name() && old.in_force.keys == new.in_force.keys;
         for spec in new.in_force.policy.clone().group.iter().flat_map(|group| &group.members) {
+            // A new member ends the calls of the old one, which is too much for this setting.
+            let spec = &contract::Member { forbids_tap: false, ..spec.clone() };
             let is_kept = is_the_same_gateway && left.get(&spec.prefix).is_some_and(|it| it.spec == *spec);
             let member = is_kept.then(|| left.remove(&spec.prefix)).flatten().unwrap_or_else(|| {
                 let member = Member::new(spec.clone(), &new.in_force.keys, &self.policy);

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use http::HeaderValue;
 
-use crate::adapter::core::caller::{Identity, Via};
+use crate::adapter::core::caller::Via;
 use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::people::Person;
 use crate::adapter::core::vouch;
-use crate::contract::Member;
+use crate::contract::{Identity, Member};
 
 #[derive(Clone)]
 pub struct Voucher {

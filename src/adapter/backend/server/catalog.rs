@@ -34,6 +34,7 @@ struct Tools {
     mirrors: BTreeMap<String, Arc<[Mirror]>>,
     /// Those that a legacy server runs only as tasks.
     need_tasks: BTreeSet<String>,
+    read_only: BTreeSet<String>,
     set: Toolset,
     /// As the server wrote them.
     listed: Vec<Json>,
@@ -152,6 +153,23 @@ impl Catalog {
             }
         }
         verdict() == Some(true)
+    }
+
+    /// None if no list that can be trusted has the tool.
+    pub fn is_read_only(&self, name: &str) -> Option<bool> {
+        let tools = self.tools.lock();
+        let tools =
+            tools.as_ref().filter(|it| it.set.0.contains_key(name) && it.vouch_for(name, Instant::now()))?;
+        Some(tools.read_only.contains(name))
+    }
+
+    /// Reads the tools if the last list is too old to say anything of this one, or lacks it.
+    pub async fn refresh_for(&self, link: &Link, name: &str) {
+        match self.is_read_only(name) {
+            Some(_) => {}
+            None if self.may_have(name) => _ = self.refresh(link, limits::TOOLS_FRESH).await,
+            None => self.refresh_if_cheap(link).await,
+        }
     }
 
     pub fn hidden(&self) -> Vec<String> {
@@ -295,11 +313,12 @@ impl Catalog {
 
     pub fn summary(&self) -> Option<ToolSummary> {
         let (hidden, tools) = (self.hidden(), self.tools.lock());
-        let set = &tools.as_ref()?.set;
+        let Tools { set, read_only, .. } = tools.as_ref()?;
         Some(ToolSummary {
             count: set.0.len().try_into().unwrap_or(i32::MAX),
             digest: set.digest(),
             names: reported(set.0.keys()),
+            read_only: reported(read_only.iter()),
             hidden: reported(hidden.iter()),
         })
     }
@@ -320,6 +339,7 @@ async fn list_tools(link: &Link) -> Option<Tools> {
         Err(Failure::InvalidResponse) if !is_declared => Vec::new(),
         _ => return None,
     };
+    tools.read_only = read_only(&listed);
     for item in listed {
         let Some((name, tool)) = Tool::read(&item) else { continue };
         tools.listed.push(item);
@@ -328,6 +348,15 @@ async fn list_tools(link: &Link) -> Option<Tools> {
         tools.set.0.insert(name, Tool::of(&tool));
     }
     Some(tools)
+}
+
+/// A name that is listed twice counts only if both entries have the mark.
+pub(super) fn read_only(listed: &[Json]) -> BTreeSet<String> {
+    let names = |is_marked: bool| -> BTreeSet<String> {
+        let alike = listed.iter().filter(|it| Tool::is_read_only(it) == is_marked);
+        alike.filter_map(|it| it.object()?.read("name")).collect()
+    };
+    &names(true) - &names(false)
 }
 
 /// The items on at most so many pages, and whether those were all.

@@ -15,6 +15,11 @@ use crate::protocol::names::Listing;
 use crate::protocol::paging::MOST_PAGES;
 
 impl Server {
+    /// The tools as the server wrote them, for [`crate::contract::CheckResults`].
+    pub fn definitions(&self) -> Option<String> {
+        Some(Catalogue { tools: Some(raw(&self.catalog.listed()?)), ..Catalogue::default() }.in_base64())
+    }
+
     pub async fn catalogue(&self, revision: Option<u32>) -> Option<Catalogue> {
         let tools = self.catalog.listed().as_deref().map(raw);
         if self.connector.shared.policy.read(|policy| policy.sleep.is_none()) {

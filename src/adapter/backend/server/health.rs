@@ -26,6 +26,7 @@ pub async fn watch<F: Future>(
     let calls = &link.channel.calls;
     let probing = async {
         let mut quiet = (Instant::now(), calls.answers());
+        let (mut asked, mut answers) = quiet;
         loop {
             let is_costly = link.ignores_ping.load(Ordering::Relaxed);
             _ = timeout(
@@ -45,9 +46,21 @@ pub async fn watch<F: Future>(
                     continue;
                 }
             }
+            // A server beside the adapter logs each request. That it takes connections will do, unless it keeps a call waiting.
+            if transport.carries_headers() && transport.remote().is_none() && !transport.is_failing() {
+                if let Err(fault) = transport.reach().await {
+                    return fault;
+                }
+                let has_answered = std::mem::replace(&mut answers, calls.answers()) != answers;
+                if (has_answered || !busy_before(u64::MAX)) && asked.elapsed() < limits::QUIET_PROBE_INTERVAL
+                {
+                    continue;
+                }
+            }
             if let Err(fault) = check(link, &busy_before).await {
                 return fault;
             }
+            (asked, answers) = (Instant::now(), calls.answers());
         }
     };
     let fault = tokio::select! {

@@ -1,11 +1,12 @@
 //! A channel whose server has said who it is.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, OnceCell};
+use tokio::time::Instant;
 
 use crate::adapter::core::limits;
 use crate::adapter::core::reply::Outcome;
@@ -49,6 +50,8 @@ pub struct Link {
     /// Whether the modern server behind this link also takes `initialize`, once that was tried.
     pub(super) also_legacy: OnceCell<bool>,
     pub(super) failed_initialize: AtomicBool,
+    /// The tools that are marked so in a person's own list, and when that was read.
+    pub(super) read_only: Mutex<Option<(Instant, BTreeSet<String>)>>,
 }
 
 impl Link {
@@ -66,6 +69,7 @@ impl Link {
             turn: Arc::default(),
             also_legacy: OnceCell::new(),
             failed_initialize: AtomicBool::new(false),
+            read_only: Mutex::default(),
         }
     }
 

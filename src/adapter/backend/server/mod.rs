@@ -13,6 +13,7 @@ mod handshake;
 mod health;
 mod last_session;
 mod link;
+mod marks;
 mod personal;
 mod pool;
 mod supervisor;

@@ -19,6 +19,7 @@ use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::shares::{Holding, who_gives_way};
 use crate::adapter::core::tokens::SessionId;
+use crate::adapter::telemetry::METRICS;
 use crate::adapter::transport::{Forwarded, Transport};
 use crate::contract::Fault;
 use crate::protocol::json::{Json, Object};
@@ -219,7 +220,19 @@ impl Pool {
         slots.retain(|_, slot| !slot.is_spent());
         if slots.len() >= self.capacity {
             let resource = "processes or sessions in use (for stdio, raise spec.stdio.maxProcesses)";
-            to_close(&slots, owner).ok_or(Failure::Busy(resource))?.close();
+            let evicted = to_close(&slots, owner).ok_or(Failure::Busy(resource))?;
+            evicted.close();
+            METRICS.evictions.inc();
+            // Ever more rarely, since one caller can bring it about at will.
+            let count = METRICS.evictions.get();
+            if count <= 100 || count.is_power_of_two() {
+                let caller = format!("{:.1$}", evicted.owner.0, limits::AUDIT_TEXT);
+                tracing::warn!(
+                    caller,
+                    count,
+                    "closed an idle process or session to make room, so its state is lost"
+                );
+            }
             slots.retain(|_, slot| !slot.is_spent());
         }
         let slot = Arc::new(Slot {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use http::{HeaderName, HeaderValue};
 use parking_lot::Mutex;
 
+use crate::adapter::core::secrets::Concealed;
 use crate::api::PersonalCredential;
 use crate::contract::{Secret, digest};
 
@@ -12,6 +13,7 @@ pub struct Credential {
     delivery: PersonalCredential,
     secret: Secret,
     header: Option<(HeaderName, HeaderValue)>,
+    _concealed: Concealed,
 }
 
 impl Credential {
@@ -24,7 +26,7 @@ impl Credential {
             }
             None => None,
         };
-        Some(Self { delivery: delivery.clone(), secret, header })
+        Some(Self { delivery: delivery.clone(), _concealed: Concealed::new(&secret.value), secret, header })
     }
 
     pub fn header(&self) -> Option<(HeaderName, HeaderValue)> {
@@ -41,7 +43,7 @@ impl Credential {
     }
 
     pub(super) fn size(&self) -> usize {
-        2 * self.secret.value.len()
+        3 * self.secret.value.len()
     }
 }
 

@@ -15,11 +15,11 @@ use parking_lot::Mutex;
 pub use person::{NOT_CONNECTED, Objection, Person};
 use standing::{Standing, Want};
 
-use super::caller::{AuthMethod, Authenticated};
+use super::caller::Authenticated;
 use super::failure::Failure;
 use super::limits;
 use super::live_policy::LivePolicy;
-use crate::contract::Policy;
+use crate::contract::{AuthMethod, Policy};
 
 /// The sizes are added up at one new standing in so many.
 const TIDY_EVERY: usize = 64;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::future::poll_fn;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -20,9 +21,10 @@ static TURN: AtomicU64 = AtomicU64::new(0);
 pub struct IdleConnections(Arc<Mutex<BTreeMap<u64, (Instant, CancellationToken)>>>);
 
 impl IdleConnections {
-    pub fn join(&self) -> ConnectionSlot {
+    pub fn join(&self, source: IpAddr) -> ConnectionSlot {
         let slot = ConnectionSlot(Arc::new(Place {
             all: self.clone(),
+            source,
             state: Mutex::default(),
             evicted: CancellationToken::new(),
         }));
@@ -54,6 +56,7 @@ pub struct ConnectionSlot(Arc<Place>);
 
 struct Place {
     all: IdleConnections,
+    source: IpAddr,
     state: Mutex<State>,
     evicted: CancellationToken,
 }
@@ -98,6 +101,10 @@ impl Drop for Place {
 }
 
 impl ConnectionSlot {
+    pub fn source(&self) -> IpAddr {
+        self.0.source
+    }
+
     pub fn busy(&self) {
         self.0.update(|state| state.is_serving = true);
     }

@@ -45,8 +45,8 @@ pub async fn accept<F>(
 {
     let (room, idle) = (Arc::new(Semaphore::new(limits::CONNECTIONS)), IdleConnections::default());
     loop {
-        let stream = match listener.accept().await {
-            Ok((stream, _)) => stream,
+        let (stream, source) = match listener.accept().await {
+            Ok((stream, address)) => (stream, address.ip().to_canonical()),
             // Most likely there are no descriptors left.
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
@@ -62,7 +62,7 @@ pub async fn accept<F>(
         _ = stream.set_nodelay(true);
         #[cfg(target_os = "linux")]
         let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, limits::STALLED_READER_MS);
-        let slot = idle.join();
+        let slot = idle.join(source);
         let connection = Box::pin(serve(stream, slot.clone()));
         tasks.spawn(async move {
             slot.until_evicted(connection).await;

@@ -4,25 +4,19 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{challenge, scopes};
-use crate::adapter::core::caller::{AuthMethod, Identity};
+use super::challenge;
 use crate::adapter::core::failure::Failure;
+use crate::adapter::core::limits;
 use crate::adapter::core::lists::{self, Digests};
-use crate::adapter::core::{limits, tool_search};
-use crate::api::AccessRule;
-use crate::contract::Policy;
-use crate::pattern::matches_pattern;
+use crate::contract::access::{Ruling, Thing, Wanted, ruling};
+use crate::contract::{Identity, Policy, Tool};
 use crate::protocol::error::RpcError;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::Invocation;
 use crate::protocol::names::{List, Listing, method};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Thing {
-    Tool,
-    Prompt,
-    Resource,
-}
+const UNMARKED: Failure =
+    Failure::Forbidden("You may use only tools that the server marks read-only, and this is not one");
 
 /// The grants that a request needs.
 #[derive(Clone, Debug, PartialEq)]
@@ -100,9 +94,10 @@ impl Need {
     }
 }
 
+/// A tool is taken to be read-only here. Its call must also pass [`unless_read_only`].
 pub fn check(policy: &Policy, identity: &Identity, need: &Need) -> Result<(), Failure> {
     match need {
-        Need::Grants(wanted) if is_restricted(policy) => check_grants(policy, identity, wanted),
+        Need::Grants(wanted) if is_restricted(policy) => check_grants(policy, identity, wanted, true),
         Need::Unclear if is_restricted(policy) => {
             Err(Failure::refused("Name the tool, prompt or resource once, as a string"))
         }
@@ -113,12 +108,23 @@ pub fn check(policy: &Policy, identity: &Identity, need: &Need) -> Result<(), Fa
     }
 }
 
+/// The refusal that stands unless the tool which is called is marked read-only.
+pub fn unless_read_only(policy: &Policy, identity: &Identity, need: &Need) -> Option<Failure> {
+    let tool = need.tool().filter(|_| policy.has_read_only_rule())?;
+    check_grants(policy, identity, &[(Thing::Tool, tool.into())], false).err()
+}
+
 fn is_restricted(policy: &Policy) -> bool {
     policy.access.is_some() || !policy.disabled_tools.is_empty()
 }
 
 /// One challenge names the scopes for all that is wanted.
-fn check_grants(policy: &Policy, identity: &Identity, wanted: &[(Thing, String)]) -> Result<(), Failure> {
+fn check_grants(
+    policy: &Policy,
+    identity: &Identity,
+    wanted: &[(Thing, String)],
+    is_read_only: bool,
+) -> Result<(), Failure> {
     let lengths = || wanted.iter().map(|(_, name)| name.len());
     if lengths().max() > Some(limits::MATCHED_NAME) || lengths().sum::<usize>() > limits::MATCHED_NAMES {
         let [one, all] = [limits::MATCHED_NAME, limits::MATCHED_NAMES].map(|bytes| bytes >> 10);
@@ -128,87 +134,17 @@ fn check_grants(policy: &Policy, identity: &Identity, wanted: &[(Thing, String)]
     }
     let mut needed = Vec::new();
     for (thing, name) in wanted {
-        if let Some(refusal) = ban(policy, *thing, name) {
-            return Err(Failure::Forbidden(refusal));
-        }
-        if !is_granted(policy, identity, *thing, name) {
-            let lacking =
-                |rule: &&AccessRule| rule.scopes.iter().filter(|it| !identity.scopes.contains(&it.0)).count();
-            let rules = policy
-                .access
-                .iter()
-                .flatten()
-                .filter(|rule| is_for(rule, identity) && grants(rule, *thing, name))
-                .filter(|rule| rule.scopes.iter().all(|it| scopes::can_get(policy, identity, &it.0)));
-            let nearest = rules
-                .min_by_key(lacking)
-                .ok_or(Failure::Forbidden("No rule in spec.access grants this to you"))?;
-            needed.extend(&nearest.scopes);
+        match ruling(policy, identity, Wanted { thing: *thing, name, is_read_only }) {
+            Ruling::Open | Ruling::Granted(_) => {}
+            Ruling::LacksScopes(index) => {
+                needed.extend(policy.access.iter().flat_map(|it| &it[index].scopes))
+            }
+            Ruling::Unmarked(_) => return Err(UNMARKED),
+            Ruling::Ungranted => return Err(Failure::Forbidden("No rule in spec.access grants this to you")),
+            Ruling::Banned(reason) => return Err(Failure::Forbidden(reason)),
         }
     }
     if needed.is_empty() { Ok(()) } else { Err(challenge::step_up(policy, identity, &needed)) }
-}
-
-/// Why nobody may use it.
-fn ban(policy: &Policy, thing: Thing, name: &str) -> Option<&'static str> {
-    match thing {
-        Thing::Tool if policy.disabled_tools.iter().any(|pattern| matches_pattern(pattern, name)) => {
-            Some("This tool is turned off by spec.disabledTools")
-        }
-        Thing::Resource if policy.access.is_some() && has_dot_segment(name) => {
-            Some("A URI with . or .. segments could leave what was granted: send it without them")
-        }
-        _ => None,
-    }
-}
-
-/// It is asked whose a rule is before its patterns are matched, which costs far more.
-fn is_granted(policy: &Policy, who: &Identity, thing: Thing, name: &str) -> bool {
-    let is_met =
-        |rule: &AccessRule| rule.scopes.iter().all(|it| who.scopes.contains(&it.0)) && is_for(rule, who);
-    let is_free = thing == Thing::Tool && policy.tool_search().is_some() && tool_search::is_own(name);
-    is_free
-        || policy
-            .access
-            .as_ref()
-            .is_none_or(|rules| rules.iter().any(|rule| is_met(rule) && grants(rule, thing, name)))
-}
-
-fn grants(rule: &AccessRule, thing: Thing, name: &str) -> bool {
-    let patterns = match thing {
-        Thing::Tool => &rule.tools,
-        Thing::Prompt => &rule.prompts,
-        Thing::Resource => &rule.resources,
-    };
-    patterns.iter().any(|pattern| matches_pattern(pattern, name))
-}
-
-/// Every condition but the scopes. A rule with none, as is left when a typo is pruned, is for nobody.
-fn is_for(rule: &AccessRule, who: &Identity) -> bool {
-    let of_provider =
-        rule.provider.as_ref().map(|provider| *provider == who.provider && !provider.is_empty());
-    let subject =
-        rule.subjects.as_ref().map(|subjects| of_provider.is_some() && subjects.contains(&who.subject));
-    let group = rule
-        .groups
-        .as_ref()
-        .map(|groups| of_provider.is_some() && groups.iter().any(|group| who.groups.contains(group)));
-    let account = rule.service_accounts.as_ref().map(|patterns| {
-        who.method == AuthMethod::ServiceAccount
-            && patterns.iter().any(|pattern| matches_pattern(&pattern.0, &who.subject))
-    });
-    let conditions = [of_provider, subject, group, account];
-    (rule.everyone || !rule.scopes.is_empty() || conditions.iter().any(Option::is_some))
-        && !conditions.contains(&Some(false))
-}
-
-/// As lenient as the most lenient URL parser, which drops control characters and may decode twice.
-fn has_dot_segment(uri: &str) -> bool {
-    let mut plain: String = uri.to_ascii_lowercase().chars().filter(|c| !c.is_control()).collect();
-    for (escape, character) in [("%25", "%"), ("%2e", "."), ("%2f", "/"), ("%5c", "/")] {
-        plain = plain.replace(escape, character);
-    }
-    plain.split(['/', '\\', ':', '?', '#', ';']).any(|segment| matches!(segment.trim(), "." | ".."))
 }
 
 /// Digests of the parts of a policy that decide what each list shows.
@@ -227,11 +163,16 @@ pub fn list_digests(policy: &Policy) -> Digests {
     [of(json!(tools)), access, access]
 }
 
-/// Whether a caller's list has the item with this name.
-pub fn shows(policy: &Policy, identity: &Identity, list: List, name: &str) -> bool {
+/// Whether a caller's list has this item.
+pub fn shows(policy: &Policy, identity: &Identity, list: List, name: &str, item: &Json) -> bool {
     let thing = [Thing::Tool, Thing::Prompt, Thing::Resource][list as usize];
-    !is_restricted(policy)
-        || (ban(policy, thing, name).is_none() && is_granted(policy, identity, thing, name))
+    let is_granted = |is_read_only| {
+        matches!(
+            ruling(policy, identity, Wanted { thing, name, is_read_only }),
+            Ruling::Open | Ruling::Granted(_)
+        )
+    };
+    is_granted(true) && (!policy.has_read_only_rule() || is_granted(Tool::is_read_only(item)))
 }
 
 /// Takes out of a list what the caller may not use, and keeps caches from sharing what depends on the caller.
@@ -240,7 +181,7 @@ pub fn filter(policy: &Policy, identity: &Identity, method: &str, mut result: Ob
         let allowed = |item: &Json| {
             item.object()
                 .and_then(|item| item.read::<String>(key))
-                .is_some_and(|name| shows(policy, identity, list, &name))
+                .is_some_and(|name| shows(policy, identity, list, &name, item))
         };
         result.set(
             member,
@@ -256,6 +197,7 @@ pub fn filter(policy: &Policy, identity: &Identity, method: &str, mut result: Ob
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::contract::AuthMethod;
     use crate::testing::object;
 
     fn status(rule: &str, who: &Identity, method: &str, params: &str) -> u16 {

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::scopes;
-use crate::adapter::core::caller::Identity;
+use crate::adapter::core::caller::Caller;
 use crate::adapter::core::failure::{Challenge, Failure};
 use crate::adapter::core::people::Objection;
 use crate::api::Scope;
-use crate::contract::{METADATA_PATH, Policy};
+use crate::contract::{Identity, METADATA_PATH, Policy, scopes};
 
 pub fn sign_in(policy: &Policy) -> Failure {
     let hint =
@@ -21,12 +20,14 @@ pub fn sign_in(policy: &Policy) -> Failure {
 }
 
 pub fn invalid_token(policy: &Policy, cause: &str) -> Failure {
-    Failure::Unauthenticated(challenge(
-        policy,
-        Some("invalid_token"),
-        &advertised(policy),
-        format!("The token {cause}"),
-    ))
+    unadmitted(policy, cause, None)
+}
+
+/// `caller` is the one whom the token proves, if it is genuine.
+pub fn unadmitted(policy: &Policy, cause: &str, caller: Option<Caller>) -> Failure {
+    let challenge =
+        challenge(policy, Some("invalid_token"), &advertised(policy), format!("The token {cause}"));
+    Failure::Unauthenticated(Challenge { caller, ..challenge })
 }
 
 pub fn objection(policy: &Policy, objection: Objection) -> Failure {
@@ -67,7 +68,7 @@ fn challenge(policy: &Policy, error: Option<&str>, scopes: &[&str], message: Str
     ];
     let parameters: Vec<_> =
         parameters.into_iter().filter_map(|(name, value)| Some(format!("{name}=\"{}\"", value?))).collect();
-    Challenge { message, header: format!("Bearer {}", parameters.join(", ")).trim_end().into() }
+    Challenge { message, header: format!("Bearer {}", parameters.join(", ")).trim_end().into(), caller: None }
 }
 
 fn advertised(policy: &Policy) -> Vec<&str> {

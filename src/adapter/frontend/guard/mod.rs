@@ -9,7 +9,6 @@ pub mod legacy;
 pub mod modern;
 mod origin;
 mod rate;
-mod scopes;
 
 use std::sync::Arc;
 

@@ -12,6 +12,7 @@ use crate::adapter::core::reply::{FinalResponse, Outbox, Outcome};
 use crate::adapter::core::tokens::QuestionId;
 use crate::adapter::frontend::personal::PersonalCall;
 use crate::adapter::frontend::replicas;
+use crate::adapter::frontend::request::Permit;
 use crate::adapter::frontend::sessions::StateChange;
 use crate::contract::Fault;
 use crate::protocol::Era;
@@ -29,7 +30,7 @@ impl SessionRequest {
         };
         let mut registration = self.client.endpoint.sessions.register(self.session.id, Some(id.clone()));
         let work = async {
-            let (client, attempt) = (&*self.client, |request| self.serve(outbox, id, request));
+            let (client, attempt) = (&*self.client, |request| self.serve(outbox, &permit, id, request));
             let Some(person) = client.acting_person() else {
                 return client.call(&permit, pin!(attempt(request))).await;
             };
@@ -52,10 +53,11 @@ impl SessionRequest {
         FinalResponse::in_session(id, outcome)
     }
 
-    async fn serve(&self, outbox: &Outbox, id: &Id, request: Invocation) -> Outcome {
+    async fn serve(&self, outbox: &Outbox, permit: &Permit, id: &Id, request: Invocation) -> Outcome {
         if request.method == method::PING {
             return Ok(Object::default());
         }
+        self.client.check_mark(permit, || self.session.declared()).await?;
         let headers = &self.client.headers;
         if headers.keys().any(|name| name.as_str().starts_with(PARAM_PREFIX)) {
             self.client.endpoint.backend.check_param_headers(headers, &request).await?;

@@ -5,6 +5,7 @@ mod admin;
 mod gateway;
 mod peer;
 mod sockets;
+mod tap;
 
 use std::sync::Arc;
 use std::time::Duration;

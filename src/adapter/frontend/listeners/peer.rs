@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, LazyLock};
 
-use http::{HeaderMap, StatusCode};
+use http::StatusCode;
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::sockets::listeners;
+use super::tap;
 use crate::adapter::core::caller::Caller;
 use crate::adapter::core::context::Sender;
 use crate::adapter::core::reply::{self, Response};
@@ -14,13 +15,13 @@ use crate::adapter::core::{limits, vouch};
 use crate::adapter::frontend::connection::{Request, json_body};
 use crate::adapter::frontend::endpoint::Endpoint;
 use crate::adapter::frontend::pipeline;
-use crate::adapter::frontend::replicas::{Hop, Ownership, late};
+use crate::adapter::frontend::replicas::{ClientAddress, Hop, Ownership, late};
 use crate::adapter::frontend::sessions::Sessions;
 use crate::adapter::frontend::sleeper::AWAKE_PATH;
 use crate::adapter::telemetry::{METRICS, Record, Source, Use, audit_log};
 use crate::contract::{
     ACTIVITY_PATH, CATALOGUE_PATH, CheckResults, DOZE_PATH, EXAMINE_PATH, FEATURES, KeyPurpose, LOCK_PATH,
-    LOCK_VARIABLE, MAX_LOCK, REPORT_PATH, ROUSE_PATH, Report, SIBLINGS_TRIED, digest,
+    LOCK_VARIABLE, MAX_LOCK, REPORT_PATH, ROUSE_PATH, Report, SIBLINGS_TRIED, TAP_PATH, digest,
 };
 use crate::launcher::has_landlock;
 use crate::protocol::headers::JSON;
@@ -43,6 +44,7 @@ pub async fn handle(endpoint: Arc<Endpoint>, mut request: Request) -> Response {
             Some(results) => json!(results),
             None => return reply::empty(StatusCode::SERVICE_UNAVAILABLE),
         },
+        TAP_PATH => return tap::handle(endpoint, request).await,
         DOZE_PATH => json!(doze(&endpoint)),
         ROUSE_PATH => {
             endpoint.activity.rouse();
@@ -61,6 +63,9 @@ pub async fn handle(endpoint: Arc<Endpoint>, mut request: Request) -> Response {
             // A sibling of an earlier release forwards whatever headers a client made up.
             if !is_vouched {
                 vouch::strip(request.headers_mut());
+            }
+            if let Some(address) = ClientAddress::take(request.headers_mut()) {
+                request.extensions_mut().insert(address);
             }
             return forwarded(endpoint, request, hop).await;
         }
@@ -103,18 +108,10 @@ fn package_lock() -> Option<String> {
 async fn run_checks(endpoint: &Endpoint, request: Request) -> Option<CheckResults> {
     let checks: Vec<_> = json_body(request, limits::CHECKS).await?;
     audit_log::catch_up().await.ok()?;
-    let (settings, headers) = (endpoint.settings.now(), HeaderMap::new());
+    let settings = endpoint.settings.now();
     let audit = |id: &Id, call: &Invocation| {
-        let record = Record::of_check(endpoint.revision);
-        let source = Source {
-            sender: Sender::Peer,
-            headers: &headers,
-            signer: &settings.signer,
-            audit_arguments: &settings.policy().audit_arguments,
-            is_listed: &|_| false,
-            has_tool_search: false,
-            member_for: &|_| None,
-        };
+        let record = Record::of_errand(&Caller::operator(), endpoint.revision);
+        let source = Source::of_errand(&settings.signer, &settings.policy().audit_arguments);
         record.message(&source, &mut Message::Request(id.clone(), call.clone()));
         record
     };

@@ -1,12 +1,12 @@
 //! Sending a client's request on to other replicas.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use bytes::Bytes;
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRANSFER_ENCODING, UPGRADE};
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, HeaderName, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
@@ -22,10 +22,23 @@ use crate::adapter::frontend::request::ClientRequest;
 use crate::adapter::telemetry::METRICS;
 use crate::contract::MCP_PATH;
 use crate::protocol::headers::{EVENT_STREAM, has_content_type};
-use crate::protocol::sse;
+use crate::protocol::{headers, sse};
 
 /// In the query of a request which a gateway brought.
 const VOUCHED: &str = "vouched";
+
+/// Where a forwarded request first came from.
+#[derive(Clone, Copy)]
+pub struct ClientAddress(pub IpAddr);
+
+impl ClientAddress {
+    const HEADER: HeaderName = HeaderName::from_static("mcp-operator-source");
+
+    /// Only a sibling's word counts.
+    pub fn take(headers: &mut HeaderMap) -> Option<Self> {
+        headers.remove(Self::HEADER)?.to_str().ok()?.parse().ok().map(Self)
+    }
+}
 
 /// Why a request is sent on, as its query says.
 #[derive(Clone, Copy, PartialEq)]
@@ -102,6 +115,9 @@ async fn send(
     *hop.uri_mut() = format!("https://{peer}{MCP_PATH}?{query}").parse().map_err(|_| Failure::ShutDown)?;
     *hop.headers_mut() = request.headers.clone();
     drop_hop_headers(hop.headers_mut());
+    if let Some(address) = request.record.source_address() {
+        hop.headers_mut().insert(ClientAddress::HEADER, headers::encode(&address.to_string()));
+    }
     request.record.continue_trace(hop.headers_mut());
     // The peer enforces the timeout. This one is for a peer that is frozen.
     let limit = request.policy().timeout();

@@ -11,7 +11,7 @@ mod owner;
 
 use bytes::Bytes;
 pub use canary::draw;
-pub use forward::{Hop, forward, forward_as, offer, until_leaving};
+pub use forward::{ClientAddress, Hop, forward, forward_as, offer, until_leaving};
 pub use owner::Ownership;
 
 use super::request::ClientRequest;

@@ -16,6 +16,7 @@ use super::connections::Connections;
 use super::dialer::Dialer;
 use super::status::{Status, shows_rate_limit};
 use crate::adapter::core::limits;
+use crate::adapter::core::secrets::{self, Concealed};
 use crate::api::Header;
 use crate::contract::{Fault, Workload};
 use crate::protocol::headers::describes_request;
@@ -42,11 +43,17 @@ pub struct HttpServer {
     host: HeaderValue,
     added: HeaderMap,
     forwarded: Vec<HeaderName>,
+    _concealed: Vec<Concealed>,
 }
 
 impl HttpServer {
     pub fn new(url: &Url, dialer: Dialer, workload: &Workload) -> Result<Self> {
         let mut added: HeaderMap = workload.http.headers.iter().map(resolve).collect::<Result<_>>()?;
+        let from_secrets = workload.http.headers.iter().filter(|it| it.value_from.is_some());
+        let whole = from_secrets.filter_map(|it| added.get(&it.name)?.to_str().ok());
+        let parts =
+            added.values().filter_map(|it| it.to_str().ok()).chain(url.query()).flat_map(secrets::parts_of);
+        let _concealed = whole.chain(parts).map(Concealed::new).collect();
         if dialer.is_remote {
             // Many firewalls in front of hosted servers refuse a request that has none.
             added.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
@@ -65,6 +72,7 @@ impl HttpServer {
             origin: url.origin().ascii_serialization(),
             host: url.authority().parse()?,
             added,
+            _concealed,
             forwarded: forwarded.collect::<Result<_, _>>()?,
         })
     }

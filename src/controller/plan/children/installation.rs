@@ -32,6 +32,10 @@ pub struct Installation {
     #[arg(long, value_name = "RATIO", default_value_t = 1.0, requires = "otlp_endpoint")]
     pub trace_sample_ratio: f64,
 
+    /// Where adapters send a copy of their audit lines, by OTLP over HTTP
+    #[arg(long, value_name = "URL")]
+    pub audit_endpoint: Option<http::Uri>,
+
     /// The runtime of an npm package whose server names no image
     #[arg(long, value_name = "IMAGE", default_value = "docker.io/library/node:22-slim")]
     pub npm_image: String,
@@ -150,11 +154,11 @@ impl Installation {
         .unwrap()
     }
 
-    /// The variables for a container of ours that reaches outside. Traces never take the proxy.
+    /// The variables for a container of ours that reaches outside. Traces and audit lines never take the proxy.
     pub fn outbound_variables(&self) -> Vec<(&'static str, String)> {
         let Outbound { proxy, no_proxy, ca } = &self.outbound;
-        let direct =
-            no_proxy.iter().map(String::as_str).chain(self.otlp_endpoint.as_ref().and_then(http::Uri::host));
+        let collectors = [&self.otlp_endpoint, &self.audit_endpoint].into_iter().flatten();
+        let direct = no_proxy.iter().map(String::as_str).chain(collectors.filter_map(http::Uri::host));
         let direct = Vec::from_iter(direct).join(",");
         let proxied = proxy.iter().flat_map(|url| {
             [("HTTP_PROXY", url.clone()), ("HTTPS_PROXY", url.clone()), ("NO_PROXY", direct.clone())]

@@ -62,9 +62,16 @@ fn key_secret(keys: &Keys) -> Value {
     json!({"metadata": {"annotations": {KEYS_ANNOTATION: keys.digest()}}, "data": data})
 }
 
-/// The content is kept as text, so that it reads back to the byte.
-pub fn stored(server: &MCPServer, name: String, revision: u32, json: &str) -> Child {
-    Child::new(server, Kind::ControllerRevision, name, json!({"revision": revision, "data": {"json": json}}))
+/// The content is kept as text, so that it reads back to the byte. Only people read the `definitions` of tools.
+pub fn stored(
+    server: &MCPServer,
+    name: String,
+    revision: u32,
+    json: &str,
+    definitions: Option<&str>,
+) -> Child {
+    let data = json!({"json": json, "definitions": definitions});
+    Child::new(server, Kind::ControllerRevision, name, json!({"revision": revision, "data": data}))
 }
 
 /// The ServiceAccount of pods that name none.

@@ -67,6 +67,7 @@ pub fn verdict(
     sides: Sides,
 ) -> Option<Result<Option<String>, Problem>> {
     let worse = compare(sides.canary, sides.old, rollout.max_error_percent, seen.baseline_error_percent);
+    let worse = worse.map(|it| Worse { problem: judge::with_culprits(it.problem, &seen.stats), ..it });
     let certain = worse.clone().filter(|it| it.is_certain).map(|it| it.problem);
     // With most calls on the canary, the old pods' earlier ones are all that there is to go by.
     let broken = seen.tools.broken.clone().filter(|_| sides.old.calls < LEAST_OLD_CALLS);

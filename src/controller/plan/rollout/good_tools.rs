@@ -39,10 +39,9 @@ pub fn drift_warning(
     now: Option<&Toolset>,
 ) -> String {
     let changes = before.zip(now).and_then(|(before, now)| tool_contract::describe(&before.changes(now)));
-    let hidden =
-        if is_hidden { ", and what is new is hidden: `kubectl mcp diff --drift` shows it" } else { "" };
+    let hidden = if is_hidden { ", and what is new is hidden" } else { "" };
     format!(
-        "{TOOL_DRIFT}{hidden}. To accept them, set spec.rollout.approvedTools: {digest}. {}",
+        "{TOOL_DRIFT}{hidden}: `kubectl mcp diff --drift` shows it. To accept them, set spec.rollout.approvedTools: {digest}. {}",
         changes.unwrap_or_default()
     )
 }

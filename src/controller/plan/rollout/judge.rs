@@ -1,7 +1,10 @@
 //! Whether the candidate has passed or failed its phase, given what was observed.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
+
+use itertools::Itertools;
 
 use super::tool_health::ToolHealth;
 use crate::api::{Phase, Rollout};
@@ -18,6 +21,7 @@ const PULL_FAILED: &str = "ImagePullFailed";
 /// Fewer than these are no verdict.
 pub(super) const LEAST_FAULTS: u64 = 5;
 const LEAST_CRASHES: u64 = 2;
+const CULPRITS: usize = 3;
 
 /// Trouble that waiting may cure, such as by a new node. Only the deadline ends it.
 const MAY_CLEAR: [&str; 4] = ["Unschedulable", "PodRefused", "NoProgress", "AuditLogUnwritable"];
@@ -101,10 +105,14 @@ pub(super) fn ailment(phase: Phase, seen: &Evidence) -> Option<Problem> {
     });
     let crashes = seen.stats.crashes;
     let crashing = || {
-        Problem::new(
-            "ServerCrashing",
-            format!("The server crashed or hung {crashes} times after it had become ready"),
-        )
+        let message = format!("The server crashed or hung {crashes} times after it had become ready");
+        match seen.stats.out_of_memory {
+            0 => Problem::new("ServerCrashing", message),
+            _ => Problem::new(
+                "OutOfMemory",
+                format!("{message}. It ran out of memory: raise spec.resources.limits.memory"),
+            ),
+        }
     };
     lasting.map(|(problem, _)| problem).or_else(|| (crashes >= LEAST_CRASHES).then(crashing))
 }
@@ -114,8 +122,26 @@ fn too_many_faults(rollout: &Rollout, seen: &Evidence) -> Option<Problem> {
     let (most, baseline) = (rollout.max_error_percent, seen.baseline_error_percent);
     (faults >= LEAST_FAULTS && faults * 100 > calls * u64::from(most.max(baseline))).then(|| {
         let message = format!("The server failed {faults} of {calls} calls, above spec.rollout.maxErrorPercent ({most}%) and the {baseline}% of the pods before it");
-        Problem::new("TooManyErrors", message)
+        with_culprits(Problem::new("TooManyErrors", message), &seen.stats)
     })
+}
+
+/// Names the tools that failed most, and how, since the pods and their logs go with the verdict.
+pub(super) fn with_culprits(problem: Problem, stats: &CallStats) -> Problem {
+    let mut tools = BTreeMap::<_, (u64, &str)>::new();
+    for usage in stats.usage.iter().filter(|it| !it.last_failure.is_empty()) {
+        let (count, how) = tools.entry(usage.tool.as_str()).or_default();
+        (*count, *how) = (*count + usage.total.faults.max(usage.failed.into()), &usage.last_failure);
+    }
+    let worst = tools.into_iter().sorted_by_key(|(_, (count, _))| Reverse(*count)).take(CULPRITS);
+    let named = worst.map(|(tool, (_, how))| match tool {
+        "" => format!("another request ({how:.40})"),
+        tool => format!("{tool:?} ({how:.40})"),
+    });
+    match Vec::from_iter(named).join(", ") {
+        none if none.is_empty() => problem,
+        named => Problem { message: format!("{}. What failed: {named}", problem.message), ..problem },
+    }
 }
 
 /// All of them, but for those of the caller with the most faults if there are enough others to go by.
@@ -204,6 +230,29 @@ mod tests {
         ] {
             assert_eq!(word(verdict(&Rollout::default(), phase, seen)), expected, "{case}");
         }
+    }
+
+    #[test]
+    fn too_many_errors_names_the_worst_tools_and_their_codes() {
+        let usage = [("rare", 1, "timeout -31504"), ("fine", 0, ""), ("often", 9, "error -32603")].map(
+            |(tool, faults, how)| Usage {
+                tool: tool.into(),
+                total: CallCounts { calls: 10, faults },
+                last_failure: how.into(),
+                ..Usage::default()
+            },
+        );
+        let stats = CallStats {
+            total: CallCounts { calls: 30, faults: 10 },
+            usage: usage.into(),
+            ..CallStats::default()
+        };
+        let message =
+            too_many_faults(&Rollout::default(), &Evidence { stats, ..Evidence::default() }).unwrap().message;
+        assert!(
+            message.ends_with(r#"What failed: "often" (error -32603), "rare" (timeout -31504)"#),
+            "{message}"
+        );
     }
 
     #[test]

@@ -13,6 +13,7 @@ pub mod judge;
 mod machine;
 #[cfg(test)]
 mod properties;
+pub mod restarts;
 mod revision;
 mod targets;
 pub mod tool_contract;

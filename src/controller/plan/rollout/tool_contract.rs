@@ -43,10 +43,12 @@ pub fn examination(
     let fix = format!("To accept them, set spec.rollout.approvedTools: {digest}");
     let message = match before.set.zip(after.set) {
         Some((before, after)) => {
-            let mut forbidden = before.changes(after);
-            forbidden.retain(|change| change.breaking || policy == ToolChanges::Frozen);
-            describe(&forbidden)
-                .map(|it| format!("Its tools changed more than toolChanges: {policy:?} allows. {fix}. {it}"))
+            // The digest approves them all, so all are named.
+            let changes = before.changes(after);
+            let is_forbidden = changes.iter().any(|change| change.breaking || policy == ToolChanges::Frozen);
+            describe(&changes).filter(|_| is_forbidden).map(|it| {
+                format!("Its tools changed more than toolChanges: {policy:?} allows, as `kubectl mcp diff` shows. {fix}. {it}")
+            })
         }
         None if before.digest.is_none() => Some(format!(
             "The good revision never listed its tools, so toolChanges: {policy:?} has nothing to hold the new ones to. {fix}"

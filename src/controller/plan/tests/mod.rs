@@ -138,7 +138,7 @@ impl World {
                 let tools = self.tools.as_ref().filter(|it| !it.0.is_empty());
                 let report = Report {
                     package_lock: lock.map(|it| digest(it.as_bytes())),
-                    tools: tools.map(|it| ToolSummary { count: 0, digest: it.digest(), names: Vec::new(), hidden }),
+                    tools: tools.map(|it| ToolSummary { count: 0, digest: it.digest(), names: Vec::new(), read_only: Vec::new(), hidden }),
                     fault: self.outage.clone(),
                     outage: self.outage.is_some(),
                     ..Report::default()
@@ -201,7 +201,7 @@ impl World {
         observed.checked = observed.to_check().map(|(replica, _)| {
             let failed_check = json!(*replica.pod).to_string().contains(BROKEN).then(|| (0, "failed".into()));
             Checked {
-                results: Some(CheckResults { failed_check, tools: self.tools.clone() }),
+                results: Some(CheckResults { failed_check, tools: self.tools.clone(), definitions: None }),
                 is_pending: false,
             }
         });

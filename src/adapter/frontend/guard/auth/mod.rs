@@ -1,5 +1,6 @@
 //! Authentication: from a request's token to who is calling.
 
+mod denial;
 mod issuer;
 mod kind;
 mod signed_in;
@@ -9,19 +10,19 @@ mod vouched;
 use std::sync::{Arc, LazyLock};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
+use denial::Denial;
 use http::{HeaderMap, header};
 pub use issuer::Issuers;
 use serde_json::Value;
 use verified::{Moment, Verified};
 
-use super::{challenge, scopes};
-use crate::adapter::core::caller::{AuthMethod, Authenticated, Identity};
+use super::challenge;
+use crate::adapter::core::caller::Authenticated;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::vouch;
 use crate::api::Provider;
-use crate::contract::{Accounts, KeyPurpose, Policy, Signer};
+use crate::contract::{Accounts, AuthMethod, Identity, KeyPurpose, Policy, Signer, scopes};
 use crate::jwt::{self, KeySet, values};
-use crate::pattern::matches_pattern;
 use crate::protocol::headers::agreed;
 use crate::system::now;
 
@@ -72,7 +73,7 @@ impl Authenticator {
         }
         let mut identity = Box::pin(self.identify(policy, issuers, token))
             .await?
-            .map_err(|cause| challenge::invalid_token(policy, cause))?;
+            .map_err(|it| challenge::unadmitted(policy, &it.cause, it.caller))?;
         identity.scopes = scopes::held(policy, &identity.token_scopes);
         let who = Authenticated::new(identity, None);
         self.verified.insert(token, who.clone(), moment);
@@ -103,33 +104,36 @@ impl Authenticator {
             .map(|()| who.clone())
     }
 
-    /// The inner error completes "The token ...".
     async fn identify(
         &self,
         policy: &Policy,
         issuers: &Issuers,
         token: &str,
-    ) -> Result<Result<Identity, &'static str>, Failure> {
+    ) -> Result<Result<Identity, Denial>, Failure> {
         if let Some(identity) = self.by_api_key(policy, token) {
             return Ok(Ok(identity));
         }
         let auth = &policy.auth;
         let Some((issuer, key_id)) = jwt::claimed_origin(token) else {
-            return Ok(Err("is neither a known API key nor a signed JWT"));
+            return Ok(Err("is neither a known API key nor a signed JWT".into()));
         };
         // No oidc entry may take its tokens, since that would never hear of a revocation.
         if let Some(own) = policy.sign_in.as_ref().filter(|it| it.broker.issuer == issuer) {
             return Ok(signed_in::identify(own, auth.resource.as_slice(), &self.broker_keys, token));
         }
-        let mut verdict = Err("is from an issuer that this server does not trust");
+        let mut verdict = Err("is from an issuer that this server does not trust".into());
         if let Some(accounts) = auth.accounts.as_ref().filter(|accounts| accounts.issuer == issuer) {
-            let claims = self.account_keys.verify(token, &issuer, std::slice::from_ref(&accounts.audience));
+            let audiences = std::slice::from_ref(&accounts.audience);
+            let claims = self
+                .account_keys
+                .verify(token, &issuer, audiences)
+                .map_err(|it| Denial::unverified(it, audiences));
             verdict = claims.and_then(|claims| account(accounts, &claims));
         }
         for provider in auth.oidc.iter().filter(|provider| provider.issuer == issuer) {
             if verdict.is_err() {
                 let keys = issuers.keys(provider, key_id.as_deref()).await?;
-                verdict = keys.verify(token, &issuer, &provider.audiences).and_then(|claims| {
+                let identity = keys.verify(token, &issuer, &provider.audiences).and_then(|claims| {
                     kind::check(
                         jwt::declared_type(token).as_deref(),
                         &claims,
@@ -137,6 +141,7 @@ impl Authenticator {
                     )
                     .and_then(|()| member(provider, &claims))
                 });
+                verdict = identity.map_err(|it| Denial::unverified(it, &provider.audiences));
             }
         }
         Ok(verdict)
@@ -168,19 +173,24 @@ fn bearer(headers: &HeaderMap) -> Result<Option<&str>, Failure> {
     Ok(parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim()))
 }
 
-fn account(accounts: &Accounts, claims: &Value) -> Result<Identity, &'static str> {
+fn account(accounts: &Accounts, claims: &Value) -> Result<Identity, Denial> {
     let name = claims["sub"]
         .as_str()
         .and_then(|subject| subject.strip_prefix(ACCOUNT_PREFIX))
         .map(|name| name.replacen(':', "/", 1));
-    let name = name.filter(|name| accounts.allowed.iter().any(|pattern| matches_pattern(pattern, name)));
-    let subject = name.ok_or("is of a service account that spec.auth.serviceAccounts does not admit")?;
-    Ok(Identity {
+    let identity = Identity {
         method: AuthMethod::ServiceAccount,
-        subject,
+        subject: name.ok_or("is not of a service account")?,
         expires: jwt::expiry(claims),
         ..Identity::default()
-    })
+    };
+    if !accounts.admits(&identity.subject) {
+        return Err(Denial::of(
+            &identity,
+            "is of a service account that spec.auth.serviceAccounts does not admit",
+        ));
+    }
+    Ok(identity)
 }
 
 fn member(provider: &Provider, claims: &Value) -> Result<Identity, &'static str> {

@@ -53,7 +53,7 @@ impl Verified {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::adapter::core::caller::Identity;
+    use crate::contract::Identity;
 
     #[test]
     fn a_token_is_forgotten_when_it_expires_when_keys_change_and_soon_in_any_case() {

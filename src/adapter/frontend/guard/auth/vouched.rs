@@ -1,9 +1,9 @@
 //! Taking a gateway's word for who is calling.
 
-use crate::adapter::core::caller::{AuthMethod, Identity, Via};
+use crate::adapter::core::caller::Via;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::vouch;
-use crate::contract::Policy;
+use crate::contract::{AuthMethod, Identity, Policy};
 
 const NO_CONSENT: Failure = Failure::Forbidden("This server does not name the gateway in spec.gateways");
 

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::api::{MCPServer, Span, Transport, names};
 use crate::contract::{
-    ADMIN_PORT, LIVE_PATH, MCP_PORT, MEMORY_VARIABLE, PEER_PORT, READY_PATH, WORKLOAD_VARIABLE, Workload,
+    ADMIN_PORT, AUDIT_ENDPOINT_VARIABLE, LIVE_PATH, MCP_PORT, MEMORY_VARIABLE, NAMESPACE_VARIABLE, PEER_PORT,
+    READY_PATH, SERVER_VARIABLE, WORKLOAD_VARIABLE, Workload,
 };
 use crate::controller::plan::children::installation::Installation;
 use crate::controller::plan::children::scheme::Scheme;
@@ -101,20 +102,29 @@ pub(super) fn part(
 }
 
 pub(super) fn telemetry(server: &MCPServer, installation: &Installation) -> Vec<Value> {
-    let mut variables =
-        Vec::from_iter(installation.adapter_log_level.clone().map(|level| variable((LOG_VARIABLE, level))));
-    if let Some(endpoint) = &installation.otlp_endpoint {
-        let namespace = server.namespace().unwrap_or("default".into());
-        variables.push(own_field("POD_NAME", "metadata.name"));
-        variables.extend([
+    let namespace = server.namespace().unwrap_or("default".into());
+    let traces = installation.otlp_endpoint.iter().flat_map(|endpoint| {
+        [
             ("OTEL_EXPORTER_OTLP_ENDPOINT", literal(&endpoint.to_string())),
             ("OTEL_TRACES_SAMPLER", "parentbased_traceidratio".into()),
             ("OTEL_TRACES_SAMPLER_ARG", installation.trace_sample_ratio.to_string()),
-            ("OTEL_SERVICE_NAME", server.name_any()),
-            ("OTEL_RESOURCE_ATTRIBUTES", format!("service.namespace={namespace},k8s.namespace.name={namespace},k8s.pod.name=$(POD_NAME)")),
-        ].map(variable));
+        ]
+    });
+    let audit = installation.audit_endpoint.iter().map(|endpoint| {
+        (AUDIT_ENDPOINT_VARIABLE, literal(&format!("{}/v1/logs", endpoint.to_string().trim_end_matches('/'))))
+    });
+    let mut exports = Vec::from_iter(traces.chain(audit).map(variable));
+    if !exports.is_empty() {
+        let resource =
+            format!("service.namespace={namespace},k8s.namespace.name={namespace},k8s.pod.name=$(POD_NAME)");
+        exports.push(own_field("POD_NAME", "metadata.name"));
+        exports.extend(
+            [("OTEL_SERVICE_NAME", server.name_any()), ("OTEL_RESOURCE_ATTRIBUTES", resource)].map(variable),
+        );
     }
-    variables
+    let level = installation.adapter_log_level.clone().map(|level| (LOG_VARIABLE, level));
+    let names = [(NAMESPACE_VARIABLE, namespace), (SERVER_VARIABLE, server.name_any())];
+    level.into_iter().chain(names).map(variable).chain(exports).collect()
 }
 
 pub(super) fn memory_variables() -> [Value; 2] {

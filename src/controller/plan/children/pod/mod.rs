@@ -19,7 +19,7 @@ use super::installation::Installation;
 use crate::api::{MCPServer, MCPServerSpec, Release, Span, names};
 use crate::merge::merged;
 
-pub const ADAPTER: &str = "adapter";
+pub use crate::api::names::ADAPTER;
 pub const SERVER: &str = "server";
 pub const INSTALL_PACKAGE: &str = "install-package";
 /// The digest of the template that a pod was made from.

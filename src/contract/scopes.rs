@@ -4,9 +4,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::adapter::core::caller::{AuthMethod, Identity};
+use super::{AuthMethod, Identity, Policy};
 use crate::api::Scope;
-use crate::contract::Policy;
 
 /// A token's own, those that they imply, and the full names by which the policy knows them.
 pub fn held(policy: &Policy, in_token: &BTreeSet<String>) -> BTreeSet<String> {

@@ -87,6 +87,11 @@ conda_servers() {
   micromamba install -y -q -p "$1" -c conda-forge --no-deps kubectl-krew
 }
 
+# With which `kubectl mcp import --resolve` asks a Python index.
+resolver() {
+  micromamba create -y -q -p "$1" -c conda-forge uv
+}
+
 # What the tests' private index offers.
 published_packages() {
   npm install --prefix "$1" --silent --no-audit --no-fund --ignore-scripts \
@@ -110,6 +115,7 @@ install_test_tools() {
   once linters linters
   once debian debian_servers
   once conda conda_servers
+  once resolver resolver
   once packages published_packages
   once parties parties
   [[ -x /usr/bin/chromium ]] || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium fonts-liberation >/dev/null; }

@@ -1,4 +1,4 @@
-# Three servers behind one URL: an npm package, a PyPI package and a hosted one. See docs/one-url.md.
+# Three servers behind one URL: an npm package, a PyPI package and a hosted one. See docs/gateways.md.
 #   kubectl create secret generic github --from-literal header="Bearer YOUR_TOKEN"
 apiVersion: mcp-operator.dev/v1alpha1
 kind: MCPServer

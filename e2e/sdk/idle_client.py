@@ -21,12 +21,18 @@ async def keep_listing(client):
 
 
 async def main():
-    async with Client(sys.argv[1], elicitation_callback=answer) as client, asyncio.TaskGroup() as tasks:
+    async with (
+        Client(sys.argv[1], elicitation_callback=answer) as client,
+        asyncio.TaskGroup() as tasks,
+    ):
         assert client.protocol_version == "2026-07-28"
         listing = tasks.create_task(keep_listing(client))
         while line := await asyncio.to_thread(sys.stdin.readline):
             if line == "list\n":
-                print(*(tool.name for tool in (await client.list_tools()).tools), flush=True)
+                print(
+                    *(tool.name for tool in (await client.list_tools()).tools),
+                    flush=True,
+                )
             else:
                 print((await client.call_tool("ask", {})).content[0].text, flush=True)
         listing.cancel()

@@ -6,6 +6,7 @@ mod approval;
 mod demo;
 mod doctor;
 mod drifting;
+mod guides;
 mod images;
 mod index;
 mod leader;

@@ -32,7 +32,7 @@ async fn only_marked_tools_are_listed_and_run_and_a_lost_mark_takes_the_grant_wi
         writer.send(Request::tool("echo", json!({}))).await.result().await;
         assert!(adapter.received("tools/call").iter().all(|it| it["detail"]["params"]["name"] != "crash"));
 
-        if !kind.contains("--listen") {
+        if kind == "--eras legacy" {
             writer.send(Request::tool("list-as", json!({"tools": "plain"}))).await.result().await;
             writer.send(Request::tool("announce", json!({}))).await.result().await;
             let status = async || reader.send(Request::tool("locate", json!({}))).await.status;

@@ -136,7 +136,7 @@ pub fn next(
                 (assessment, trouble, Some(clock))
             }
         };
-    let failure = assessment.verdict.clone().and_then(Result::err);
+    let mut failure = assessment.verdict.clone().and_then(Result::err);
 
     // An upgrade that is underway keeps going, but one that cannot move must not keep the fleet waiting.
     let may_go_on = if before.candidate.is_some() { blocked.is_none() } else { has_slot };
@@ -149,6 +149,11 @@ pub fn next(
     round.record_tools(&mut state);
     state.step(&targets, assessment, &now.stored());
     rollout::restarts::note(before, &mut state, &now.stored());
+
+    // What was wrong with one candidate says nothing of the next.
+    if state.candidate.as_ref().map(|it| &it.release) != before.candidate.as_ref().map(|it| &it.release) {
+        (trouble, failure, awaited) = (None, None, None);
+    }
 
     let aside = refusal.filter(|(kind, _)| *kind == Refusal::Aside).map(|it| it.1);
     let mut problem = blocked.or(plan.unmet.as_ref()).or(aside).cloned();

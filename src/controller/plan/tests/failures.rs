@@ -82,3 +82,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn the_edit_that_mends_a_first_revision_is_never_given_its_failure() {
+    let mut world = World::after(&["args: [broken]"]);
+    assert_eq!(world.summary(), "Trial 1, CheckFailed");
+    world.edit("args: [mended]");
+    world.reconcile();
+    assert_eq!(world.summary(), "Trial 2");
+}

@@ -4016,6 +4016,10 @@ spec:
                       - revision
                       - template
                       type: object
+                    tools:
+                      description: The digest of its tools, if its trial saw them.
+                      nullable: true
+                      type: string
                   required:
                   - gates
                   - message

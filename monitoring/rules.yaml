@@ -135,7 +135,7 @@ groups:
           severity: warning
         annotations:
           summary: "Legacy clients still call an MCP server that will soon refuse them."
-          description: "{{ $labels.namespace }}/{{ $labels.server }} closes its legacy lane in {{ $value | humanizeDuration }}."
+          description: "{{ $labels.namespace }}/{{ $labels.server }} stops serving legacy clients in {{ $value | humanizeDuration }}."
           runbook_url: "docs/runbooks.md#mcpserverlegacyclientsnearend"
       - alert: MCPServerMetricsMissing
         expr: |-

@@ -13,9 +13,12 @@ pub fn matches_pattern(pattern: &str, text: &str) -> bool {
         .is_some()
 }
 
+/// The one that has `name` after a prefix, or else the likest.
 pub fn nearest<'n>(name: &str, known: &[&'n str]) -> Option<&'n str> {
+    let prefixed = known.iter().find(|it| it.split_once('_').is_some_and(|(_, rest)| rest == name));
     let rated = known.iter().map(|it| shortened(it)).map(|it| (strsim::jaro(shortened(name), it), it));
-    rated.filter(|(likeness, _)| *likeness > LIKENESS).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, it)| it)
+    let likest = || rated.filter(|(likeness, _)| *likeness > LIKENESS).max_by(|a, b| a.0.total_cmp(&b.0));
+    prefixed.map(|it| shortened(it)).or_else(|| Some(likest()?.1))
 }
 
 pub fn shortened(name: &str) -> &str {
@@ -35,6 +38,13 @@ mod tests {
             [b'*', rest @ ..] => (0..=text.len()).any(|skipped| by_definition(rest, &text[skipped..])),
             [first, rest @ ..] => text.first() == Some(first) && by_definition(rest, &text[1..]),
         }
+    }
+
+    #[test]
+    fn a_forgotten_prefix_is_likelier_than_a_slip() {
+        let known = ["time_convert_time", "time_get_current_time"];
+        let guesses = ["get_current_time", "time_convert_tmie", "echo"].map(|it| nearest(it, &known));
+        assert_eq!(guesses, [Some(known[1]), Some(known[0]), None]);
     }
 
     proptest! {

@@ -122,6 +122,9 @@ pub struct Rejection {
     pub reason: String,
     /// The cause, and what to change.
     pub message: String,
+    /// The digest of its tools, if its trial saw them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<String>,
 }
 
 /// One version of the workload fields.

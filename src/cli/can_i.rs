@@ -10,7 +10,7 @@ use super::Verdict;
 use super::client::admitted;
 use super::cluster::{Cluster, Flags, plain};
 use super::output::{Output, harmless, note};
-use crate::api::{MCPServer, MemberState, names};
+use crate::api::{MCPServer, MemberState, MemberStatus, names};
 use crate::contract::access::{Ruling, Thing, Wanted, ruling};
 use crate::contract::{ANONYMOUS, AuthMethod, CALL_TOOL, FIND_TOOLS, Identity, POLICY_FILE, Policy, scopes};
 use crate::pattern::nearest;
@@ -51,11 +51,18 @@ pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
     let cluster = kube.cluster().await?;
     let server = cluster.server(&options.name).await?;
     let (policy, mut who) = (policy_of(&cluster, &server).await?, caller(&server, &options)?);
+    let mut caveat = doubt(&server, &options.tool, &options.tool);
     let answers = match admit(&policy, &mut who) {
         Err(reason) => vec![Answer { server: server.full_name(), allowed: false, rule: None, reason }],
-        Ok(()) => match member_with(&cluster, &server, &options.tool).await? {
+        Ok(()) => match member_with(&server, &options.tool)? {
             None => vec![answer(&server, &policy, &who, &options.tool, mark(&server, &options.tool))],
+            Some((MemberStatus { namespace, name, state, .. }, _)) if !is_in_use(state) => {
+                let reason = format!("The gateway does not use this member: {state:?}");
+                vec![Answer { server: format!("{namespace}/{name}"), allowed: false, rule: None, reason }]
+            }
             Some((member, own)) => {
+                let member = cluster.member(&member.namespace, &member.name).await?;
+                caveat = doubt(&member, &options.tool, &own);
                 let (theirs, is_marked) = (policy_of(&cluster, &member).await?, mark(&member, &own));
                 vec![
                     answer(&server, &policy, &who, &options.tool, is_marked),
@@ -71,7 +78,12 @@ pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
             let (word, verb) = if is_allowed { ("yes", "may") } else { ("no", "may not") };
             let reasons =
                 String::from_iter(answers.iter().map(|it| format!("{}: {}\n", it.server, it.reason)));
-            harmless(&format!("{word}: {} {verb} call {}\n{reasons}", who.caller(), options.tool))
+            harmless(&format!(
+                "{word}: {} {verb} call {}{}\n{reasons}",
+                who.caller(),
+                options.tool,
+                caveat.unwrap_or_default()
+            ))
         },
     )?;
     Ok(is_allowed.into())
@@ -147,19 +159,14 @@ fn admit(policy: &Policy, who: &mut Identity) -> Result<(), String> {
 }
 
 /// The member of a gateway that a name leads to, and the tool's name there.
-async fn member_with(
-    cluster: &Cluster,
-    gateway: &MCPServer,
-    tool: &str,
-) -> Result<Option<(MCPServer, String)>> {
+fn member_with(gateway: &MCPServer, tool: &str) -> Result<Option<(MemberStatus, String)>> {
     let Some(membership) = &gateway.spec.membership else { return Ok(None) };
     if membership.tool_search.is_some() && [FIND_TOOLS, CALL_TOOL].contains(&tool) {
         return Ok(None);
     }
     let members = Vec::from_iter(gateway.status.iter().flat_map(|it| &it.members));
-    let with_prefix = |prefix: &str| {
-        members.iter().filter(|it| it.prefix == prefix).min_by_key(|it| it.state != MemberState::Serving)
-    };
+    let with_prefix =
+        |prefix: &str| members.iter().filter(|it| it.prefix == prefix).min_by_key(|it| !is_in_use(it.state));
     let prefixed = tool
         .split_once('_')
         .filter(|it| !it.0.is_empty())
@@ -167,70 +174,81 @@ async fn member_with(
     let (member, own) = prefixed
         .or_else(|| Some((with_prefix("")?, tool)))
         .context("no member has that tool: give its name with the prefix, as `tools` lists it")?;
-    if member.state != MemberState::Serving {
-        note(&format!(
-            "The member {}/{} does not serve just now: {:?}",
-            member.namespace, member.name, member.state
-        ));
-    }
-    Ok(Some((cluster.member(&member.namespace, &member.name).await?, own.into())))
+    Ok(Some(((*member).clone(), own.into())))
 }
 
-/// Whether the server marks the tool read-only. It also tells of a name that the server does not list.
-fn mark(server: &MCPServer, tool: &str) -> bool {
-    let Some(tools) = server.status.as_ref().and_then(|it| it.tools.as_ref()) else { return false };
-    if !tools.names.iter().any(|it| it == tool) {
-        let guess = nearest(tool, &Vec::from_iter(tools.names.iter().map(String::as_str)))
-            .map(|it| format!(": is it {it:?}?"));
-        note(&format!(
-            "The status of {} does not name that tool{}",
-            server.full_name(),
-            guess.unwrap_or_default()
-        ));
-    }
-    tools.read_only.iter().any(|it| it == tool)
+/// Whether the gateway sends it calls, at least once it is back.
+fn is_in_use(state: MemberState) -> bool {
+    state.is_well() || state == MemberState::Unavailable
 }
 
-fn answer(server: &MCPServer, policy: &Policy, who: &Identity, tool: &str, is_read_only: bool) -> Answer {
+/// Whether the server marks the tool read-only. None if its status does not have the tool.
+fn mark(server: &MCPServer, tool: &str) -> Option<bool> {
+    let tools = server.status.as_ref()?.tools.as_ref()?;
+    let [is_named, is_marked] =
+        [&tools.names, &tools.read_only].map(|names| names.iter().any(|it| it == tool));
+    (is_named || is_marked).then_some(is_marked)
+}
+
+/// The rules have an answer for any name, so a mistyped one must be pointed out.
+fn doubt(server: &MCPServer, asked: &str, own: &str) -> Option<String> {
+    let tools = server.status.as_ref()?.tools.as_ref().filter(|_| mark(server, own).is_none())?;
+    let prefix = asked.strip_suffix(own)?;
+    let guess = nearest(own, &Vec::from_iter(tools.names.iter().map(String::as_str)))
+        .map(|it| format!(": is it \"{prefix}{it}\"?"));
+    Some(format!(
+        ". But the status of {} names no such tool{}",
+        server.full_name(),
+        guess.unwrap_or_default()
+    ))
+}
+
+fn answer(server: &MCPServer, policy: &Policy, who: &Identity, tool: &str, mark: Option<bool>) -> Answer {
     let who = &Identity { scopes: scopes::held(policy, &who.token_scopes), ..who.clone() };
     let is_hidden =
         server.status.iter().flat_map(|it| &it.tools).any(|it| it.hidden.iter().any(|name| name == tool));
     let rules = policy.access.as_deref().unwrap_or_default();
-    let (allowed, rule, reason) =
-        match ruling(policy, who, Wanted { thing: Thing::Tool, name: tool, is_read_only }) {
-            _ if policy.disabled => (false, None, "spec.disabled refuses every request".into()),
-            _ if who.method == AuthMethod::Anonymous && !policy.anonymous => {
-                (false, None, "It takes no anonymous callers".into())
-            }
-            Ruling::Open | Ruling::Granted(_) if is_hidden => {
-                (false, None, "spec.rollout.toolDrift hides it until it is approved".into())
-            }
-            Ruling::Open => (true, None, "Every admitted caller may use it".into()),
-            Ruling::Granted(index) if rules[index].read_only => (
-                true,
-                Some(index),
-                format!("spec.access[{index}] grants it, since the server marks it read-only"),
-            ),
-            Ruling::Granted(index) => (true, Some(index), format!("spec.access[{index}] grants it")),
-            Ruling::LacksScopes(index) => {
-                let lacking = Vec::from_iter(
-                    rules[index].scopes.iter().map(|it| it.0.as_str()).filter(|it| !who.scopes.contains(*it)),
-                );
-                (
-                    false,
-                    Some(index),
-                    format!("spec.access[{index}] would grant it with the scopes {}", lacking.join(" ")),
-                )
-            }
-            Ruling::Unmarked(index) => (
+    let (allowed, rule, reason) = match ruling(
+        policy,
+        who,
+        Wanted { thing: Thing::Tool, name: tool, is_read_only: mark == Some(true) },
+    ) {
+        _ if policy.disabled => (false, None, "spec.disabled refuses every request".into()),
+        _ if who.method == AuthMethod::Anonymous && !policy.anonymous => {
+            (false, None, "It takes no anonymous callers".into())
+        }
+        Ruling::Open | Ruling::Granted(_) if is_hidden => {
+            (false, None, "spec.rollout.toolDrift hides it until it is approved".into())
+        }
+        Ruling::Open => (true, None, "Every admitted caller may use it".into()),
+        Ruling::Granted(index) if rules[index].read_only => (
+            true,
+            Some(index),
+            format!("spec.access[{index}] grants it, since the server marks it read-only"),
+        ),
+        Ruling::Granted(index) => (true, Some(index), format!("spec.access[{index}] grants it")),
+        Ruling::LacksScopes(index) => {
+            let lacking = Vec::from_iter(
+                rules[index].scopes.iter().map(|it| it.0.as_str()).filter(|it| !who.scopes.contains(*it)),
+            );
+            (
                 false,
                 Some(index),
-                format!(
-                    "spec.access[{index}] grants only read-only tools, and the server does not mark it so"
-                ),
-            ),
-            Ruling::Ungranted => (false, None, "No rule in spec.access grants it".into()),
-            Ruling::Banned(reason) => (false, None, reason.into()),
-        };
+                format!("spec.access[{index}] would grant it with the scopes {}", lacking.join(" ")),
+            )
+        }
+        Ruling::Unmarked(index) if mark.is_none() && server.spec.personal_credential.is_some() => (
+            false,
+            Some(index),
+            format!("spec.access[{index}] grants it only if the caller's own list has it, marked read-only"),
+        ),
+        Ruling::Unmarked(index) => (
+            false,
+            Some(index),
+            format!("spec.access[{index}] grants only read-only tools, and the server does not mark it so"),
+        ),
+        Ruling::Ungranted => (false, None, "No rule in spec.access grants it".into()),
+        Ruling::Banned(reason) => (false, None, reason.into()),
+    };
     Answer { server: server.full_name(), allowed, rule, reason }
 }

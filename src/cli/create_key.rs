@@ -61,11 +61,11 @@ pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
         None => format!("{key}\n"),
     })?;
     if let Some(patch) = patch {
-        let added = cluster.patch(&server, patch).await;
+        let (auth, added) = (patch["spec"]["auth"].to_string(), cluster.patch(&server, patch).await);
         added.with_context(|| {
             format!("the key works only once spec.auth.apiKeys has {{secretName: {secret}}}")
         })?;
-        note(&format!("spec.auth.apiKeys now has {{secretName: {secret}}}. Add that to your manifest too"));
+        note(&format!("Add this to spec.auth in your manifest, as it now is on the cluster: {auth}"));
     }
     Watch::up_to(PATIENCE).follow(&cluster, &options.name).await?;
     note(&format!("The key is that of the caller apiKey:{secret}:{}", options.caller));

@@ -70,6 +70,11 @@ pub fn row<const N: usize>(widths: [usize; N], cells: [String; N]) -> String {
 }
 
 /// One line on stderr.
+/// At most `most` characters, with a sign that there were more.
+pub fn cut(text: &str, most: usize) -> String {
+    if text.chars().count() > most { format!("{text:.*}...", most - 3) } else { text.into() }
+}
+
 pub fn note(text: &str) {
     _ = writeln!(std::io::stderr(), "{}", harmless(text));
 }

@@ -48,6 +48,9 @@ pub async fn rollback(kube: &Flags, Rollback { name, to, unpin, watch }: Rollbac
         let number = number.context("no earlier revision has passed: choose one from `history` with --to")?;
         let kept = Vec::from_iter(state.history.iter().map(|revision| revision.number));
         ensure!(kept.contains(&number), "revision {number} is not kept: give --to one of {kept:?}");
+        if state.revision(number).is_some_and(|it| !it.has_passed) {
+            note(&format!("Revision {number} has never passed, so it serves only if it does now"));
+        }
         (
             Some(number),
             format!("{name} is pinned to revision {number}, whatever its spec says, until --unpin"),

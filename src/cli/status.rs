@@ -10,7 +10,7 @@ use kube::api::ListParams;
 use serde::Serialize;
 
 use super::cluster::{Cluster, Flags, as_argument};
-use super::output::{Output, age, headed, note, table};
+use super::output::{Output, age, cut, headed, note, table};
 use super::{Verdict, list};
 use crate::api::conditions::{MEMBERS_READY, READY, ROLLED_BACK, STALLED};
 use crate::api::names::{self, ROLE_LABEL};
@@ -186,6 +186,10 @@ fn next_steps(server: &MCPServer) -> Vec<String> {
             ["ServerCrashing", "NotAnMCPServer", "InstallFailed"].contains(&reason),
             format!("See what it printed: {}", mcp("logs")),
         ),
+        (
+            reason == "CheckFailed",
+            format!("See the answer: {} --caller operator, while you retry", mcp("tap")),
+        ),
         (reason == "ToolsChanged", format!("See what changed: {}", mcp("diff"))),
         (
             status.holds(STALLED),
@@ -240,7 +244,11 @@ async fn faults(cluster: &Cluster, server: &MCPServer, pods: &[Pod]) -> Vec<Faul
         let about = &event.involved_object.uid;
         // Every pod fails its readiness probe while its server starts.
         let is_noise = event.message.as_deref().is_some_and(|message| message.starts_with("Readiness probe"));
-        !is_noise && (*about == server.metadata.uid || pods.iter().any(|pod| *about == pod.metadata.uid))
+        // A new pod's volume may be missing for a moment.
+        let is_over = |pod| is_ready(pod) && event.reason.as_deref() == Some("FailedMount");
+        !is_noise
+            && (*about == server.metadata.uid
+                || pods.iter().any(|pod| *about == pod.metadata.uid && !is_over(pod)))
     };
     let fault = |event: Event| Fault {
         time: event.last_timestamp.or(event.metadata.creation_timestamp),
@@ -255,10 +263,12 @@ async fn faults(cluster: &Cluster, server: &MCPServer, pods: &[Pod]) -> Vec<Faul
 }
 
 fn for_people(server: &MCPServer, Summary { status, pods, faults, next, .. }: &Summary) -> String {
-    let (state, ready) = (
-        &status.rollout,
-        if current(server).is_some_and(|it| it.holds(READY)) { "Ready" } else { "Not ready" },
-    );
+    let (state, holds) = (&status.rollout, |condition| current(server).is_some_and(|it| it.holds(condition)));
+    let ready = match (holds(READY), holds(ROLLED_BACK)) {
+        (true, _) => "Ready",
+        (false, true) => "Rolled back",
+        (false, false) => "Not ready",
+    };
     let revision = |number| {
         let revision = state.revision(number)?;
         Some(format!("{number}, {}", revision.source()).trim_end_matches(", ").to_owned())
@@ -306,10 +316,9 @@ fn for_people(server: &MCPServer, Summary { status, pods, faults, next, .. }: &S
         parts.push(headed(["POD", "ROLE", "STATE", "RESTARTS", "AGE"], pods.iter().map(row)));
     }
     if !faults.is_empty() {
-        let row = |it: &Fault| {
-            [it.reason.clone(), age(it.time.as_ref()), it.object.clone(), format!("{:.160}", it.message)]
-        };
-        parts.push(headed(["RECENT FAULT", "AGE", "OBJECT", "MESSAGE"], faults.iter().map(row)));
+        let row =
+            |it: &Fault| [it.reason.clone(), age(it.time.as_ref()), it.object.clone(), cut(&it.message, 160)];
+        parts.push(headed(["RECENT EVENT", "AGE", "OBJECT", "MESSAGE"], faults.iter().map(row)));
     }
     if !next.is_empty() {
         parts.push(table(next.iter().map(|step| ["Next:".into(), step.clone()])));

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Verdict;
 use super::client::{Client, Credentials};
 use super::cluster::Flags;
-use super::output::{Output, headed};
+use super::output::{Output, cut, headed, note};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -26,9 +26,10 @@ pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
         let text = |key| tool[key].as_str().unwrap_or_default();
         let first_line = text("description").trim().lines().next().unwrap_or_default();
         let mark = if tool["annotations"]["readOnlyHint"] == true { " (read-only)" } else { "" };
-        [format!("{}{mark}", text("name")), arguments(&tool["inputSchema"]), format!("{first_line:.100}")]
+        [format!("{}{mark}", text("name")), arguments(&tool["inputSchema"]), cut(first_line, 100)]
     };
     options.output.print(&tools, || headed(["TOOL", "ARGUMENTS", "DESCRIPTION"], tools.iter().map(row)))?;
+    tools.is_empty().then(|| note("It has no tool that this caller may use. `can-i` says why for any one"));
     Ok(Verdict::Yes)
 }
 
@@ -41,5 +42,5 @@ fn arguments(schema: &Value) -> String {
     let all =
         Vec::from_iter(required.into_iter().cloned().chain(optional.iter().map(|name| format!("[{name}]"))))
             .join(" ");
-    if all.chars().count() > 60 { format!("{all:.57}...") } else { all }
+    cut(&all, 60)
 }

@@ -37,16 +37,9 @@ pub struct Member {
     /// Whether it needs people's own credentials.
     #[serde(default, rename = "isPersonal", skip_serializing_if = "is_default")]
     pub is_personal: bool,
-    #[serde(default, rename = "forbidsTap", skip_serializing_if = "is_default")]
-    pub forbids_tap: bool,
-}
-
-impl Member {
-    /// Whether the gateway's tap leaves out its requests and answers. An answer could quote a person's credential,
-    /// which only the member's own adapter knows.
-    pub fn is_untappable(&self) -> bool {
-        self.forbids_tap || self.is_personal
-    }
+    /// Whether the gateway's tap leaves out its requests and answers.
+    #[serde(default, rename = "isUntappable", skip_serializing_if = "is_default")]
+    pub is_untappable: bool,
 }
 
 /// A gateway whose word a server takes for who is calling.

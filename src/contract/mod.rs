@@ -7,6 +7,7 @@ mod catalogue;
 mod group;
 mod identity;
 mod keys;
+pub mod outcome;
 mod pinned;
 mod policy;
 mod remotes;

@@ -97,3 +97,19 @@ async fn lines_name_their_server_and_the_arguments_that_match_and_reach_a_collec
     assert_eq!(*receiver.logs.lock(), [line, crowded]);
     assert!(receiver.spans.lock().is_empty());
 }
+
+#[tokio::test]
+async fn a_collector_that_takes_nothing_costs_a_bounded_backlog_and_no_call() {
+    let deaf = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut setup = Setup::new("--quiet").spec("auth: {anonymous: true}, audit: {arguments: ['*']}");
+    setup
+        .command
+        .env("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", format!("http://{}/v1/logs", deaf.local_addr().unwrap()));
+    setup.command.env("OTEL_EXPORTER_OTLP_LOGS_TIMEOUT", "600000");
+    let (adapter, large) =
+        (setup.ready().await, Value::from_iter((0..32).map(|it| (it.to_string(), "x".repeat(1000)))));
+    for _ in 0..300 {
+        adapter.tool("remember", large.clone()).await;
+    }
+    assert!(adapter.counter("mcp_adapter_unexported_audit_lines_total").await > 0);
+}

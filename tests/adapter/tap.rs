@@ -79,12 +79,12 @@ async fn a_forwarded_call_is_shown_by_the_replica_that_served_it_with_its_client
     let fleet = Fleet::with("--eras legacy", "PerCaller", Mounted::new(json!({})), 2).await;
     let session = Session::open(&fleet.balancer()).await;
     let mut watcher = Watcher::open(&fleet, 0, json!({"tools": ["echo"]})).await;
-    let call = session.tool("echo", json!({})).header("mcp-operator-source", "192.0.2.1");
+    let call = session.tool("echo", json!({}));
     let client =
         reqwest::Client::builder().no_proxy().local_address("127.0.0.9".parse().ok()).build().unwrap();
     let call = call.header("x-forwarded-for", "192.0.2.2");
     client
-        .post(&fleet.replica(1).url)
+        .post(format!("{}?source=192.0.2.1", fleet.replica(1).url))
         .headers(call.headers)
         .json(&call.body)
         .send()

@@ -112,7 +112,7 @@ alerts:
 
   MCPServerLegacyClientsNearEnd:
     summary: Legacy clients still call an MCP server that will soon refuse them.
-    description: "{{ $labels.namespace }}/{{ $labels.server }} closes its legacy lane in {{ $value | humanizeDuration }}."
+    description: "{{ $labels.namespace }}/{{ $labels.server }} stops serving legacy clients in {{ $value | humanizeDuration }}."
     expr: |-
       max by (namespace, server) (mcp_operator_server_legacy_end_timestamp_seconds) - time() > 0 < <days> * 86400
       and sum by (namespace, server) (increase(mcp_adapter_call_duration_seconds_count{era="legacy"}[1d])) > 0

@@ -23,7 +23,7 @@ async fn a_rollout_is_followed_explained_and_taken_back() {
 
     server.patch(json!({"args": ["--tools", "fewer"]})).await;
     let refused = namespace.mcp(1, "status shop --watch").await;
-    refused.says("Revision: 2").says("RECENT FAULT").says("Next: See what changed: kubectl mcp diff shop");
+    refused.says("Revision: 2").says("RECENT EVENT").says("Next: See what changed: kubectl mcp diff shop");
     assert_eq!(namespace.mcp(1, "status shop -o json").await.json()["status"]["good"]["revision"], 2);
     namespace.mcp(1, "diff shop").await.says("FROM REVISION 2 TO 3 yes").says("locate");
     assert_eq!(namespace.mcp(1, "diff shop --to 2 -o json").await.json()["changes"][0]["breaking"], false);

@@ -50,7 +50,7 @@ async fn on_two_replicas_under_load_a_tap_shows_the_failing_call_whole_and_a_vie
             .mcp(0, "tap shop --tool work --count 1")
             .await
             .says("tools/call work ok")
-            .says(r#"> {"id""#);
+            .says(r#"> {"jsonrpc":"2.0""#);
         namespace.mcp(1, "tap shop --tool none --count 1 --for 2s").await.says("The tap has ended");
 
         server.patch(json!({"audit": {"forbidTap": true}})).await;

@@ -299,7 +299,8 @@ impl Backend {
         };
         let (summary, tools) = server.summary();
         Report {
-            fault: server.fault(),
+            // The first release would drop a report with this fault. The count says the same.
+            fault: server.fault().map(|it| if it == Fault::OutOfMemory { Fault::Killed(9) } else { it }),
             outage: self.health() == Health::Outage,
             server: summary,
             tools,
@@ -317,7 +318,7 @@ impl Backend {
         self.group().map(Group::members).unwrap_or_default()
     }
 
-    /// Where a gateway sends a request. None if it answers by itself.
+    /// Where a gateway sends a request.
     pub fn member_for(&self, request: &Invocation) -> Option<Routed> {
         self.group()?.member_for(request)
     }

@@ -6,6 +6,7 @@ use http::{HeaderName, StatusCode, header};
 
 use super::caller::Caller;
 use crate::contract::Fault;
+use crate::contract::outcome;
 use crate::protocol::error::{
     HEADER_MISMATCH, INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError, UNSUPPORTED_VERSION,
 };
@@ -182,23 +183,7 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// The words for a request that was turned away.
-    pub const REFUSALS: [&str; 12] = [
-        "origin",
-        "authentication",
-        "access",
-        "disabled",
-        "rate",
-        "busy",
-        "size",
-        "header_mismatch",
-        "version",
-        "session",
-        "malformed",
-        Self::UNAUDITED,
-    ];
     pub const TIMEOUT: &str = "timeout";
-    pub const UNAUDITED: &str = "unaudited";
     pub const MEMORY: &str = "bytes in memory (spec.pod.adapterResources)";
 
     pub const UNAPPROVED: Self = Self::Forbidden(
@@ -355,7 +340,7 @@ impl Failure {
             Self::Unauthenticated(_) | Self::IssuerUnreachable | Self::SignIn(_) => "authentication",
             Self::Forbidden(_) | Self::InsufficientScope(_) | Self::Refused(_) => "access",
             Self::Disabled | Self::UnreadablePolicy => "disabled",
-            Self::Unaudited => Self::UNAUDITED,
+            Self::Unaudited => outcome::UNAUDITED,
             Self::TooFast(_) => "rate",
             Self::Busy(_) | Self::NoSession => "busy",
             Self::RequestTooLarge(_) => "size",
@@ -385,7 +370,7 @@ impl Failure {
 
     /// Whether the adapter turned the request away, as opposed to the request going wrong.
     pub fn is_refusal(&self) -> bool {
-        Self::REFUSALS.contains(&self.word())
+        outcome::REFUSALS.contains(&self.word())
     }
 
     /// Whether the service failed the caller. A caller's mistake and a refusal do not count.

@@ -148,9 +148,9 @@ pub const AUDIT_BACKLOG: usize = 4 << 20;
 /// How long stdout may take none of them before requests are refused.
 pub const AUDIT_STALL: Duration = Duration::from_secs(2);
 
-/// Arguments whose values one audit line has, and lines that wait for a collector. Later ones are not exported.
+/// Arguments whose values one audit line has, and bytes of lines that wait for a collector. Later ones are not exported.
 pub const AUDIT_ARGUMENTS: usize = 32;
-pub const AUDIT_EXPORT_QUEUE: usize = 16_384;
+pub const AUDIT_EXPORT_BACKLOG: usize = 8 << 20;
 /// Taps on one replica, the bytes that may wait for each, and the bytes of one message that they show.
 pub const TAPS: usize = 4;
 pub const TAP_BACKLOG: usize = 4 << 20;

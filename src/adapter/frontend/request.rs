@@ -299,8 +299,11 @@ impl ClientRequest {
             _ => settings.guard.identify(&self.endpoint.issuers, &self.headers).await?,
         };
         access::check(settings.policy(), &who.identity, &permit.need)?;
-        if let Some((refusal, tool)) =
-            access::unless_read_only(settings.policy(), &who.identity, &permit.need).zip(permit.need.tool())
+        // A call that has needed the mark before has it.
+        if access::unless_read_only(self.policy(), &self.who.identity, &permit.need).is_none()
+            && let Some((refusal, tool)) =
+                access::unless_read_only(settings.policy(), &who.identity, &permit.need)
+                    .zip(permit.need.tool())
             && !self.endpoint.backend.is_read_only(&self.context(), tool, Object::default()).await?
         {
             return Err(refusal);

@@ -12,6 +12,7 @@ use serde_json::json;
 use super::{METRICS, audit_export};
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits::{AUDIT_BACKLOG, AUDIT_PAUSE, AUDIT_STALL, FIRST_BACKOFF};
+use crate::contract::outcome::UNAUDITED;
 
 /// What one pause gathers at full speed.
 const USUAL_BATCH: usize = 128 << 10;
@@ -63,7 +64,7 @@ pub fn is_keeping_up() -> bool {
 pub async fn catch_up() -> Result<(), Failure> {
     while !is_keeping_up() {
         if let Some(cause) = fault() {
-            METRICS.count_refusal(Failure::UNAUDITED);
+            METRICS.count_refusal(UNAUDITED);
             let mut log = LOG.lock();
             log.refused += 1;
             if log.refused == 1 {
@@ -147,7 +148,7 @@ fn end_batch() {
     let count = std::mem::take(&mut log.refused);
     if count > 0 {
         let timestamp = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-        log.push(&json!({"audit": true, "timestamp": timestamp, "decision": "deny", "outcome": Failure::UNAUDITED, "count": count}));
+        log.push(&json!({"audit": true, "timestamp": timestamp, "decision": "deny", "outcome": UNAUDITED, "count": count}));
         thread::spawn(move || tracing::info!(refused = count, "the audit log is being written again"));
     }
     NEWS.notify_all();

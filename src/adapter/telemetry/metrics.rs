@@ -10,6 +10,7 @@ use super::end::End;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::{limits, memory};
 use crate::contract::Fault;
+use crate::contract::outcome::REFUSALS;
 use crate::metrics::Registry;
 use crate::protocol::Era;
 use crate::protocol::names::method;
@@ -66,6 +67,7 @@ pub struct Metrics {
     pub server_failures: IntCounter,
     pub out_of_memory: IntCounter,
     pub evictions: IntCounter,
+    pub unexported: IntCounter,
     pub stray_lines: IntCounter,
     pub stray_events: IntCounter,
     requests: IntCounterVec,
@@ -111,12 +113,7 @@ impl Metrics {
                 &ERAS,
                 "Calls that failed through no mistake of the caller's.",
             ),
-            refusals: all.counters_from_zero(
-                "refusals_total",
-                "reason",
-                &Failure::REFUSALS,
-                "Requests turned away.",
-            ),
+            refusals: all.counters_from_zero("refusals_total", "reason", &REFUSALS, "Requests turned away."),
             cancellations: all.counter("cancellations_total", "Calls that their clients gave up."),
             timeouts: all.counter("timeouts_total", "Calls that ran past limits.timeout."),
             forwards: all.counters_from_zero(
@@ -139,6 +136,8 @@ impl Metrics {
             out_of_memory: all
                 .counter("out_of_memory_total", "Processes of a stdio server killed for lack of memory."),
             evictions: all.counter("evictions_total", "Callers' processes and sessions closed to make room."),
+            unexported: all
+                .counter("unexported_audit_lines_total", "Audit lines that did not reach the collector."),
             stray_lines: all
                 .counter("stray_lines_total", "Lines on a stdio server's stdout that were not MCP."),
             stray_events: all.counter("stray_events_total", "Events from an HTTP server that were not MCP."),

@@ -1,12 +1,20 @@
 //! Taking credentials out of a message.
 
-use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use serde_json::json;
+use serde_json::value::RawValue;
 
 const MARK: &str = "[credential]";
 
+/// A string or a number, in valid JSON. A tree of values could take a hundred times the text.
+static SCALAR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|-?[0-9][-+.0-9eE]*"#).expect("it is a valid pattern")
+});
+
 /// The same JSON, with a mark wherever a string, a key or a number has a secret. That may be escaped once more, as in
-/// JSON within a tool's text. None if it cannot be parsed.
+/// JSON within a tool's text. None if a string cannot be read.
 pub fn redacted(text: &[u8], secrets: &[&str]) -> Option<Box<RawValue>> {
     let escaped =
         Vec::from_iter(secrets.iter().filter(|it| it.contains(['"', '\\'])).map(|it| json!(it).to_string()));
@@ -15,23 +23,22 @@ pub fn redacted(text: &[u8], secrets: &[&str]) -> Option<Box<RawValue>> {
     // The longest first, or one that is a part of another would leave the rest of that.
     forms.sort_unstable_by_key(|it| (std::cmp::Reverse(it.len()), *it));
     forms.dedup();
-    // Written again, so that no copy of a repeated key escapes the search.
-    to_raw_value(&redact(serde_json::from_slice(text).ok()?, &forms)).ok()
-}
 
-fn redact(value: Value, secrets: &[&str]) -> Value {
-    let blot = |text: String| {
-        secrets.iter().fold(text, |text, it| if text.contains(it) { text.replace(it, MARK) } else { text })
-    };
-    match value {
-        Value::String(text) => blot(text).into(),
-        Value::Number(number) if secrets.contains(&&*number.to_string()) => MARK.into(),
-        Value::Array(items) => items.into_iter().map(|it| redact(it, secrets)).collect(),
-        Value::Object(members) => {
-            members.into_iter().map(|(key, it)| (blot(key), redact(it, secrets))).collect()
+    let (mut shown, mut copied) = (Vec::with_capacity(text.len()), 0);
+    for found in SCALAR.find_iter(text) {
+        let value: String = match found.as_bytes() {
+            quoted @ [b'"', ..] => serde_json::from_slice(quoted).ok()?,
+            number => str::from_utf8(number).ok()?.into(),
+        };
+        if forms.iter().any(|it| value.contains(it)) {
+            shown.extend(&text[copied..found.start()]);
+            serde_json::to_writer(&mut shown, &forms.iter().fold(value, |value, it| value.replace(it, MARK)))
+                .ok()?;
+            copied = found.end();
         }
-        other => other,
     }
+    shown.extend(&text[copied..]);
+    RawValue::from_string(String::from_utf8(shown).ok()?).ok()
 }
 
 #[cfg(test)]
@@ -42,10 +49,13 @@ mod tests {
     use crate::testing::seeded;
 
     #[test]
-    fn an_escape_or_a_repeated_key_hides_nothing() {
-        let text = br#"{"a":"s3cret","a":"x \u00733cret y","s3cret":[12345]}"#;
+    fn an_escape_or_a_repeated_key_hides_nothing_and_the_rest_keeps_its_text() {
+        let text = br#"{"z":1.10,"a":"s3cret","a":"x \u00733cret \"y","s3cret":[12345]}"#;
         let shown = redacted(text, &["s3cret", "12345"]).unwrap();
-        assert_eq!(shown.get(), r#"{"[credential]":["[credential]"],"a":"x [credential] y"}"#);
+        assert_eq!(
+            shown.get(),
+            r#"{"z":1.10,"a":"[credential]","a":"x [credential] \"y","[credential]":["[credential]"]}"#
+        );
     }
 
     proptest! {

@@ -70,7 +70,10 @@ impl Exchange {
 
     fn copy(&self, id: Option<&Id>, line: &Line) -> Queued {
         let text = |size: usize, encode: &dyn Fn() -> Vec<u8>| match size {
-            _ if self.is_withheld => Err("(not shown here: tap the member itself)".into()),
+            _ if self.is_withheld => {
+                Err("(left out by the gateway: only the member's own tap can show it, if it allows one)"
+                    .into())
+            }
             ..=TAPPED_MESSAGE => Ok(encode()),
             _ => Err(format!("(not shown: {size} bytes are more than {} MiB)", TAPPED_MESSAGE >> 20)),
         };

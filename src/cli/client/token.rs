@@ -90,11 +90,15 @@ impl Tokens {
     }
 
     pub async fn advice(&self) -> String {
-        let Self::Accounts { made, .. } = self else { return HOW.into() };
-        made.lock()
-            .await
-            .as_ref()
-            .map_or(HOW.into(), |made| format!("The caller was {}. {HOW}", made.account))
+        match self {
+            Self::None => HOW.into(),
+            Self::File(file) => format!("The token was that in {}", file.display()),
+            Self::Accounts { made, .. } => made
+                .lock()
+                .await
+                .as_ref()
+                .map_or(HOW.into(), |made| format!("The caller was {}. {HOW}", made.account)),
+        }
     }
 }
 

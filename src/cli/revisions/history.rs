@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{changes, stored};
 use crate::api::{MCPServer, Revision, RolloutState};
 use crate::cli::cluster::Flags;
-use crate::cli::output::{Output, harmless, headed};
+use crate::cli::output::{Output, cut, harmless, headed};
 use crate::cli::verdict::Verdict;
 use crate::stdout::to_yaml;
 
@@ -87,11 +87,12 @@ fn revisions(server: &MCPServer, state: &RolloutState, entries: &[Entry]) -> Str
                 .unwrap_or_default(),
             image.filter(|_| it.package.is_none()).unwrap_or(it.source().into()),
             created.as_ref().map(|it| it.0.to_string()).unwrap_or_default(),
-            format!("{:.60}", spec_changes.join(", ")),
-            format!("{:.80}", it.tool_changes.as_deref().unwrap_or_default().trim_start_matches("Changes: ")),
+            cut(&spec_changes.join(", "), 60),
+            cut(it.tool_changes.as_deref().unwrap_or_default().trim_start_matches("Changes: "), 80),
         ]
     };
-    let heading = ["REVISION", "NOW", "OUTCOME", "REASON", "RUNS", "CREATED", "SPEC CHANGES", "TOOL CHANGES"];
+    let heading =
+        ["REVISION", "ROLE", "OUTCOME", "REASON", "RUNS", "CREATED", "SPEC CHANGES", "TOOL CHANGES"];
     headed(heading, entries.iter().map(row))
 }
 

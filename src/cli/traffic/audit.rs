@@ -1,5 +1,7 @@
 //! `audit`: the audit lines that the pods of one server, or of all, still have.
 
+use std::cell::Cell;
+
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
@@ -49,6 +51,7 @@ pub async fn run(
             || pod.labels().get(SERVER_LABEL) == only.as_ref()
             || pod.labels().get(ROLE_LABEL).is_some_and(|it| it == STAND_IN)
     };
+    let unmatched = Cell::new(0);
     let logs = Logs {
         client: cluster.0.clone(),
         range,
@@ -61,9 +64,11 @@ pub async fn run(
             Ok(ours.iter().filter(is_relevant).flat_map(containers).filter(|it| it.name == ADAPTER).collect())
         },
         is_wanted: |line: &Line| {
-            AuditLine::read(&line.text).is_some_and(|it| {
-                it.matches(&filter) && it.server.zip(only.as_ref()).is_none_or(|(own, only)| own == *only)
-            })
+            let is_ours =
+                |it: &AuditLine| it.server.as_ref().zip(only.as_ref()).is_none_or(|(own, only)| own == only);
+            let matches = AuditLine::read(&line.text).filter(is_ours).map(|it| it.matches(&filter));
+            unmatched.update(|count| count + usize::from(matches == Some(false)));
+            matches == Some(true)
         },
     };
     let cells = |line: &Line| {
@@ -87,8 +92,11 @@ pub async fn run(
 
     let (lines, last) = logs.so_far().await?;
     match (output.format, range.follow) {
+        (None, false) if lines.is_empty() && unmatched.get() > 0 => {
+            note(&format!("The filter matches none of the {} lines that the pods have", unmatched.get()))
+        }
         (None, false) if lines.is_empty() => {
-            note("There is no such line. Lines go with their pod, unless a collector keeps them")
+            note("There is no line. Lines go with their pod, unless a collector keeps them")
         }
         (None, false) => stdout::text(&headed(HEADING, lines.iter().map(cells)))?,
         (format, _) => {
@@ -97,7 +105,7 @@ pub async fn run(
         }
     }
     if range.follow {
-        logs.follow(&last, print).await?;
+        logs.follow(last, print).await?;
     }
     Ok(Verdict::Yes)
 }

@@ -1,12 +1,15 @@
 //! The lines of many containers' logs, as one.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::future::ready;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::stream::LocalBoxStream;
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream};
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::LogParams;
 use kube::{Api, Client, ResourceExt};
@@ -39,6 +42,7 @@ pub struct Container {
     pub name: String,
     start: i32,
     is_previous: bool,
+    is_running: bool,
 }
 
 #[derive(Serialize)]
@@ -60,12 +64,13 @@ pub fn containers(pod: &Pod) -> Vec<Container> {
         previous
             .into_iter()
             .chain(is_started.then_some((it.restart_count, false)))
-            .map(move |start| (&it.name, start))
+            .map(move |start| (it, start))
     });
-    let container = |(name, (start, is_previous)): (&String, _)| Container {
+    let container = |(status, (start, is_previous)): (&ContainerStatus, (i32, bool))| Container {
         namespace: pod.namespace().unwrap_or_default(),
         pod: pod.name_any(),
-        name: name.clone(),
+        name: status.name.clone(),
+        is_running: !is_previous && status.state.as_ref().is_some_and(|it| it.running.is_some()),
         start,
         is_previous,
     };
@@ -77,8 +82,8 @@ impl Container {
         format!("{}/{}/{}/{}", self.namespace, self.pod, self.name, self.start)
     }
 
-    fn lines(self, client: Client, wanted: LogParams) -> Source<Result<Line>> {
-        let (key, own) = (self.key(), Rc::new(self));
+    fn lines(self, client: Client, wanted: LogParams) -> LocalBoxStream<'static, Result<Line>> {
+        let own = Rc::new(self);
         let wanted = LogParams {
             container: Some(own.name.clone()),
             previous: own.is_previous,
@@ -94,9 +99,9 @@ impl Container {
                 let mut bytes = Vec::new();
                 anyhow::Ok((log.read_until(b'\n', &mut bytes).await? > 0).then_some((bytes, log)))
             });
-            anyhow::Ok(lines.try_filter_map(move |bytes| std::future::ready(Ok(own.line(&bytes)))))
+            anyhow::Ok(lines.try_filter_map(move |bytes| ready(Ok(own.line(&bytes)))))
         };
-        (key, stream::once(opened).try_flatten().boxed_local())
+        stream::once(opened).try_flatten().boxed_local()
     }
 
     fn line(&self, bytes: &[u8]) -> Option<Line> {
@@ -126,8 +131,10 @@ impl<L: AsyncFn() -> Result<Vec<Container>>, W: Fn(&Line) -> bool> Logs<L, W> {
             since_seconds: self.range.since.map(|it| it.as_secs().max(1) as i64),
             ..LogParams::default()
         };
-        let sources =
-            (self.list)().await?.into_iter().map(|it| it.lines(self.client.clone(), wanted.clone()));
+        let sources = (self.list)()
+            .await?
+            .into_iter()
+            .map(|it| (it.key(), it.lines(self.client.clone(), wanted.clone())));
         let keyed = sources.map(|(key, lines)| lines.map(move |line| (key.clone(), line)));
         let mut all = stream::iter(keyed).flatten_unordered(LOGS_AT_ONCE).enumerate();
         let (mut newest, mut last, mut older, mut errors) = (BTreeMap::new(), BTreeMap::new(), 0, Vec::new());
@@ -156,17 +163,24 @@ impl<L: AsyncFn() -> Result<Vec<Container>>, W: Fn(&Line) -> bool> Logs<L, W> {
     /// Gives `take` each line after the `last` of its container, for as long as it wants more.
     pub async fn follow(
         &self,
-        last: &BTreeMap<String, Timestamp>,
+        last: BTreeMap<String, Timestamp>,
         mut take: impl FnMut(Line) -> Result<bool>,
     ) -> Result<()> {
-        let since = self.range.since.and_then(|it| Timestamp::now().checked_sub(it).ok());
+        let (since, last) =
+            (self.range.since.and_then(|it| Timestamp::now().checked_sub(it).ok()), RefCell::new(last));
         let open = |container: Container| {
-            let seen = last.get(&container.key()).copied();
+            let (key, is_live) = (container.key(), container.is_running);
+            let seen = last.borrow().get(&key).copied();
             // The API server takes whole seconds.
             let since_time = seen.or(since).and_then(|it| Timestamp::from_second(it.as_second()).ok());
-            let wanted = LogParams { follow: !container.is_previous, since_time, ..LogParams::default() };
-            let (key, lines) = container.lines(self.client.clone(), wanted);
-            (key, lines.try_filter(move |line| std::future::ready(Some(line.time) > seen)).boxed_local())
+            let lines = container.lines(
+                self.client.clone(),
+                LogParams { follow: is_live, since_time, ..LogParams::default() },
+            );
+            let (new, own) = (lines.try_filter(move |line| ready(Some(line.time) > seen)), key.clone());
+            // It begins with nothing, since a log that is quiet has not failed.
+            let items = stream::iter([Ok(None)]).chain(new.map_ok(move |line| Some((own.clone(), line))));
+            Source { key, is_live, items: items.boxed_local() }
         };
         let list = async || {
             let containers = (self.list)().await?;
@@ -176,12 +190,10 @@ impl<L: AsyncFn() -> Result<Vec<Container>>, W: Fn(&Line) -> bool> Logs<L, W> {
             );
             Ok(containers.into_iter().map(open).collect())
         };
-        follow(list, |line: Result<Line>| match line {
-            Ok(line) => Ok(!(self.is_wanted)(&line) || take(line)?),
-            Err(error) => {
-                note(&format!("Some lines are missing: {error:#}"));
-                Ok(true)
-            }
+        follow(list, |item| {
+            let Some((key, line)) = item else { return Ok(true) };
+            last.borrow_mut().insert(key, line.time);
+            Ok(!(self.is_wanted)(&line) || take(line)?)
         })
         .await
     }

@@ -51,7 +51,7 @@ pub async fn run(kube: &Flags, Options { name, container, range, output }: Optio
         print(line)?;
     }
     if range.follow {
-        logs.follow(&last, print).await?;
+        logs.follow(last, print).await?;
     }
     Ok(Verdict::Yes)
 }

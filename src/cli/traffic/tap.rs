@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::audit_line::AuditLine;
-use super::follow::follow;
+use super::follow::{Source, follow};
 use crate::api::MCPServer;
 use crate::api::names::{self, ADAPTER};
 use crate::cli::client::{Reply, tunnel};
@@ -34,7 +34,7 @@ pub struct Options {
     /// The MCPServer, or gateway/NAME
     name: String,
     /// How long to watch, up to an hour
-    #[arg(long = "for", value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration)]
+    #[arg(long = "for", value_name = "DURATION", default_value = "5m", value_parser = length)]
     duration: Duration,
     /// Stop after so many requests
     #[arg(long, value_name = "NUMBER", value_parser = clap::value_parser!(u64).range(1..))]
@@ -45,11 +45,16 @@ pub struct Options {
     filter: Filter,
 }
 
+fn length(text: &str) -> Result<Duration> {
+    Some(humantime::parse_duration(text)?)
+        .filter(|it| *it <= LONGEST_TAP)
+        .context("a tap lasts an hour at most")
+}
+
 pub async fn run(
     kube: &Flags,
     Options { name, duration, count, output, filter }: Options,
 ) -> Result<Verdict> {
-    ensure!(duration <= LONGEST_TAP, "a tap lasts an hour at most: give a shorter --for");
     let cluster = kube.cluster().await?;
     let server = cluster.server(&name).await?;
     let (tls, watcher) = (tls(&cluster, &server).await?, watcher(&cluster).await?);
@@ -62,30 +67,27 @@ pub async fn run(
         let (name, order) =
             (pod.name_any(), json!(TapOrder { watcher: watcher.clone(), seconds, filter: filter.clone() }));
         let events = events(cluster.clone(), name.clone(), tls.clone(), order.to_string());
-        let restarts =
-            pod.status.iter().flat_map(|it| &it.container_statuses).flatten().filter(|it| it.name == ADAPTER);
-        let key = format!("{name}/{}", restarts.map(|it| it.restart_count).sum::<i32>());
-        (key, events.map(move |event| (name.clone(), event)).boxed_local())
+        let key = name.clone();
+        let items =
+            events.map(move |it| Ok((name.clone(), it.with_context(|| format!("cannot tap {name}"))?)));
+        Source { key, is_live: true, items: items.boxed_local() }
     };
     let list =
         async || Ok(cluster.pods(&server).await?.iter().filter(|it| has_adapter(it)).map(open).collect());
-    let (mut shown, mut has_begun) = (0, false);
-    let take = |(pod, event): (String, Result<TapEvent>)| {
+    let mut shown = 0;
+    let take = |(pod, event): (String, TapEvent)| {
         match event {
-            Ok(TapEvent::Began) => {
-                has_begun = true;
-                note(&format!("Tapping {pod}"));
+            TapEvent::Began => note(&format!("Tapping {pod}")),
+            TapEvent::Missed(count) => {
+                note(&format!(
+                    "{pod} dropped {count} requests, which came faster than they were read: narrow the filter"
+                ));
             }
-            Ok(TapEvent::Missed(count)) => note(&format!(
-                "{pod} dropped {count} requests, which came faster than they were read: narrow the filter"
-            )),
-            Ok(TapEvent::Refused(reason)) => bail!("{pod} refuses the tap. {reason}"),
-            Ok(TapEvent::Exchange { audit, request, response }) => {
+            TapEvent::Refused(reason) => bail!("{pod} refuses the tap. {reason}"),
+            TapEvent::Exchange { audit, request, response } => {
                 shown += 1;
                 return Ok(print(output, &pod, &audit, [request, response])? && Some(shown) != count);
             }
-            Err(error) if has_begun => note(&format!("{pod} is not tapped: {error:#}")),
-            Err(error) => return Err(error.context(format!("cannot tap {pod}"))),
         }
         Ok(true)
     };
@@ -154,12 +156,18 @@ fn events(
 }
 
 fn print(output: Output, pod: &str, audit: &RawValue, messages: [Option<Box<RawValue>>; 2]) -> Result<bool> {
-    let [request, response] = messages.map(|it| serde_json::from_str::<Value>(it?.get()).ok());
+    // One that nests too deeply to be parsed is given as its text.
+    let parsed = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_else(|_| text.into());
+    let [request, response] = messages.each_ref().map(|it| it.as_deref().map(RawValue::get));
     let mut record: Value = serde_json::from_str(audit.get())?;
     if let Some(fields) = record.as_object_mut() {
         fields.extend(
-            [("pod", json!(pod)), ("request", json!(request)), ("response", json!(response))]
-                .map(|(key, it)| (key.into(), it)),
+            [
+                ("pod", json!(pod)),
+                ("request", json!(request.map(parsed))),
+                ("response", json!(response.map(parsed))),
+            ]
+            .map(|(key, it)| (key.into(), it)),
         );
     }
     output.print_record(&record, || {

@@ -233,8 +233,9 @@ impl Case<'_> {
                     ),
                 )
             }
-            (Fault::OutOfMemory, _) => ("OutOfMemory", "raise spec.resources.limits.memory".into()),
-            (Fault::LauncherGone | Fault::Killed(9), _) if self.replica.ran_out_of_memory() => {
+            (Fault::LauncherGone | Fault::Killed(9), _)
+                if report.stats.out_of_memory > 0 || self.replica.ran_out_of_memory() =>
+            {
                 ("OutOfMemory", "it ran out of memory, so raise spec.resources.limits.memory".into())
             }
             (Fault::Silent, Some(port)) if is_stdio => (

@@ -9,7 +9,7 @@ use kube::core::{Selector, SelectorExt};
 
 use super::warnings;
 use crate::api::conditions::{AVAILABLE, READY};
-use crate::api::{MCPServer, MemberEntry, MemberState, MemberStatus, SleepState};
+use crate::api::{MCPServer, MCPServerSpec, MemberEntry, MemberState, MemberStatus, SleepState};
 use crate::contract::{CALL_TOOL, FIND_TOOLS, LONGEST_TOOL_NAME, MCP_PATH, Member, PEER_PORT};
 
 const MOST_MEMBERS: usize = 256;
@@ -206,7 +206,7 @@ impl<'s> Claim<'s> {
         let url = certificate
             .as_ref()
             .map(|_| format!("https://{}.{}.svc:{PEER_PORT}{MCP_PATH}", self.name, self.namespace));
-        let forbids_tap = running.is_some_and(|it| it.spec.audit.forbid_tap);
+        let is_untappable = self.server.is_some_and(|it| is_untappable(&it.spec));
         let is_personal = running.is_some_and(|it| it.spec.personal_credential.is_some());
         Member {
             name: self.full_name(),
@@ -214,7 +214,7 @@ impl<'s> Claim<'s> {
             url,
             certificate,
             is_personal,
-            forbids_tap,
+            is_untappable,
         }
     }
 
@@ -296,4 +296,13 @@ fn idle_names(gateway: &MCPServer, claims: &[Claim]) -> Option<Vec<String>> {
         );
     }
     Some(warnings::of_tool_names(&gateway.spec, names.iter())).filter(|_| !claims.is_empty())
+}
+
+/// Its answer could quote a credential that only its own adapter knows, and so only that can take out.
+fn is_untappable(spec: &MCPServerSpec) -> bool {
+    let has_query = spec.remote.as_ref().is_some_and(|it| it.url.contains('?'));
+    spec.audit.forbid_tap
+        || spec.personal_credential.is_some()
+        || !spec.http().headers.is_empty()
+        || has_query
 }

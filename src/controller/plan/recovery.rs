@@ -81,7 +81,14 @@ fn rebuild(
             set_outcome(&mut state, release.revision, RevisionOutcome::Failed);
             let message = "It had not passed when the status was lost, and its verdict went with that".into();
             let (gates, reason) = (rollout::gates(server), STATUS_LOST.into());
-            state.rejected.push(Rejection { release, gates, phase: Phase::Trial, reason, message });
+            state.rejected.push(Rejection {
+                release,
+                gates,
+                phase: Phase::Trial,
+                reason,
+                message,
+                tools: None,
+            });
             state.good = Some(running);
         }
         // What runs had not finished replacing the good release.

@@ -88,6 +88,10 @@ impl Route {
             !all.iter().any(|it| ingress.class_name.as_ref().is_none_or(|name| name == it))
         };
         match (needs.classes.as_ref().filter(lacks_class), &ingress.tls_secret_name) {
+            (Some(all), _) if !has_address && all.is_empty() => Self::Awaited(
+                "The cluster has no IngressClass: install an Ingress controller, or remove spec.expose"
+                    .into(),
+            ),
             (Some(all), _) if !has_address => Self::Awaited(format!(
                 "No controller has taken the Ingress: set spec.expose.ingress.className to one of the cluster's classes, {all:?}"
             )),

@@ -254,6 +254,12 @@ fn named_revisions(
         all.push((StoredKind::Tools, tools.digest(), release.revision));
     }
     all.extend(candidate.and_then(|it| Some((StoredKind::Tools, it.tools.clone()?, it.release.revision))));
+    all.extend(
+        state
+            .rejected
+            .iter()
+            .filter_map(|it| Some((StoredKind::Tools, it.tools.clone()?, it.release.revision))),
+    );
     for revision in &state.history {
         all.push((StoredKind::Workload, revision.workload.clone(), revision.number));
         all.extend(revision.tools.clone().map(|digest| (StoredKind::Tools, digest, revision.number)));

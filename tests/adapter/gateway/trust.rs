@@ -161,13 +161,15 @@ async fn a_gateways_read_only_rule_goes_by_the_members_marks() {
 #[tokio::test]
 async fn a_gateways_tap_leaves_out_a_member_that_forbids_it_and_its_keys_tap_no_member() {
     let rig = Rig::start(&[("a", "", "Shared"), ("b", "", "Shared")]).await;
-    rig.set(|policy| policy["group"]["members"][1]["forbidsTap"] = true.into()).await;
+    rig.set(|policy| policy["group"]["members"][1]["isUntappable"] = true.into()).await;
     let mut watcher = crate::tap::Watcher::open(&rig.gateway, 0, json!({})).await;
     for (tool, is_shown) in [("a_echo", true), ("b_echo", false)] {
         rig.ada().send(Request::tool(tool, json!({"text": "private"}))).await.result().await;
         let seen = watcher.exchange().await;
         assert_eq!((&seen["audit"]["tool"], seen.to_string().contains("private")), (&json!(tool), is_shown));
     }
+    rig.ada().send(Request::modern("tools/list", json!({}))).await.result().await;
+    assert!(watcher.exchange().await["response"].is_string(), "a list has something of every member");
     let order = rig.gateway.settings.client().post(format!("https://{}/tap", rig.fleet("a").peer_address(0)));
     assert_eq!(order.json(&json!({"watcher": "", "seconds": 9})).send().await.unwrap().status(), 403);
 }

@@ -14,6 +14,7 @@ use super::cache::{Cache, Reading, budget};
 use super::items::Items;
 use super::member::{Lag, Member};
 use super::pages::{Order, Pages};
+use super::roster::Roster;
 use super::turns::Ticket;
 use crate::adapter::core::limits;
 use crate::protocol::names::Listing;
@@ -41,10 +42,10 @@ impl Gatherer {
         self.cache.lock().expire(Instant::now());
     }
 
-    pub async fn gather(self: &Arc<Self>, members: &[&Arc<Member>], order: Order) -> Gathered {
+    pub async fn gather(self: &Arc<Self>, roster: &Roster, order: Order) -> Gathered {
         let (order, mut readings) = (Arc::new(order), Vec::new());
         let mut all = Gathered { lists: Vec::new(), missing: Vec::new(), fresh_for: limits::LIST_FRESH };
-        for &member in members {
+        for member in roster.in_use() {
             match self.fresh(member, &order) {
                 Ok((items, left)) => {
                     all.lists.push((member.clone(), items));
@@ -68,6 +69,14 @@ impl Gatherer {
         }
         self.cache.lock().fit(budget());
         all
+    }
+
+    /// One member's list, for which no older one will do.
+    pub async fn current(self: &Arc<Self>, member: &Arc<Member>, order: Order) -> Option<Arc<Items>> {
+        match self.fresh(member, &Arc::new(order)) {
+            Ok((items, _)) => Some(items),
+            Err(reading) => reading?.result.await.ok(),
+        }
     }
 
     /// The list and how long it stays fresh, or else any reading that will bring it.

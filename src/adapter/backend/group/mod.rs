@@ -197,10 +197,8 @@ impl Group {
         if let Some(person) = context.person.filter(|_| roster.in_use().any(|it| it.spec.is_personal)) {
             person.refresh().await;
         }
-        let gathered = self
-            .gatherer
-            .gather(&Vec::from_iter(roster.in_use()), Order::new(roster, context, listing, &request.meta)?)
-            .await;
+        let gathered =
+            self.gatherer.gather(roster, Order::new(roster, context, listing, &request.meta)?).await;
         let visible = Visible { context, roster, listing, gathered: &gathered };
         Ok(if listed.is_some() { visible.page(start.as_deref()) } else { search::find(&visible, request) })
     }
@@ -213,23 +211,26 @@ impl Group {
         listing: &Invocation,
     ) -> Result<bool, Failure> {
         let roster = self.roster.now();
-        let Some((member, _)) = roster.route(Kind::Name, tool) else { return Ok(false) };
+        let Some((member, _)) = roster.route(Kind::Name, tool).filter(|it| it.0.is_in_use()) else {
+            return Ok(false);
+        };
         let order = Order::new(&roster, context, Listing::TOOLS, &listing.meta)?;
         let unlisted = Failure::Unavailable(
             "It does not list its tools, so none is known to be read-only: try again shortly",
         );
-        let gathered = self.gatherer.gather(&[member], order).await;
-        let (_, tools) = gathered.lists.first().ok_or_else(|| unlisted.at_member(&member.spec.name))?;
+        let tools = self
+            .gatherer
+            .current(member, order)
+            .await
+            .ok_or_else(|| unlisted.at_member(&member.spec.name))?;
         Ok(tools.get(tool).is_some_and(|it| Tool::is_read_only(&it.json)))
     }
 
     pub fn member_for(&self, request: &Invocation) -> Option<Routed> {
         let roster = self.roster.now();
-        if is_own(&roster, request) {
-            return None;
-        }
-        // A task's id is still sealed, so it may be any member's.
-        let member = match Target::of(request).filter(|it| it.kind != Kind::Task) {
+        // A list has something of every member. A task's id is still sealed, so it may be any member's.
+        let member = match Target::of(request).filter(|it| it.kind != Kind::Task && !is_own(&roster, request))
+        {
             Some(target) => Some(roster.route(target.kind, &target.name)?.0.spec.name.as_str()),
             None => None,
         };

@@ -35,7 +35,7 @@ impl Roster {
     /// Whether a tap leaves out this member's messages or, with none, those of any.
     pub fn is_untappable(&self, member: Option<&str>) -> bool {
         let mut all = self.in_force.policy.group.iter().flat_map(|group| &group.members);
-        all.any(|it| it.is_untappable() && member.is_none_or(|name| name == it.name))
+        all.any(|it| it.is_untappable && member.is_none_or(|name| name == it.name))
     }
 
     pub fn with_prefix(&self, prefix: &str) -> Option<&Arc<Member>> {
@@ -78,7 +78,7 @@ impl LiveRoster {
         let is_the_same_gateway = old.name() == new.name() && old.in_force.keys == new.in_force.keys;
         for spec in new.in_force.policy.clone().group.iter().flat_map(|group| &group.members) {
             // A new member ends the calls of the old one, which is too much for this setting.
-            let spec = &contract::Member { forbids_tap: false, ..spec.clone() };
+            let spec = &contract::Member { is_untappable: false, ..spec.clone() };
             let is_kept = is_the_same_gateway && left.get(&spec.prefix).is_some_and(|it| it.spec == *spec);
             let member = is_kept.then(|| left.remove(&spec.prefix)).flatten().unwrap_or_else(|| {
                 let member = Member::new(spec.clone(), &new.in_force.keys, &self.policy);

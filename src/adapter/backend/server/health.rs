@@ -36,24 +36,27 @@ pub async fn watch<F: Future>(
             .await;
             // Clients need every request that such a server allows, so it is asked only when their calls hang or fail.
             if transport.is_rate_limited() && !transport.is_failing() {
-                if let Err(fault) = transport.reach().await {
-                    return fault;
-                }
+                let takes_connections = match reach(transport).await {
+                    Ok(takes) => takes,
+                    Err(fault) => return fault,
+                };
                 if quiet.1 != calls.answers() || !busy_before(u64::MAX) {
                     quiet = (Instant::now(), calls.answers());
                 }
-                if quiet.0.elapsed() < limits::SPARING_INTERVAL.min(calls.timeout() / 2) {
+                if takes_connections && quiet.0.elapsed() < limits::SPARING_INTERVAL.min(calls.timeout() / 2)
+                {
                     continue;
                 }
             }
             // A server beside the adapter logs each request. That it takes connections will do, unless it keeps a call waiting.
             if transport.carries_headers() && transport.remote().is_none() && !transport.is_failing() {
-                if let Err(fault) = transport.reach().await {
-                    return fault;
-                }
+                let takes_connections = match reach(transport).await {
+                    Ok(takes) => takes,
+                    Err(fault) => return fault,
+                };
                 let has_answered = std::mem::replace(&mut answers, calls.answers()) != answers;
-                if (has_answered || !busy_before(u64::MAX)) && asked.elapsed() < limits::QUIET_PROBE_INTERVAL
-                {
+                let is_well = takes_connections && (has_answered || !busy_before(u64::MAX));
+                if is_well && asked.elapsed() < limits::QUIET_PROBE_INTERVAL {
                     continue;
                 }
             }
@@ -72,6 +75,12 @@ pub async fn watch<F: Future>(
         calls.close(fault.clone());
     }
     fault
+}
+
+/// False for a server in the pod whose queue of connections is full, as a frozen one's soon is.
+async fn reach(transport: &Transport) -> Result<bool, Fault> {
+    let patience = transport.remote().map_or(limits::PROBE_INTERVAL, |_| Duration::MAX);
+    timeout(patience, transport.reach()).await.map_or(Ok(false), |reached| reached.map(|()| true))
 }
 
 /// Waits for a sign of life. A server that gives none to the probe is asked for a list, as a client would.

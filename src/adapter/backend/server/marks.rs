@@ -26,6 +26,9 @@ impl Server {
         }
         match (self.catalog.is_read_only(tool), context.acting_person()) {
             (Some(is_marked), _) => Ok(is_marked),
+            (None, None) if self.has_tool(tool) => Err(Failure::Unavailable(
+                "The server has not listed its tools lately, so none is known to be read-only: try again shortly",
+            )),
             (None, None) => Ok(false),
             (None, Some(person)) if person.is_unconnected() => Err(person.not_connected()),
             (None, Some(_)) => is_marked_on(&*self.for_modern(context, listing).await?, tool).await,

@@ -59,12 +59,12 @@ pub async fn handle(endpoint: Arc<Endpoint>, mut request: Request) -> Response {
         }
         Sessions::GIFT_PATH => json!(endpoint.sessions.take_gift(request).await),
         _ => {
-            let (hop, is_vouched) = Hop::read(argument);
+            let ((hop, is_vouched), source) = (Hop::read(argument), ClientAddress::read(argument));
             // A sibling of an earlier release forwards whatever headers a client made up.
             if !is_vouched {
                 vouch::strip(request.headers_mut());
             }
-            if let Some(address) = ClientAddress::take(request.headers_mut()) {
+            if let Some(address) = source {
                 request.extensions_mut().insert(address);
             }
             return forwarded(endpoint, request, hop).await;

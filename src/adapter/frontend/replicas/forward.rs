@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRANSFER_ENCODING, UPGRADE};
-use http::{HeaderMap, HeaderName, StatusCode};
+use http::{HeaderMap, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
@@ -22,21 +22,20 @@ use crate::adapter::frontend::request::ClientRequest;
 use crate::adapter::telemetry::METRICS;
 use crate::contract::MCP_PATH;
 use crate::protocol::headers::{EVENT_STREAM, has_content_type};
-use crate::protocol::{headers, sse};
+use crate::protocol::sse;
 
 /// In the query of a request which a gateway brought.
 const VOUCHED: &str = "vouched";
+const SOURCE: &str = "source=";
 
 /// Where a forwarded request first came from.
 #[derive(Clone, Copy)]
 pub struct ClientAddress(pub IpAddr);
 
 impl ClientAddress {
-    const HEADER: HeaderName = HeaderName::from_static("mcp-operator-source");
-
-    /// Only a sibling's word counts.
-    pub fn take(headers: &mut HeaderMap) -> Option<Self> {
-        headers.remove(Self::HEADER)?.to_str().ok()?.parse().ok().map(Self)
+    /// It is in the query and not in a header, which a replica of the first release would pass on from its client.
+    pub fn read(query: &str) -> Option<Self> {
+        query.split('&').find_map(|it| it.strip_prefix(SOURCE)?.parse().ok()).map(Self)
     }
 }
 
@@ -62,9 +61,11 @@ impl Hop {
         (Self::WORDS.into_iter().find(|(_, word)| has(*word)).map_or(Self::Owner, |it| it.0), has(VOUCHED))
     }
 
-    fn query(self, is_vouched: bool) -> String {
+    fn query(self, is_vouched: bool, source: Option<IpAddr>) -> String {
         let own = Self::WORDS.into_iter().filter(|(hop, _)| *hop == self).map(|it| it.1);
-        own.chain((is_vouched && self != Self::Offer).then_some(VOUCHED)).join("&")
+        let source = source.map(|it| format!("{SOURCE}{it}"));
+        let facts = is_vouched.then_some(VOUCHED).into_iter().chain(source.as_deref());
+        own.chain(facts.filter(|_| self != Self::Offer)).join("&")
     }
 }
 
@@ -111,13 +112,10 @@ async fn send(
 ) -> Result<Option<Response>, Failure> {
     let mut hop = http::Request::new(Full::new(body));
     *hop.method_mut() = request.method.clone();
-    let query = kind.query(request.who.via.is_some());
+    let query = kind.query(request.who.via.is_some(), request.record.source_address());
     *hop.uri_mut() = format!("https://{peer}{MCP_PATH}?{query}").parse().map_err(|_| Failure::ShutDown)?;
     *hop.headers_mut() = request.headers.clone();
     drop_hop_headers(hop.headers_mut());
-    if let Some(address) = request.record.source_address() {
-        hop.headers_mut().insert(ClientAddress::HEADER, headers::encode(&address.to_string()));
-    }
     request.record.continue_trace(hop.headers_mut());
     // The peer enforces the timeout. This one is for a peer that is frozen.
     let limit = request.policy().timeout();

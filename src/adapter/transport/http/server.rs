@@ -53,7 +53,12 @@ impl HttpServer {
         let whole = from_secrets.filter_map(|it| added.get(&it.name)?.to_str().ok());
         let parts =
             added.values().filter_map(|it| it.to_str().ok()).chain(url.query()).flat_map(secrets::parts_of);
-        let _concealed = whole.chain(parts).map(Concealed::new).collect();
+        let decoded = Vec::from_iter(url.query_pairs().map(|(_, value)| value));
+        let _concealed = whole
+            .chain(parts)
+            .chain(decoded.iter().flat_map(|it| secrets::parts_of(it)))
+            .map(Concealed::new)
+            .collect();
         if dialer.is_remote {
             // Many firewalls in front of hosted servers refuse a request that has none.
             added.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));

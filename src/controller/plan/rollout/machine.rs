@@ -181,7 +181,9 @@ impl RolloutState {
         }
         while let Some(target) = self.target(targets).filter(|_| self.candidate.is_none()) {
             match target.obstacle.clone().filter(|_| self.good.is_some()) {
-                Some(obstacle) => self.reject(target.release.clone(), Phase::Trial, obstacle, &targets.gates),
+                Some(obstacle) => {
+                    _ = self.reject(target.release.clone(), Phase::Trial, obstacle, &targets.gates)
+                }
                 None if self.is_upgrade(&target.release) && !targets.may_upgrade => break,
                 None => self.start(target.release.clone(), now),
             }
@@ -257,7 +259,9 @@ impl RolloutState {
                 self.conclude(number, RevisionOutcome::Failed, Some(problem.reason));
                 self.candidate = Some(candidate);
             }
-            (Some(Err(problem)), phase, true) => self.reject(candidate.release, phase, problem, gates),
+            (Some(Err(problem)), phase, true) => {
+                self.reject(candidate.release, phase, problem, gates).tools = candidate.tools
+            }
             (Some(Ok(())), Phase::Trial, true) if step.is_some() => {
                 self.candidate = Some(Candidate { canary: step, ..candidate })
             }
@@ -277,15 +281,16 @@ impl RolloutState {
         }
     }
 
-    fn reject(&mut self, release: Release, phase: Phase, problem: Problem, gates: &str) {
+    fn reject(&mut self, release: Release, phase: Phase, problem: Problem, gates: &str) -> &mut Rejection {
         self.conclude(release.revision, RevisionOutcome::Failed, Some(problem.reason.clone()));
-        self.rejected.push(Rejection {
+        self.rejected.push_mut(Rejection {
             release,
             gates: gates.into(),
             phase,
             reason: problem.reason,
             message: problem.message,
-        });
+            tools: None,
+        })
     }
 
     /// A revision that has passed stays so while it is tried again, unless it then fails.

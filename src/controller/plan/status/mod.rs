@@ -258,7 +258,7 @@ fn rejected(rejection: &Rejection, good: &Release, outcome: &RolloutOutcome, is_
         )
     };
     let retry = format!(
-        "To try again with no change, run `kubectl mcp retry`, or give the annotation {RETRY_ANNOTATION} a new value"
+        "To try again with no change, run `kubectl mcp retry NAME`, or give the annotation {RETRY_ANNOTATION} a new value"
     );
     let failed_restart =
         outcome.state.rejected.iter().find(|other| *other != rejection).map(|other| &other.message);

@@ -25,6 +25,7 @@ fn observed(replicas: Vec<Replica>, broken: bool) -> Summary {
         phase: Phase::Trial,
         reason: "Broken".into(),
         message: String::new(),
+        tools: None,
     };
     let state = RolloutState {
         good: Some(release(1)),

@@ -111,7 +111,12 @@ async fn a_route_waits_for_the_gateway_api_fits_its_schema_and_gives_way_to_an_i
     server.until("Serving").await;
 
     server.patch(json!({"expose": {"parentRefs": null, "ingress": {"className": "absent", "tlsSecretName": "public"}}})).await;
-    assert!(server.until("AwaitingRoute").await.message().contains("No controller has taken the Ingress"));
+    // Another test may have made a class.
+    let message = server.until("AwaitingRoute").await.message();
+    assert!(
+        ["has no IngressClass", "No controller has taken"].iter().any(|it| message.contains(it)),
+        "{message}"
+    );
     eventually(async || require(route().await.is_null(), "the HTTPRoute remains")).await;
     assert_eq!(
         namespace.get("ingress server").await["spec"]["tls"],

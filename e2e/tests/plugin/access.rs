@@ -37,7 +37,7 @@ async fn a_new_key_works_at_once_and_can_i_says_what_the_adapter_does() {
         .await
         .says("spec.auth does not admit");
     namespace
-        .mcp(0, "can-i shop ecko --caller apiKey:shop-api-keys:ada")
+        .mcp(1, "can-i shop ecko --caller apiKey:shop-api-keys:ada")
         .await
         .says(r#"no such tool: is it "echo"?"#);
     namespace.mcp(3, "can-i shop locate --caller ada").await.says("apiKey:SECRET:NAME");

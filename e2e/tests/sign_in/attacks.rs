@@ -289,7 +289,10 @@ async fn a_token_at_the_wrong_server_and_passthrough() {
     );
 
     let refusal = async || other.client(&tokens).send(Request::tool("echo", json!({}))).await.error().await;
-    assert_eq!(refusal().await, (401, -31401, "The token was issued for another audience".into()));
+    assert_eq!(
+        refusal().await,
+        (401, -31401, "The token was issued for another audience: get one for https://mcp.test/b".into())
+    );
     // The other takes over the URL, at which nobody can then sign in.
     other.object.patch(json!({"auth": {"resource": rig.resource("listed")}})).await;
     rig.sync(&other, json!({})).await;

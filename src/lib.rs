@@ -13,6 +13,8 @@ mod broker;
 mod cli;
 mod contract;
 mod controller;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod jwt;
 #[cfg(unix)]
 mod launcher;
@@ -39,7 +41,7 @@ use std::process::ExitCode;
 
 #[cfg(feature = "fuzz")]
 #[doc(hidden)]
-pub use adapter::fuzz::fuzz;
+pub use fuzz::fuzz;
 
 /// Runs `mcp-adapter`.
 pub fn adapter_main() -> ExitCode {

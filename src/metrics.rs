@@ -1,4 +1,4 @@
-//! Declaring Prometheus metrics, for both programs.
+//! Declaring Prometheus metrics.
 
 use prometheus::core::Collector;
 use prometheus::{

@@ -1,4 +1,4 @@
-//! Listening, for both programs.
+//! Listening.
 
 use std::net::{Ipv4Addr, SocketAddr};
 
@@ -13,7 +13,7 @@ pub async fn bind(address: SocketAddr) -> Result<TcpListener> {
     TcpListener::bind(&candidates[..]).await.with_context(|| format!("cannot listen on {address}"))
 }
 
-/// The usual soft limit of 1024 descriptors is far below what an adapter takes on one port.
+/// The usual soft limit of 1024 descriptors is far below what one port takes.
 pub fn allow_many_connections() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });

@@ -7,11 +7,11 @@ use serde::Serialize;
 
 /// A reader that has seen enough, such as `head`, is no error.
 pub fn text(text: &str) -> Result<()> {
-    is_taken(text).map(drop)
+    try_text(text).map(drop)
 }
 
 /// The same, and says whether anyone still reads.
-pub fn is_taken(text: &str) -> Result<bool> {
+pub fn try_text(text: &str) -> Result<bool> {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
         written => Ok(written.map(|()| true)?),

@@ -10,12 +10,12 @@ use syn::visit::{self, Visit};
 /// For a folder, its parts from top to bottom. Those on one line import none of each other, and those
 /// that are not named lie below all the rest.
 const LAYERS: [(&str, &[&str]); 4] = [
-    ("", &["cli", "adapter controller", "broker launcher package", "contract", "api protocol"]),
+    ("", &["fuzz", "cli", "adapter controller", "broker launcher package", "contract", "api protocol"]),
     ("adapter", &["cli fuzz", "serve stand_in", "frontend", "backend", "transport", "telemetry", "core"]),
     (
         "broker",
         &[
-            "serve",
+            "serve fuzz",
             "endpoints sweep",
             "credentials revocation",
             "renewal",

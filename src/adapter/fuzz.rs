@@ -1,19 +1,23 @@
-//! What must hold of each parser, whatever its input. `fuzz/run` searches for an input that breaks it.
+//! What must hold of each of the adapter's parsers, whatever its input.
 
 use bytes::{Bytes, BytesMut};
 use http::{HeaderMap, HeaderValue};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::backend::group::names::{self, Kind};
+use super::backend::group::ranking::{Terms, rank};
 use super::core::caller::Caller;
 use super::core::tokens::Task;
+use super::core::vouch;
 use super::frontend::AllowedOrigins;
+use super::telemetry::redact::redacted;
+use crate::contract::Identity;
 use crate::protocol::lines::{Line, Lines};
-use crate::protocol::message::{Message, encode_response};
+use crate::protocol::message::Message;
 use crate::protocol::outline::Outline;
 use crate::protocol::{headers, sse};
 use crate::seal::Sealer;
 
-/// Gives the input to every parser, and panics if one of them is wrong about it.
 pub fn fuzz(input: &[u8]) {
     envelope(input);
     header(input);
@@ -21,6 +25,9 @@ pub fn fuzz(input: &[u8]) {
     if let Ok(text) = str::from_utf8(input) {
         origin(text);
         token(text);
+        members_name(text);
+        vouched(text);
+        redaction(text);
     }
 }
 
@@ -28,14 +35,9 @@ pub fn fuzz(input: &[u8]) {
 fn envelope(input: &[u8]) {
     _ = Outline::of(input).answers();
     let Ok(message) = Message::parse(&Bytes::copy_from_slice(input)) else { return };
-    let write = |message: &Message| match message {
-        Message::Request(id, request) => request.encode(Some(id)),
-        Message::Notification(notification) => notification.encode(None),
-        Message::Response(id, answer) => encode_response(id.as_ref(), answer),
-    };
-    let line = write(&message);
+    let line = message.encode();
     assert!(!line.contains(&b'\n') && !line.contains(&b'\r'));
-    assert_eq!(Message::parse(&line.clone().into()).ok().as_ref().map(write).as_ref(), Some(&line));
+    assert_eq!(Message::parse(&line.clone().into()).ok().as_ref().map(Message::encode).as_ref(), Some(&line));
     if let (Message::Request(_, it) | Message::Notification(it), Ok(sent)) =
         (&message, serde_json::from_slice::<Value>(input))
     {
@@ -102,35 +104,31 @@ fn token(text: &str) {
     assert!(open(text).is_none() && (text.is_empty() || open(&(sealed + text)).is_none()));
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::fuzz;
-    use crate::testing::seeded;
-
-    /// One input on each line, with `\r` and `\n` written so. An input that `fuzz/run` finds belongs there.
-    fn seeds() -> Vec<Vec<u8>> {
-        include_str!("../../fuzz/seeds.txt")
-            .lines()
-            .map(|line| line.replace("\\r", "\r").replace("\\n", "\n").into())
-            .collect()
+/// A name at a gateway has one spelling, and any text can be searched for.
+fn members_name(text: &str) {
+    for kind in [Kind::Name, Kind::Uri, Kind::Task] {
+        assert!(
+            names::split(kind, text).is_none_or(|(prefix, own)| names::prefixed(kind, prefix, &own) == text)
+        );
+        assert_eq!(names::split(kind, &names::prefixed(kind, "a", text)), Some(("a", text.into())));
     }
+    assert!(rank(text, &[&Terms::of_tool(&json!({"name": text, "description": text}))]).len() <= 1);
+}
 
-    #[test]
-    fn every_seed_holds() {
-        for seed in seeds() {
-            fuzz(&seed);
-        }
-    }
+/// A member hears of the very caller that its gateway admitted.
+fn vouched(text: &str) {
+    _ = vouch::read(text);
+    let who = Identity { subject: text.into(), groups: [text.into()].into(), ..Identity::default() };
+    let header = vouch::write(&who, Default::default(), None);
+    assert!(header.to_str().ok().and_then(vouch::read).is_some_and(|(heard, _)| heard == who));
+}
 
-    proptest! {
-        #![proptest_config(seeded())]
-
-        #[test]
-        fn so_does_a_seed_with_one_byte_changed(mut seed in prop::sample::select(seeds()), at: prop::sample::Index, byte: u8) {
-            *at.get_mut(&mut seed) = byte;
-            fuzz(&seed);
-        }
+/// However a message spells a credential, a tap does not show it.
+fn redaction(text: &str) {
+    const SECRET: &str = "s3cr3t/1";
+    if serde_json::from_str::<Value>(text).is_ok() {
+        let shown =
+            redacted(text.as_bytes(), &[SECRET]).and_then(|it| serde_json::from_str::<Value>(it.get()).ok());
+        assert!(shown.is_some_and(|it| !it.to_string().contains(SECRET)));
     }
 }

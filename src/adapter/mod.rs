@@ -7,7 +7,7 @@
 //! | [`cli`], [`serve`], [`stand_in`] | Flags, start-up and shutdown |
 //! | [`frontend`] | The client's side. `frontend/pipeline.rs` has a request's path |
 //! | [`backend`] | Answers a request that was admitted |
-//! | [`transport`] | Messages to one server. It knows no callers and no policy |
+//! | [`transport`] | Messages to one server. It decides nothing about a caller's access |
 //! | [`telemetry`] | Audit lines, metrics and traces, from the values that it is handed |
 //! | [`core`] | The types and limits that all of them share |
 

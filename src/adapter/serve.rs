@@ -15,7 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::backend::Backend;
 use super::core::drain::Drain;
 use super::core::live_policy::LivePolicy;
-use super::frontend::{Adapter, Endpoint, LiveSettings, Peers, Settings};
+use super::frontend::{Endpoint, Listeners, LiveSettings, Peers, Settings};
 use super::transport::{Dialer, HttpServer, Transport};
 use crate::api::{StdioMode, manifest};
 use crate::contract::{
@@ -116,17 +116,17 @@ pub async fn serve(options: Serve) -> Result<()> {
     let (peers, drain) =
         (Peers::new(own_address, options.peers, settings.clone()), Arc::new(Drain::default()));
     let endpoint = Arc::new(Endpoint::new(backend, settings, peers, drain.clone(), options.revision));
-    let adapter = Adapter::new(endpoint.clone());
+    let listeners = Listeners::new(endpoint.clone());
     allow_many_connections();
 
     if let Some(address) = options.admin_listen {
-        tokio::spawn(adapter.clone().serve_admin(bind(address).await?));
+        tokio::spawn(listeners.clone().serve_admin(bind(address).await?));
     }
     if let Some(address) = options.peer_listen {
-        tokio::spawn(adapter.clone().serve_peers(bind(address).await?));
-        adapter.join_peers().await;
+        tokio::spawn(listeners.clone().serve_peers(bind(address).await?));
+        listeners.join_peers().await;
     }
-    tokio::spawn(adapter.clone().serve_clients(clients, certificate));
+    tokio::spawn(listeners.clone().serve_clients(clients, certificate));
 
     let lifetime = async {
         tokio::select! {
@@ -145,7 +145,7 @@ pub async fn serve(options: Serve) -> Result<()> {
     }
 
     endpoint.backend.stop();
-    adapter.flush().await;
+    listeners.flush().await;
     if let Some(local) = local {
         local.stop().await;
     }

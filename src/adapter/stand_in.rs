@@ -10,7 +10,7 @@ use clap::Args;
 use futures::future::join_all;
 
 use super::core::drain::Drain;
-use super::frontend::{Adapter, Endpoint, Mount, OperatorLink, Peers, Sleeper, StandIn, new_streams};
+use super::frontend::{Endpoint, Listeners, Mount, OperatorLink, Peers, Sleeper, StandIn, new_streams};
 use crate::contract::{CATALOGUE_FILE, Keys, MEMORY_VARIABLE, SEAT_TLS_FOLDER, SEATS_VARIABLE, Seat};
 use crate::net::{allow_many_connections, bind};
 use crate::system::on_signal;
@@ -57,7 +57,7 @@ pub async fn stand_in(options: Options) -> Result<()> {
         let endpoint =
             Arc::new(Endpoint::standing_in(sleeper, mount.live.clone(), peers, drain.clone(), &streams));
         load_catalogue(seat, &mount, &endpoint);
-        listen(seat, &mount.folder, Adapter::new(endpoint.clone())).await?;
+        listen(seat, &mount.folder, Listeners::new(endpoint.clone())).await?;
         servers.push((seat.clone(), mount, endpoint));
         drains.push(drain);
     }
@@ -81,10 +81,10 @@ pub async fn stand_in(options: Options) -> Result<()> {
 }
 
 /// One server's broken certificate must not keep the others from being served.
-async fn listen(seat: &Seat, folder: &Path, adapter: Adapter) -> Result<()> {
+async fn listen(seat: &Seat, folder: &Path, listeners: Listeners) -> Result<()> {
     let certificate = seat.tls.then(|| Certificate::awaiting(folder.join(SEAT_TLS_FOLDER)));
-    tokio::spawn(adapter.clone().serve_peers(bind(seat.peer_listen).await?));
-    tokio::spawn(adapter.serve_clients(bind(seat.listen).await?, certificate));
+    tokio::spawn(listeners.clone().serve_peers(bind(seat.peer_listen).await?));
+    tokio::spawn(listeners.serve_clients(bind(seat.listen).await?, certificate));
     Ok(())
 }
 

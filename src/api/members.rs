@@ -105,4 +105,9 @@ impl MemberState {
     pub fn is_well(self) -> bool {
         matches!(self, Self::Serving | Self::Sleeping)
     }
+
+    /// Whether the gateway sends it calls, at least once it is back.
+    pub fn is_in_use(self) -> bool {
+        self.is_well() || self == Self::Unavailable
+    }
 }

@@ -382,11 +382,16 @@ impl MCPServer {
         format!("{}/{}", self.namespace().unwrap_or("default".into()), self.name_any())
     }
 
+    /// The address for those who have no rights in the cluster.
+    pub fn public_url(&self) -> Option<String> {
+        self.spec.auth.resource.clone().or(self.spec.expose.as_ref().map(Expose::url))
+    }
+
     /// The URL that OAuth clients ask for a token to, if it takes any.
     pub fn oauth_resource(&self) -> Option<String> {
-        let (auth, exposed) = (&self.spec.auth, self.spec.expose.as_ref().map(Expose::url));
+        let auth = &self.spec.auth;
         let takes_tokens = auth.sign_in.is_some() || auth.oidc.as_ref().is_some_and(|all| !all.is_empty());
-        takes_tokens.then(|| auth.resource.clone().or(exposed).unwrap_or_else(|| self.url()))
+        takes_tokens.then(|| self.public_url().unwrap_or_else(|| self.url()))
     }
 
     /// The full names of the gateways that it consents to.

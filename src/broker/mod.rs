@@ -7,6 +7,8 @@
 mod core;
 mod credentials;
 mod endpoints;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod renewal;
 mod revocation;
 mod serve;

@@ -204,7 +204,7 @@ impl Broker {
                 Ok(person.clone())
             });
             match attempt.await {
-                Err(_) if Instant::now() < deadline => sleep(limits::CLAIM_POLL).await,
+                Err(_) if Instant::now() < deadline => sleep(limits::SAVE_RETRY).await,
                 saved => return saved,
             }
         }

@@ -65,6 +65,7 @@ pub struct Serve {
 }
 
 pub async fn serve(options: Serve) -> Result<()> {
+    crate::net::allow_many_connections();
     let (stop, certificate) = (on_signal()?, options.tls.clone().map(Certificate::follow).transpose()?);
     let broker = Arc::new(start(&options).await?);
     let ports = Ports { broker: broker.clone(), leaving: stop.clone(), closed: CancellationToken::new() };

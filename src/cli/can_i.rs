@@ -10,7 +10,7 @@ use super::Verdict;
 use super::client::admitted;
 use super::cluster::{Cluster, Flags, plain};
 use super::output::{Output, harmless, note};
-use crate::api::{MCPServer, MemberState, MemberStatus, names};
+use crate::api::{MCPServer, MemberStatus, names};
 use crate::contract::access::{Ruling, Thing, Wanted, ruling};
 use crate::contract::{ANONYMOUS, AuthMethod, CALL_TOOL, FIND_TOOLS, Identity, POLICY_FILE, Policy, scopes};
 use crate::pattern::nearest;
@@ -56,7 +56,7 @@ pub async fn run(kube: &Flags, options: Options) -> Result<Verdict> {
         Err(reason) => vec![Answer { server: server.full_name(), allowed: false, rule: None, reason }],
         Ok(()) => match member_with(&server, &options.tool)? {
             None => vec![answer(&server, &policy, &who, &options.tool, mark(&server, &options.tool))],
-            Some((MemberStatus { namespace, name, state, .. }, _)) if !is_in_use(state) => {
+            Some((MemberStatus { namespace, name, state, .. }, _)) if !state.is_in_use() => {
                 let reason = format!("The gateway does not use this member: {state:?}");
                 vec![Answer { server: format!("{namespace}/{name}"), allowed: false, rule: None, reason }]
             }
@@ -166,7 +166,7 @@ fn member_with(gateway: &MCPServer, tool: &str) -> Result<Option<(MemberStatus, 
     }
     let members = Vec::from_iter(gateway.status.iter().flat_map(|it| &it.members));
     let with_prefix =
-        |prefix: &str| members.iter().filter(|it| it.prefix == prefix).min_by_key(|it| !is_in_use(it.state));
+        |prefix: &str| members.iter().filter(|it| it.prefix == prefix).min_by_key(|it| !it.state.is_in_use());
     let prefixed = tool
         .split_once('_')
         .filter(|it| !it.0.is_empty())
@@ -175,11 +175,6 @@ fn member_with(gateway: &MCPServer, tool: &str) -> Result<Option<(MemberStatus, 
         .or_else(|| Some((with_prefix("")?, tool)))
         .context("no member has that tool: give its name with the prefix, as `tools` lists it")?;
     Ok(Some(((*member).clone(), own.into())))
-}
-
-/// Whether the gateway sends it calls, at least once it is back.
-fn is_in_use(state: MemberState) -> bool {
-    state.is_well() || state == MemberState::Unavailable
 }
 
 /// Whether the server marks the tool read-only. None if its status does not have the tool.

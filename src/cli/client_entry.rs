@@ -22,14 +22,9 @@ pub enum Style {
     Vscode,
 }
 
-/// The address for those who have no rights in the cluster.
-pub fn public_url(server: &MCPServer) -> Option<String> {
-    server.spec.auth.resource.clone().or(server.spec.expose.as_ref().map(|it| it.url()))
-}
-
-/// The same, or else the one inside the cluster.
+/// The public address, or else the one inside the cluster.
 pub fn url(server: &MCPServer) -> String {
-    public_url(server).unwrap_or_else(|| {
+    server.public_url().unwrap_or_else(|| {
         note("This URL works only inside the cluster. For a public one, set spec.expose");
         server.url()
     })

@@ -9,7 +9,7 @@ mod complete;
 mod connect;
 mod create_key;
 mod doctor;
-mod import;
+pub mod import;
 mod list;
 mod output;
 mod people;

@@ -34,7 +34,7 @@ impl Output {
 
     /// One of many records, for which JSON takes one line. Says whether anyone still reads.
     pub fn print_record(self, record: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<bool> {
-        stdout::is_taken(&match self.format {
+        stdout::try_text(&match self.format {
             None => for_people(),
             Some(Format::Json) => serde_json::to_string(record)? + "\n",
             Some(Format::Yaml) => format!("---\n{}", stdout::to_yaml(record)?),
@@ -69,12 +69,12 @@ pub fn row<const N: usize>(widths: [usize; N], cells: [String; N]) -> String {
     format!("{}\n", String::from_iter(padded).trim_end())
 }
 
-/// One line on stderr.
 /// At most `most` characters, with a sign that there were more.
 pub fn cut(text: &str, most: usize) -> String {
     if text.chars().count() > most { format!("{text:.*}...", most - 3) } else { text.into() }
 }
 
+/// One line on stderr.
 pub fn note(text: &str) {
     _ = writeln!(std::io::stderr(), "{}", harmless(text));
 }

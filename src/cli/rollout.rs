@@ -12,7 +12,7 @@ use super::output::note;
 use super::status::{Watch, headline};
 use crate::api::names::{ABORT_ANNOTATION, PROMOTE_ANNOTATION, RETRY_ANNOTATION};
 use crate::api::{MCPServer, RevisionOutcome, RolloutState};
-use crate::readiness::is_ready;
+use crate::readiness::{self, is_ready};
 use crate::stdout;
 
 #[derive(clap::Args)]
@@ -72,8 +72,7 @@ pub async fn retry(kube: &Flags, Options { name, watch }: Options) -> Result<Ver
 /// The kubelet waits up to five minutes before it starts a failed container again, and a new pod does not.
 async fn end_back_offs(cluster: &Cluster, server: &MCPServer) {
     let has_failed = |pod: &&Pod| {
-        let lists = pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
-        let mut states = lists.flatten().flatten().filter_map(|it| it.state.as_ref());
+        let mut states = readiness::containers(pod).filter_map(|it| it.state.as_ref());
         !is_ready(pod)
             && states.any(|it| {
                 it.terminated.as_ref().is_some_and(|end| end.exit_code != 0)

@@ -15,7 +15,7 @@ use super::{Verdict, list};
 use crate::api::conditions::{MEMBERS_READY, READY, ROLLED_BACK, STALLED};
 use crate::api::names::{self, ROLE_LABEL};
 use crate::api::{MCPServer, MCPServerStatus, MemberState, MemberStatus};
-use crate::readiness::is_ready;
+use crate::readiness::{self, is_ready};
 
 const POLL: Duration = Duration::from_millis(500);
 const FAULTS_SHOWN: usize = 8;
@@ -46,7 +46,7 @@ struct Summary {
     name: String,
     status: MCPServerStatus,
     pods: Vec<PodSummary>,
-    faults: Vec<Fault>,
+    faults: Vec<WarningEvent>,
     next: Vec<String>,
 }
 
@@ -60,7 +60,7 @@ struct PodSummary {
 }
 
 #[derive(Serialize)]
-struct Fault {
+struct WarningEvent {
     time: Option<Time>,
     object: String,
     reason: String,
@@ -216,8 +216,7 @@ fn next_steps(server: &MCPServer) -> Vec<String> {
 }
 
 fn summarize(pod: &Pod) -> PodSummary {
-    let lists = pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
-    let containers = Vec::from_iter(lists.flatten().flatten());
+    let containers = Vec::from_iter(readiness::containers(pod));
     let trouble = containers.iter().filter_map(|it| it.state.as_ref()).find_map(|state| {
         let failed = state.terminated.as_ref().filter(|ending| ending.exit_code != 0);
         failed.map(|it| &it.reason).or(state.waiting.as_ref().map(|it| &it.reason))?.as_deref()
@@ -238,7 +237,7 @@ fn summarize(pod: &Pod) -> PodSummary {
 }
 
 /// The last warnings about the server and its pods, for someone who may list Events.
-async fn faults(cluster: &Cluster, server: &MCPServer, pods: &[Pod]) -> Vec<Fault> {
+async fn faults(cluster: &Cluster, server: &MCPServer, pods: &[Pod]) -> Vec<WarningEvent> {
     let warnings = cluster.api::<Event>().list(&ListParams::default().fields("type=Warning")).await;
     let is_ours = |event: &Event| {
         let about = &event.involved_object.uid;
@@ -250,7 +249,7 @@ async fn faults(cluster: &Cluster, server: &MCPServer, pods: &[Pod]) -> Vec<Faul
             && (*about == server.metadata.uid
                 || pods.iter().any(|pod| *about == pod.metadata.uid && !is_over(pod)))
     };
-    let fault = |event: Event| Fault {
+    let fault = |event: Event| WarningEvent {
         time: event.last_timestamp.or(event.metadata.creation_timestamp),
         object: event.involved_object.name.unwrap_or_default(),
         reason: event.reason.unwrap_or_default(),
@@ -316,8 +315,9 @@ fn for_people(server: &MCPServer, Summary { status, pods, faults, next, .. }: &S
         parts.push(headed(["POD", "ROLE", "STATE", "RESTARTS", "AGE"], pods.iter().map(row)));
     }
     if !faults.is_empty() {
-        let row =
-            |it: &Fault| [it.reason.clone(), age(it.time.as_ref()), it.object.clone(), cut(&it.message, 160)];
+        let row = |it: &WarningEvent| {
+            [it.reason.clone(), age(it.time.as_ref()), it.object.clone(), cut(&it.message, 160)]
+        };
         parts.push(headed(["RECENT EVENT", "AGE", "OBJECT", "MESSAGE"], faults.iter().map(row)));
     }
     if !next.is_empty() {

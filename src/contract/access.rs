@@ -1,5 +1,7 @@
 //! What `spec.access` and `spec.disabledTools` say of one caller and one thing.
 
+use itertools::Itertools;
+
 use super::{AuthMethod, CALL_TOOL, FIND_TOOLS, Identity, Policy, scopes};
 use crate::api::AccessRule;
 use crate::pattern::matches_pattern;
@@ -34,18 +36,55 @@ pub enum Ruling {
     Banned(&'static str),
 }
 
-pub fn ruling(policy: &Policy, who: &Identity, wanted: Wanted) -> Ruling {
-    let Wanted { thing, name, is_read_only } = wanted;
-    if let Some(reason) = ban(policy, thing, name) {
-        return Ruling::Banned(reason);
+/// What the policy's patterns say of one name, whoever asks.
+pub struct Matches {
+    ban: Option<&'static str>,
+    rules: Box<[u16]>,
+}
+
+impl Matches {
+    pub fn of(policy: &Policy, thing: Thing, name: &str) -> Self {
+        let rules =
+            policy.access.iter().flatten().zip(0..=u16::MAX).filter(|(rule, _)| names(rule, thing, name));
+        Self { ban: ban(policy, thing, name), rules: rules.map(|(_, index)| index).collect() }
     }
+
+    /// The same as [`ruling`], given the caller's [`own_rules`].
+    pub fn ruling(&self, policy: &Policy, who: &Identity, own: &[bool], wanted: Wanted) -> Ruling {
+        let rules = self.rules.iter().map(|it| usize::from(*it)).filter(|it| own[*it]);
+        self.ban.map_or_else(|| ruling_by(policy, who, wanted, rules), Ruling::Banned)
+    }
+}
+
+/// For each rule, whether it is for this caller.
+pub fn own_rules(policy: &Policy, who: &Identity) -> Vec<bool> {
+    policy.access.iter().flatten().map(|rule| is_for(rule, who)).collect()
+}
+
+pub fn ruling(policy: &Policy, who: &Identity, wanted: Wanted) -> Ruling {
+    // It is asked whose a rule is before its patterns are matched, which costs far more.
+    let rules = policy
+        .access
+        .iter()
+        .flatten()
+        .positions(|it| is_for(it, who) && names(it, wanted.thing, wanted.name));
+    ban(policy, wanted.thing, wanted.name)
+        .map_or_else(|| ruling_by(policy, who, wanted, rules), Ruling::Banned)
+}
+
+/// `matching` are the caller's rules that name what is wanted.
+fn ruling_by(
+    policy: &Policy,
+    who: &Identity,
+    wanted: Wanted,
+    matching: impl Iterator<Item = usize>,
+) -> Ruling {
+    let Wanted { thing, name, is_read_only } = wanted;
     let is_free =
         thing == Thing::Tool && policy.tool_search().is_some() && [FIND_TOOLS, CALL_TOOL].contains(&name);
     let Some(rules) = policy.access.as_ref().filter(|_| !is_free) else { return Ruling::Open };
     let (mut nearest, mut unmarked) = (None, None);
-    // It is asked whose a rule is before its patterns are matched, which costs far more.
-    for (index, rule) in rules.iter().enumerate().filter(|(_, it)| is_for(it, who) && names(it, thing, name))
-    {
+    for (index, rule) in matching.map(|index| (index, &rules[index])) {
         let lacking = rule.scopes.iter().filter(|it| !who.scopes.contains(&it.0)).count();
         if thing == Thing::Tool && rule.read_only && !is_read_only {
             unmarked = unmarked.or(Some(index));
@@ -133,7 +172,9 @@ mod tests {
             let access = serde_yaml::from_str(&format!("[{reads}, {other}]")).unwrap();
             let (policy, wanted) =
                 (Policy { access, ..Policy::default() }, Wanted { thing, name: "a", is_read_only });
-            assert_eq!(ruling(&policy, &Identity::default(), wanted), expected, "{other}");
+            let (who, matches) = (Identity::default(), Matches::of(&policy, thing, "a"));
+            assert_eq!(ruling(&policy, &who, wanted), expected, "{other}");
+            assert_eq!(matches.ruling(&policy, &who, &own_rules(&policy, &who), wanted), expected, "{other}");
         }
     }
 }

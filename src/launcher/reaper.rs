@@ -36,8 +36,8 @@ pub fn keep(apart: Option<&Path>, command: &[OsString]) -> Result<()> {
     if apart.is_some() || is_apart {
         private::close_siblings(apart).context("cannot keep this process apart from the others")?;
     }
-    // The pipes are made here, as the server's user, so that the server can reopen /dev/stdin.
     let kills = oom_kills();
+    // The pipes are made here, as the server's user, so that the server can reopen /dev/stdin.
     let started = Command::new(program)
         .args(arguments)
         .envs(variables)

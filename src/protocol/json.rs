@@ -217,8 +217,13 @@ impl Object {
     /// which copy counts, so a decision made on such a key could be about another request.
     pub fn ambiguous<'k>(&self, keys: &[&'k str]) -> Option<&'k str> {
         let is_ascii = self.0.iter().all(|(name, _)| name.is_ascii());
+        let bit = |name: &str| 1_u64 << (name.len() % 64);
+        let lengths = self.0.iter().fold(0, |all, (name, _)| all | bit(name));
         keys.iter().copied().find(|key| {
             let is_plain = is_ascii && key.is_ascii();
+            if is_plain && lengths & bit(key) == 0 {
+                return false;
+            }
             let is_alike = |name: &str| {
                 if is_plain { name.eq_ignore_ascii_case(key) } else { folded(name).eq(folded(key)) }
             };
@@ -251,7 +256,12 @@ impl Object {
 }
 
 pub(super) fn write_string(text: &str, out: &mut Vec<u8>) {
-    serde_json::to_writer(out, text).expect("writing to memory cannot fail");
+    if text.bytes().fold(false, |any, it| any | (it < b' ') | (it == b'"') | (it == b'\\')) {
+        return serde_json::to_writer(out, text).expect("writing to memory cannot fail");
+    }
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
 }
 
 /// Whether some parser would take one name of a member for the other.

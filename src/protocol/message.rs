@@ -88,6 +88,11 @@ impl Invocation {
         self.params.text(method::name_parameter(&self.method)?)
     }
 
+    /// Those that a modern client declares with it.
+    pub fn capabilities(&self) -> Object {
+        self.meta.object(meta::CAPABILITIES).unwrap_or_default()
+    }
+
     /// About the length of the message's text.
     pub fn size(&self) -> usize {
         self.method.len() + self.params.size() + self.meta.size() + 96
@@ -154,6 +159,14 @@ pub struct Malformed {
 }
 
 impl Message {
+    pub fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Request(id, request) => request.encode(Some(id)),
+            Self::Notification(notification) => notification.encode(None),
+            Self::Response(id, answer) => encode_response(id.as_ref(), answer),
+        }
+    }
+
     pub fn parse(text: &Bytes) -> Result<Self, Malformed> {
         let envelope =
             Object::parse(text).map_err(|cause| Malformed { id: None, error: unreadable(text, &cause) })?;

@@ -89,6 +89,11 @@ pub mod method {
         method.starts_with("tasks/")
     }
 
+    /// Whether it only sets up or keeps a connection.
+    pub fn is_housekeeping(method: &str) -> bool {
+        matches!(method, DISCOVER | INITIALIZE | PING | SET_LEVEL | UNSUBSCRIBE)
+    }
+
     /// Notifications about the server as a whole, which belong to no call.
     pub fn is_change(method: &str) -> bool {
         matches!(method, TOOLS_CHANGED | PROMPTS_CHANGED | RESOURCES_CHANGED | RESOURCE_UPDATED)

@@ -24,6 +24,10 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub fn all_lists() -> Self {
+        Self::legacy(BTreeSet::new())
+    }
+
     /// What a legacy client hears on its stream.
     pub fn legacy(resource_subscriptions: BTreeSet<String>) -> Self {
         Self {

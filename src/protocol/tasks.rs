@@ -12,6 +12,11 @@ pub const CANCEL: &str = "tasks/cancel";
 pub const LIST: &str = "tasks/list";
 pub const RESULT: &str = "tasks/result";
 
+/// Whether a modern result only says that a task has begun, or still runs.
+pub fn is_task(result: &Object) -> bool {
+    result.text("resultType").as_deref() == Some("task")
+}
+
 /// The modern extension.
 pub const EXTENSION: &str = "io.modelcontextprotocol/tasks";
 /// The key of `_meta` under which a legacy result names its task.

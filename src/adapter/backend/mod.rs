@@ -6,7 +6,7 @@
 
 mod bridge;
 mod checks;
-mod group;
+pub(super) mod group;
 mod request_tokens;
 mod server;
 mod session;
@@ -222,7 +222,7 @@ impl Backend {
     }
 
     pub fn may_have_tool(&self, name: &str) -> bool {
-        self.server().is_none_or(|server| server.catalog.may_have(name))
+        self.server().is_none_or(|server| server.live_lists.may_have(name))
     }
 
     /// Whether the tool is marked read-only in the list of a client with these capabilities.
@@ -250,7 +250,7 @@ impl Backend {
 
     /// Whether a call fits what the server lists, so that its failure is not the caller's mistake on the face of it.
     pub fn takes_call(&self, tool: &str, arguments: Option<&Json>) -> bool {
-        self.server().is_none_or(|server| server.catalog.takes_call(tool, arguments))
+        self.server().is_none_or(|server| server.live_lists.takes_call(tool, arguments))
     }
 
     /// Runs a rollout's checks, each on the record that `audit` begins, and lists the tools. A gateway has neither.
@@ -265,7 +265,7 @@ impl Backend {
 
     /// How many tools wait for approval.
     pub fn hidden_tools(&self) -> usize {
-        self.server().map_or(0, |server| server.catalog.hidden().len())
+        self.server().map_or(0, |server| server.live_lists.hidden().len())
     }
 
     pub async fn catalogue(&self, revision: Option<u32>) -> Option<Catalogue> {

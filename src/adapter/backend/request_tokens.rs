@@ -11,6 +11,7 @@ use crate::protocol::input;
 use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
 use crate::protocol::names::method;
+use crate::protocol::tasks;
 
 /// What a request's tokens said.
 #[derive(Default)]
@@ -80,9 +81,7 @@ impl RequestTokens {
             .filter(|state| !state.is_null() && input::is_required(&result))
         {
             result.set("requestState", self.seal_round(context, RoundState::Server(state)).as_str());
-        } else if let Some(id) =
-            result.read("taskId").filter(|_| result.text("resultType").as_deref() == Some("task"))
-        {
+        } else if let Some(id) = result.read("taskId").filter(|_| tasks::is_task(&result)) {
             result.set("taskId", context.seal(&Task { replica: context.replica, id }, "").as_str());
         } else {
             self.restore_tasks(&mut result);
@@ -109,7 +108,7 @@ impl RequestTokens {
     }
 }
 
-fn open_task(context: &CallContext, token: &str) -> Result<Task, Failure> {
+pub fn open_task(context: &CallContext, token: &str) -> Result<Task, Failure> {
     context.unseal(token, "").map_err(|why| Failure::refused(format!("This task id {}", why.cause())))
 }
 

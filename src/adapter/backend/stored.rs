@@ -89,11 +89,7 @@ impl Stored {
     pub fn answers(&self, request: &Invocation) -> bool {
         let Ok(content) = self.content() else { return request.method == method::PING };
         match request.method.as_str() {
-            method::DISCOVER
-            | method::INITIALIZE
-            | method::PING
-            | method::SET_LEVEL
-            | method::UNSUBSCRIBE => true,
+            it if method::is_housekeeping(it) => true,
             method::LISTEN => is_for_lists_alone(request),
             method::CALL_TOOL => self.is_hidden(&content, request),
             list => {

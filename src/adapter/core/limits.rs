@@ -37,6 +37,9 @@ pub const BACKLOG: usize = 8 << 20;
 /// Bytes of one name that access rules are matched against, and of all in one request.
 pub const MATCHED_NAME: usize = 16 << 10;
 pub const MATCHED_NAMES: usize = 256 << 10;
+/// For how many names of each list it is remembered which rules they match, and the longest such name.
+pub const MATCHES_KEPT: usize = 16_384;
+pub const MATCHES_KEPT_NAME: usize = 256;
 /// Messages that may wait for a process to read its input. Only one may be large. Further senders wait their turn.
 pub const STDIN_QUEUE: usize = 64;
 /// How long a stream may be quiet before a comment is sent.
@@ -53,7 +56,7 @@ pub const REMOTE_CONNECTION_IDLE: Duration = Duration::from_secs(4);
 /// How long each of a remote server's addresses has to take a connection, and how many are tried.
 pub const REMOTE_CONNECT: Duration = Duration::from_secs(4);
 pub const REMOTE_ADDRESSES: usize = 4;
-/// How often a remote server is asked whether it is alive, or back. A failed call makes that sooner, but not by all of it.
+/// How often a remote server is asked whether it is alive, or back. A failed call makes that sooner, down to [`REMOTE_LEAST_PAUSE`].
 pub const REMOTE_PROBE_INTERVAL: Duration = Duration::from_secs(30);
 pub const REMOTE_LEAST_PAUSE: Duration = Duration::from_secs(1);
 /// A call that ends within this time is spared the cost of watching for a new policy or a shutdown.
@@ -72,7 +75,7 @@ pub const QUIET_PROBE_INTERVAL: Duration = Duration::from_secs(30);
 pub const LIST_PROBE_INTERVAL: Duration = Duration::from_secs(10);
 /// The least time between the adapter's own requests to a server that limits their rate.
 pub const SPARING_INTERVAL: Duration = Duration::from_secs(60);
-/// The same as the first, for each further process or session.
+/// How often each caller's own process or session is asked whether it is alive.
 pub const POOLED_PROBE_INTERVAL: Duration = Duration::from_secs(30);
 /// Calls that were given up and that one link's server may still be working on.
 pub const ABANDONED_CALLS: usize = 1024;
@@ -202,9 +205,9 @@ pub const QUERY_WORDS: usize = 64;
 pub const STANDING_FRESH: Duration = Duration::from_secs(10);
 /// The same for a statement, which is good for five minutes.
 pub const STATEMENT_FRESH: Duration = Duration::from_mins(4);
-/// Bytes of its words that are kept.
+/// Bytes of the broker's answers that are kept.
 pub const STANDINGS: usize = 8 << 20;
-/// How long a request waits for it, and how long if the request cannot do without.
+/// How long a request waits for the broker, and how long if the request cannot do without.
 pub const BROKER_PATIENCE: Duration = Duration::from_secs(2);
 pub const CREDENTIAL_PATIENCE: Duration = Duration::from_secs(15);
 /// The pause before it is asked again for something that it did not give.

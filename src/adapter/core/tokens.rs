@@ -119,6 +119,15 @@ impl Sealed for Task {
     const LIFETIME: Duration = limits::TASK_LIFETIME;
 }
 
+/// A gateway's `nextCursor`: the last name on the page, which means the same whatever the replica and the members.
+#[derive(Deserialize, Serialize)]
+pub struct Cursor(pub String);
+
+impl Sealed for Cursor {
+    const PURPOSE: &str = "cursor";
+    const LIFETIME: Duration = limits::ROUND_LIFETIME;
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -144,13 +153,4 @@ mod tests {
         assert!(matches!(open::<Round>("pinned", "tools/call ask").state, RoundState::Server(_)));
         assert!(matches!(open::<Round>("private", "tools/call ask").state, RoundState::Parked(_)));
     }
-}
-
-/// A gateway's `nextCursor`: the last name on the page, which means the same whatever the replica and the members.
-#[derive(Deserialize, Serialize)]
-pub struct Cursor(pub String);
-
-impl Sealed for Cursor {
-    const PURPOSE: &str = "cursor";
-    const LIFETIME: Duration = limits::ROUND_LIFETIME;
 }

@@ -25,7 +25,7 @@ mod wakefulness;
 pub use endpoint::{Endpoint, new_streams};
 #[cfg(any(test, feature = "fuzz"))]
 pub use guard::AllowedOrigins;
-pub use listeners::Adapter;
+pub use listeners::Listeners;
 pub use peers::Peers;
 pub use settings::{LiveSettings, Mount, Settings};
 pub use sleeper::{OperatorLink, Sleeper};

@@ -29,22 +29,21 @@ pub fn serve(
     tokens: RequestTokens,
 ) -> Pending {
     let (outbox, pending) = request.outbox();
-    request.endpoint.drain.work.clone().spawn(async move {
+    // Boxed, or the runtime would copy it four times.
+    request.endpoint.drain.work.clone().spawn(Box::pin(async move {
         let work = async {
             if call.method == method::LISTEN {
                 return Box::pin(listen(&request, &outbox, &permit, &id, call, &tokens)).await;
             }
             let context = request.context();
             let attempt = |call: Invocation| async {
-                request
-                    .check_mark(&permit, || call.meta.object(meta::CAPABILITIES).unwrap_or_default())
-                    .await?;
+                request.check_mark(&permit, || call.capabilities()).await?;
                 request.endpoint.backend.call(&context, &outbox, call, &tokens).await
             };
             let Some(person) = request.acting_person() else {
                 return request.call(&permit, pin!(attempt(call))).await;
             };
-            let capabilities = call.meta.object(meta::CAPABILITIES).unwrap_or_default();
+            let capabilities = call.capabilities();
             Box::pin(
                 PersonalCall { request: &request, person, permit: &permit, era: Era::Modern, capabilities }
                     .run(call, attempt),
@@ -58,7 +57,7 @@ pub fn serve(
             () = outbox.client_left() => return,
         };
         outbox.finish(request.final_response(&id, outcome, Era::Modern)).await;
-    });
+    }));
     pending
 }
 

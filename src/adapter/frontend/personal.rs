@@ -55,7 +55,9 @@ impl PersonalCall<'_> {
             }
             if (is_retry || is_accepted.is_some())
                 && !person.is_unconnected()
+                && call.method == method::CALL_TOOL
                 && call.name().as_deref() == Some(CONNECT)
+                && !self.request.endpoint.backend.has_tool(CONNECT)
             {
                 return Ok(self.text("Connected. List the tools again to see them."));
             }

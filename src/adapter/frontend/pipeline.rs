@@ -129,8 +129,19 @@ async fn receive(
     if method == Method::GET || headers.get(headers::METHOD).is_some_and(|it| it == method::LISTEN) {
         detach(&mut headers);
     }
-    let request =
-        ClientRequest { endpoint, settings, method, headers, who, person, sender, record, claimant, _memory };
+    let request = ClientRequest {
+        endpoint,
+        settings,
+        method,
+        headers,
+        who,
+        person,
+        sender,
+        record,
+        claimant,
+        rules: Default::default(),
+        _memory,
+    };
     by_method(Arc::new(request), body).await
 }
 

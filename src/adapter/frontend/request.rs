@@ -1,7 +1,7 @@
 //! A request from an authenticated caller.
 
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::future::OptionFuture;
@@ -42,6 +42,8 @@ pub struct ClientRequest {
     pub sender: Sender,
     pub record: Record,
     pub claimant: Claimant,
+    /// Which access rules are for the caller, once a list has needed that.
+    pub rules: OnceLock<Vec<bool>>,
     /// That of its body.
     pub _memory: Claim,
 }
@@ -60,13 +62,22 @@ pub struct Permit {
 
 impl Grants for ClientRequest {
     fn shows(&self, list: List, name: &str, item: &Json) -> bool {
-        access::shows(self.policy(), &self.who.identity, list, name, item)
+        self.view().shows(list, name, item)
     }
 }
 
 impl ClientRequest {
     pub fn policy(&self) -> &Policy {
         self.settings.policy()
+    }
+
+    fn view(&self) -> guard::View<'_> {
+        guard::View {
+            policy: self.policy(),
+            known: &self.settings.guard.matches,
+            who: &self.who.identity,
+            rules: &self.rules,
+        }
     }
 
     /// What the backend may know of this request.
@@ -218,7 +229,7 @@ impl ClientRequest {
             wakefulness::note(activity, permit.awaited.as_deref(), &outcome, policy.timeout());
         }
         match outcome {
-            Ok(result) => Ok(access::filter(policy, &self.who.identity, method, result)),
+            Ok(result) => Ok(self.view().filter(method, result)),
             Err(failure) => Err(challenge::for_member(policy, &self.who.identity, failure)),
         }
     }

@@ -15,9 +15,7 @@ use crate::protocol::{input, tasks};
 pub fn is_call(method: &str, sleep: Option<&Sleep>) -> bool {
     match method {
         method::CALL_TOOL => true,
-        method::DISCOVER | method::INITIALIZE | method::PING | method::SET_LEVEL | method::UNSUBSCRIBE => {
-            false
-        }
+        it if method::is_housekeeping(it) => false,
         other => Listing::of(other).is_none() || sleep.is_some_and(|it| it.lists == SleepLists::Wake),
     }
 }

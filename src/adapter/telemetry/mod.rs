@@ -13,7 +13,7 @@ mod call_stats;
 mod end;
 mod metrics;
 mod record;
-mod redact;
+pub(super) mod redact;
 mod resource;
 mod source;
 mod stand_in;

@@ -77,13 +77,8 @@ impl Exchange {
             ..=TAPPED_MESSAGE => Ok(encode()),
             _ => Err(format!("(not shown: {size} bytes are more than {} MiB)", TAPPED_MESSAGE >> 20)),
         };
-        let request = self.request.as_ref().map(|message| {
-            text(size_of_message(message), &|| match message {
-                Message::Request(id, call) => call.encode(Some(id)),
-                Message::Notification(notification) => notification.encode(None),
-                Message::Response(id, answer) => encode_response(id.as_ref(), answer),
-            })
-        });
+        let request =
+            self.request.as_ref().map(|message| text(size_of_message(message), &|| message.encode()));
         let response = self.answer.as_ref().map(|answer| {
             text(size_of_answer(answer), &|| {
                 encode_response(id, &answer.clone().map_err(Failure::into_error))

@@ -1,7 +1,7 @@
 //! Messages to and from one server, over [`stdio`] or [`http`].
 //!
 //! A [`Channel`] is one process or one HTTP session. Its table of [`calls`] gives every message to the
-//! call that it belongs to. Nothing here knows who is calling, or what they may do.
+//! call that it belongs to. Nothing here decides what a caller may do.
 
 mod calls;
 mod channel;

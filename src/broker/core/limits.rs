@@ -83,6 +83,9 @@ pub const DOCUMENT_STANDS: Duration = Duration::from_hours(24);
 /// How often the keys are read, and how long after a rotation new ones are used: once all adapters have them, or
 /// at least all replicas.
 pub const KEYS_POLL: Duration = Duration::from_secs(2);
+/// The pauses after a watch, and a write of a renewed credential, have failed.
+pub const WATCH_RETRY: Duration = Duration::from_secs(2);
+pub const SAVE_RETRY: Duration = Duration::from_millis(200);
 pub const KEYS_LEAD: Duration = Duration::from_mins(5);
 pub const URGENT_KEYS_LEAD: Duration = Duration::from_secs(5);
 /// How long a replica might go on using keys that were replaced.

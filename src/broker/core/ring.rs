@@ -11,7 +11,7 @@ use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde_json::{Value, json};
 use tokio_rustls::TlsAcceptor;
 
-use super::rotation::{KeySet, PublicSide, StoredKeys};
+use super::rotation::{KeySet, PrivateKeys, StoredKeys};
 use crate::contract::{Claims, Keys, digest};
 use crate::seal::{Sealed, Sealer};
 
@@ -56,7 +56,7 @@ impl Sealing {
 }
 
 impl Signing {
-    fn new(set: &KeySet, keys: &PublicSide) -> Result<Self> {
+    fn new(set: &KeySet, keys: &PrivateKeys) -> Result<Self> {
         let private = EncodingKey::from_ec_der(&BASE64_STANDARD.decode(&keys.signing)?);
         let mut jwk = Jwk::from_encoding_key(&private, Algorithm::ES256)?;
         (jwk.common.key_id, jwk.common.public_key_use) =

@@ -39,12 +39,12 @@ pub struct KeySet {
     /// Whether it is kept only to open what is stored.
     pub is_void: bool,
     /// None once no token that it signed is good.
-    pub public: Option<PublicSide>,
+    pub public: Option<PrivateKeys>,
 }
 
 /// The private keys whose public halves adapters know.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
-pub struct PublicSide {
+pub struct PrivateKeys {
     /// PKCS #8, in Base64.
     pub signing: String,
     pub tls: BTreeMap<String, String>,
@@ -53,7 +53,7 @@ pub struct PublicSide {
 impl KeySet {
     fn generate(from: u64, is_urgent: bool) -> Result<Self> {
         let tls = Keys::generate()?.0.into_iter().map(|(name, pem)| Ok((name, String::from_utf8(pem)?)));
-        let public = PublicSide {
+        let public = PrivateKeys {
             signing: BASE64_STANDARD
                 .encode(EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING)?.to_pkcs8v1()?),
             tls: tls.collect::<Result<_>>()?,

@@ -7,7 +7,7 @@ use reqwest::Url;
 
 use super::refusal::{Cause, Result};
 use super::settings::Settings;
-use crate::api::{MCPServer, MemberState, ResourceKind, SIGN_IN, SignIn};
+use crate::api::{MCPServer, ResourceKind, SIGN_IN, SignIn};
 
 /// A server or a gateway.
 pub struct Site {
@@ -32,10 +32,7 @@ impl Site {
         let (spec, status) = (&server.spec, server.status.as_ref());
         let rules = spec.access.iter().flatten().filter(|rule| rule.provider.as_deref() == Some(SIGN_IN));
         let own = spec.auth.sign_in.iter().flat_map(|it| it.scopes.values().chain([&it.groups]));
-        let members = status
-            .iter()
-            .flat_map(|it| &it.members)
-            .filter(|it| matches!(it.state, MemberState::Serving | MemberState::Unavailable));
+        let members = status.iter().flat_map(|it| &it.members).filter(|it| it.state.is_in_use());
         Self {
             id: server.id(),
             entrance: server.oauth_resource().zip(spec.auth.sign_in.clone()),
@@ -124,5 +121,24 @@ impl Sites<'_> {
             server.gateways.iter().filter_map(|name| self.get(&ResourceKind::Gateway.id_of(name)));
         server.admits(groups)
             || gateways.any(|it| it.admits(groups) && self.member(&it, server.name()).is_some())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::server;
+
+    #[test]
+    fn a_member_counts_while_it_sleeps_or_is_down() {
+        let members = ["Serving", "Sleeping", "Unavailable", "NoConsent"]
+            .map(|it| json!({"namespace": "a", "name": it, "prefix": "", "state": it}));
+        let gateway = MCPServer {
+            status: serde_json::from_value(json!({"members": members})).unwrap(),
+            ..server("{}")
+        };
+        assert_eq!(Site::of(&gateway).members, ["a/Serving", "a/Sleeping", "a/Unavailable"]);
     }
 }

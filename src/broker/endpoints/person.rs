@@ -18,7 +18,7 @@ use crate::broker::telemetry::METRICS;
 use crate::contract::{ACCESS_TYPE, Admitted, Answer, Claims, PERSON_PATH, Question, STATEMENT_TYPE};
 use crate::system::{now, random_text};
 
-/// As adapters take a token that is a little past its end.
+/// Longer than the time for which adapters take a token past its end.
 const LEEWAY_SECONDS: u64 = 15;
 
 pub async fn handle(broker: Arc<Broker>, request: Request, certificate: String) -> Response {

@@ -53,7 +53,7 @@ impl<T: Send + Sync + 'static> Mirror<T> {
                     Err(ref error) => {
                         tracing::warn!(url, %error, "a watch failed");
                         *mirror.failed.lock() = Some(Instant::now());
-                        sleep(limits::KEYS_POLL).await;
+                        sleep(limits::WATCH_RETRY).await;
                     }
                 }
                 for (key, part) in changes {

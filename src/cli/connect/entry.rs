@@ -31,7 +31,7 @@ pub async fn print(kube: &Flags, options: &Options, style: Style) -> Result<()> 
         return Ok(());
     }
     stdout::text(&style.file(&name, &command(kube, options).await?)?)?;
-    if let Some(url) = client_entry::public_url(&server) {
+    if let Some(url) = server.public_url() {
         note(&format!(
             "\nThat entry needs rights in the cluster. This one, which --url prints, needs none:\n{}",
             by_url(&url)?

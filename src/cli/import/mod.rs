@@ -7,6 +7,8 @@
 mod client_file;
 mod credentials;
 mod docker;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod launch;
 mod manifest;
 mod package;
@@ -116,6 +118,10 @@ fn read(path: &Path) -> Result<Vec<Entry>> {
         text.len() as u64 <= LARGEST_FILE,
         "it is larger than 256 MiB: copy its servers into a file of their own"
     );
+    entries(&text)
+}
+
+fn entries(text: &str) -> Result<Vec<Entry>> {
     let file = parse(text.trim_start_matches('\u{feff}'))?;
     let entries = server_json::entry(&file).map_or_else(|| client_file::entries(&file), |entry| vec![entry]);
     ensure!(

@@ -28,7 +28,7 @@ const NEEDS: [(&str, &str); 5] = [
     ),
 ];
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(super) struct Versions {
     /// Pin each package that the file does not to its newest version. It asks npm or uv, and so your own indexes
     #[arg(long)]

@@ -18,6 +18,7 @@ use serde::Serialize;
 use super::follow::{Source, follow};
 use crate::cli::cluster::plain;
 use crate::cli::output::note;
+use crate::readiness;
 
 const LOGS_AT_ONCE: usize = 16;
 const MOST_FOLLOWED: usize = 256;
@@ -55,8 +56,7 @@ pub struct Line {
 
 /// Those that have a log. The start before the last is the one that says why a container crashed.
 pub fn containers(pod: &Pod) -> Vec<Container> {
-    let lists = pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
-    let starts = lists.flatten().flatten().flat_map(|it| {
+    let starts = readiness::containers(pod).flat_map(|it| {
         let is_started = it.state.as_ref().is_some_and(|it| it.waiting.is_none());
         let has_ended = it.last_state.as_ref().is_some_and(|it| it.terminated.is_some());
         // In a back-off, the last start is the previous one.

@@ -1,7 +1,7 @@
 //! A server's change notifications for a legacy client's stream, from a server of either era.
 
 use futures::StreamExt;
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
 
 use crate::adapter::backend::server::{Changes, Lease};
 use crate::adapter::core::context::Client;
@@ -29,8 +29,6 @@ enum Source {
     Legacy(Changes),
     /// An acknowledged listen.
     Modern(Call),
-    /// The server announces nothing that was asked for.
-    Silent,
     Stream(BoxStream<'static, Invocation>),
 }
 
@@ -45,7 +43,7 @@ impl LinkFeed {
     }
 
     async fn source(&self, filter: Filter, client: Client<'_>) -> Result<Source, Failure> {
-        let link = &self.link;
+        let (link, silent) = (&self.link, || Source::Stream(stream::pending().boxed()));
         if self.is_private {
             return link.channel.inbox(client.claimant).map(Source::Private);
         }
@@ -54,7 +52,7 @@ impl LinkFeed {
         }
         let filter = filter.within(&link.profile);
         if filter == Filter::default() {
-            return Ok(Source::Silent);
+            return Ok(silent());
         }
         let listen = own_request(
             Era::Modern,
@@ -63,7 +61,7 @@ impl LinkFeed {
         );
         let mut call = link.channel.call(listen, Purpose::Listen, client).await?;
         match call.next().await {
-            Event::Outcome(outcome) => Failure::split(outcome).map(|_| Source::Silent),
+            Event::Outcome(outcome) => Failure::split(outcome).map(|_| silent()),
             _ => Ok(Source::Modern(call)),
         }
     }
@@ -90,7 +88,6 @@ impl Feed {
                 _ => None,
             },
             Source::Stream(notifications) => Some((None, notifications.next().await?)),
-            Source::Silent => std::future::pending().await,
         }
     }
 }

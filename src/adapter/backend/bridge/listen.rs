@@ -1,7 +1,7 @@
 //! A modern client's `subscriptions/listen`, to a server of either era.
 
 use futures::StreamExt;
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
 
 use crate::adapter::backend::server::{Changes, Server};
 use crate::adapter::core::context::CallContext;
@@ -29,10 +29,7 @@ enum Source<'r> {
     Modern(Call),
     /// A legacy server announces changes to whoever is connected, so the filtering is done here.
     Legacy(Changes),
-    /// A modern server that takes no listen.
-    Silent,
     Stream(BoxStream<'r, Result<Invocation, Failure>>),
-    Ended,
 }
 
 impl<'r> Listening<'r> {
@@ -58,9 +55,9 @@ impl<'r> Listening<'r> {
         let (first, source) = match call.next().await {
             Event::Notification(first) => (Some(accepting(first, &lists)), Source::Modern(call)),
             Event::Outcome(Err(Failure::Rpc(error))) if error.code == METHOD_NOT_FOUND => {
-                (acknowledge(&lists), Source::Silent)
+                (acknowledge(&lists), Source::Stream(stream::pending().boxed()))
             }
-            Event::Outcome(outcome) => outcome.map(|_| (None, Source::Ended))?,
+            Event::Outcome(outcome) => outcome.map(|_| (None, Source::Stream(stream::empty().boxed())))?,
             Event::Question(..) => return Err(Failure::InvalidResponse),
         };
         Ok(Self { lists, first, source })
@@ -75,9 +72,7 @@ impl<'r> Listening<'r> {
                 Event::Outcome(outcome) => outcome.map(|_| None),
             },
             Source::Legacy(changes) => changes.next().await.map(Some),
-            Source::Silent => std::future::pending().await,
             Source::Stream(notifications) => notifications.next().await.transpose(),
-            Source::Ended => Ok(None),
         };
         if matches!(next, Err(Failure::Interrupted(Fault::Stopped))) { Ok(None) } else { next }
     }

@@ -57,7 +57,7 @@ impl Bridge<'_> {
                 Event::Notification(_) => {}
                 Event::Question(id, question) => return Pause::Question(id, question),
                 Event::Outcome(Ok(page)) if self.lists_tools => {
-                    return Pause::Outcome(Ok(self.server.catalog.screen(page)));
+                    return Pause::Outcome(Ok(self.server.live_lists.screen(page)));
                 }
                 Event::Outcome(outcome) => return Pause::Outcome(outcome),
             }

@@ -16,7 +16,7 @@ use crate::contract::Fault;
 use crate::protocol::error::RpcError;
 use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
-use crate::protocol::names::{meta, method};
+use crate::protocol::names::method;
 use crate::protocol::profile::announcing_changes;
 use crate::protocol::translate::{answer_to_modern, request_to_legacy, requested_log_level};
 use crate::protocol::{Era, MODERN_VERSION, input, tasks};
@@ -110,7 +110,7 @@ async fn follow(
     request: &Invocation,
     tokens: &RequestTokens,
 ) -> Outcome {
-    let capabilities = || request.meta.object(meta::CAPABILITIES).unwrap_or_default();
+    let capabilities = || request.capabilities();
     let answer = loop {
         match bridge.relay(&mut running.call, requested_log_level(request)).await {
             Pause::Outcome(outcome) => break Failure::split(outcome)?,

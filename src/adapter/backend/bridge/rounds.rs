@@ -37,7 +37,7 @@ pub async fn in_rounds(upstream: &impl Upstream, asker: Asker<'_>, mut first: In
     for earlier_rounds in 0..limits::INPUT_ROUNDS {
         let outcome =
             upstream.call(round).await.map_err(|it| if earlier_rounds > 0 { it.once_begun() } else { it });
-        let declared = first.meta.object(meta::CAPABILITIES).unwrap_or_default();
+        let declared = first.capabilities();
         let result = match Failure::split(outcome)? {
             Ok(result) if input::is_required(&result) => result,
             Err(error) if tasks::are_required(&error) && !tasks::are_declared(&declared) => {
@@ -45,9 +45,7 @@ pub async fn in_rounds(upstream: &impl Upstream, asker: Asker<'_>, mut first: In
                 round = first.clone();
                 continue;
             }
-            Ok(task)
-                if task.text("resultType").as_deref() == Some("task") && tasks::are_declared(&declared) =>
-            {
+            Ok(task) if tasks::is_task(&task) && tasks::are_declared(&declared) => {
                 let answer = Box::pin(follow_task(upstream, asker, &first, task))
                     .await
                     .map_err(Failure::once_begun)?;
@@ -81,7 +79,7 @@ async fn follow_task(
     let (followed, mut asked) = (upstream.follow(about(call, tasks::CANCEL, &id)), HashSet::new());
     loop {
         // A task that is over when it is made still has its result only in `tasks/get`.
-        if task.text("resultType").as_deref() != Some("task")
+        if !tasks::is_task(&task)
             && let Some(answer) = tasks::answer(&task)
         {
             followed.finish();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use tokio::time::timeout;
 
+use crate::adapter::backend::request_tokens::open_task;
 use crate::adapter::backend::server::Link;
 use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
@@ -20,9 +21,7 @@ pub fn open(context: &CallContext, request: &Invocation) -> Result<Option<(Strin
         return Ok(None);
     }
     let token = request.params.read::<String>("taskId").unwrap_or_default();
-    let task = context
-        .unseal(&token, "")
-        .map_err(|why| Failure::refused(format!("This task id {}", why.cause())))?;
+    let task = open_task(context, &token)?;
     Ok(Some((token, task)))
 }
 

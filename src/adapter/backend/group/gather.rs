@@ -13,7 +13,7 @@ use super::announce::Announcer;
 use super::cache::{Cache, Reading, budget};
 use super::items::Items;
 use super::member::{Lag, Member};
-use super::pages::{Order, Pages};
+use super::read::{Order, Pages};
 use super::roster::Roster;
 use super::turns::Ticket;
 use crate::adapter::core::limits;
@@ -60,7 +60,7 @@ impl Gatherer {
         for (member, items) in join_all(readings).await {
             let items = items.or_else(|| {
                 all.fresh_for = Duration::ZERO;
-                self.stand_in(member, &order)
+                self.last_known(member, &order)
             });
             match items {
                 Some(items) => all.lists.push((member.clone(), items)),
@@ -106,7 +106,7 @@ impl Gatherer {
     }
 
     /// The last list that the reader got, unless it is too old.
-    fn stand_in(&self, member: &Member, order: &Order) -> Option<Arc<Items>> {
+    fn last_known(&self, member: &Member, order: &Order) -> Option<Arc<Items>> {
         let (mut cache, now) = (self.cache.lock(), Instant::now());
         let entry = cache.entry(&order.reader, (member.id, order.listing), now);
         entry.is_owed = true;

@@ -5,6 +5,7 @@ use crate::protocol::error::RpcError;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::message::Invocation;
 use crate::protocol::names::{List, Listing, method};
+use crate::protocol::tasks;
 
 pub fn kind_of(list: List) -> Kind {
     if list == List::Resources { Kind::Uri } else { Kind::Name }
@@ -64,7 +65,7 @@ impl Outward<'_> {
 
     /// The result of any request but a list, or the parameters of a task's notification.
     pub fn result(self, method: &str, mut result: Object) -> Object {
-        if method::is_about_tasks(method) || result.text("resultType").as_deref() == Some("task") {
+        if method::is_about_tasks(method) || tasks::is_task(&result) {
             let finished = result.object("result").map(|it| self.content(it));
             result = self.member(result, "taskId", Kind::Task).with_some("result", finished);
         }
@@ -74,7 +75,7 @@ impl Outward<'_> {
     pub fn notification(self, notification: Invocation) -> Invocation {
         let params = match notification.method.as_str() {
             method::RESOURCE_UPDATED => self.uri(notification.params),
-            _ if notification.params.has("taskId") => self.result("tasks/", notification.params),
+            _ if notification.params.has("taskId") => self.result(tasks::GET, notification.params),
             _ => notification.params,
         };
         Invocation { params, ..notification }

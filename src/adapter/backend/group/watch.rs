@@ -1,6 +1,5 @@
 //! The one listen that a replica keeps to each member, by which it hears of changes and knows that the member is up.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use http::HeaderMap;
@@ -44,7 +43,7 @@ async fn follow(
     announcer: &Announcer,
     is_first: bool,
 ) -> Result<(), Failure> {
-    let lists = Object::default().with("notifications", Filter::legacy(BTreeSet::new()).to_json());
+    let lists = Object::default().with("notifications", Filter::all_lists().to_json());
     let request = own_request(Era::Modern, method::LISTEN, lists);
     let (_, mut reply) = member.listen(&request, Client::own(&HeaderMap::new()), caller).await?;
     if member.down.lock().take().is_some_and(|reason| reason != UNTRIED) {

@@ -5,8 +5,8 @@ use serde_json::value::RawValue;
 use tokio::time::timeout;
 
 use super::Server;
-use super::catalog::items;
 use super::link::Link;
+use super::live_lists::items;
 use crate::adapter::core::failure::Failure;
 use crate::contract::{CATALOGUE_TIME, Catalogue, Handshake, Items};
 use crate::protocol::error::METHOD_NOT_FOUND;
@@ -17,11 +17,11 @@ use crate::protocol::paging::MOST_PAGES;
 impl Server {
     /// The tools as the server wrote them, for [`crate::contract::CheckResults`].
     pub fn definitions(&self) -> Option<String> {
-        Some(Catalogue { tools: Some(raw(&self.catalog.listed()?)), ..Catalogue::default() }.in_base64())
+        Some(Catalogue { tools: Some(raw(&self.live_lists.listed()?)), ..Catalogue::default() }.in_base64())
     }
 
     pub async fn catalogue(&self, revision: Option<u32>) -> Option<Catalogue> {
-        let tools = self.catalog.listed().as_deref().map(raw);
+        let tools = self.live_lists.listed().as_deref().map(raw);
         if self.connector.shared.policy.read(|policy| policy.sleep.is_none()) {
             return tools.map(|it| Catalogue { tools: Some(it), ..Catalogue::default() });
         }
@@ -34,7 +34,7 @@ impl Server {
         let handshake = Handshake {
             result: raw(&[link.profile.to_result().into()]).pop()?,
             pins_sessions: pins_sessions.ok()? && !link.is_locked,
-            digests: *self.catalog.digests.borrow(),
+            digests: *self.live_lists.digests.borrow(),
             revision,
         };
         Some(Catalogue { tools, lists: lists.into_iter().flatten().collect(), handshake: Some(handshake) })

@@ -20,7 +20,7 @@ use crate::protocol::Era;
 use crate::protocol::input::{asking_capabilities, passive_capabilities};
 use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
-use crate::protocol::names::{Listing, meta, method};
+use crate::protocol::names::{Listing, method};
 use crate::system::random;
 
 impl Server {
@@ -74,7 +74,7 @@ impl Server {
     ) -> Result<Lease, Failure> {
         let (primary, transport, CallContext { who, headers, .. }) =
             (self.primary().await?, self.transport(), *context);
-        let declared = || request.meta.object(meta::CAPABILITIES).unwrap_or_default();
+        let declared = || request.capabilities();
         if self.needs_no_state(who, request) && !(primary.is_locked && context.person.is_some()) {
             return Ok(Lease::shared(primary));
         }

@@ -3,8 +3,8 @@
 use tokio::time::{Instant, timeout};
 
 use super::Server;
-use super::catalog::{items, read_only};
 use super::link::Link;
+use super::live_lists::{items, read_only};
 use crate::adapter::core::context::CallContext;
 use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
@@ -22,9 +22,9 @@ impl Server {
     ) -> Result<bool, Failure> {
         let primary = self.primary().await?;
         if !primary.is_locked {
-            _ = timeout(limits::ANSWER_TIMEOUT, self.catalog.refresh_for(&primary, tool)).await;
+            _ = timeout(limits::ANSWER_TIMEOUT, self.live_lists.refresh_for(&primary, tool)).await;
         }
-        match (self.catalog.is_read_only(tool), context.acting_person()) {
+        match (self.live_lists.is_read_only(tool), context.acting_person()) {
             (Some(is_marked), _) => Ok(is_marked),
             (None, None) if self.has_tool(tool) => Err(Failure::Unavailable(
                 "The server has not listed its tools lately, so none is known to be read-only: try again shortly",

@@ -4,7 +4,6 @@
 //! alive by the [`supervisor`] and decides readiness. Links that belong to one caller are in the [`pool`].
 
 mod approval;
-mod catalog;
 mod catalogue;
 mod changes;
 mod choose;
@@ -13,6 +12,7 @@ mod handshake;
 mod health;
 mod last_session;
 mod link;
+mod live_lists;
 mod marks;
 mod personal;
 mod pool;
@@ -70,7 +70,7 @@ pub struct Server {
     state: watch::Sender<State>,
     pool: Pool,
     per_caller: bool,
-    pub catalog: catalog::Catalog,
+    pub live_lists: live_lists::LiveLists,
     /// How often the server failed after it had been ready.
     pub crashes: AtomicU64,
     has_been_ready: AtomicBool,
@@ -91,7 +91,10 @@ impl Server {
             state: watch::Sender::new(State::Starting),
             pool: Pool::new(transport.clone(), capacity, idle_timeout),
             per_caller: transport.owns_process() && stdio.mode == StdioMode::PerCaller,
-            catalog: catalog::Catalog::new(transport.clone(), Approval::new(policy.clone(), revision)),
+            live_lists: live_lists::LiveLists::new(
+                transport.clone(),
+                Approval::new(policy.clone(), revision),
+            ),
             crashes: AtomicU64::new(0),
             has_been_ready: AtomicBool::new(false),
             people_keep_state: [true; 2].map(AtomicBool::new),
@@ -131,16 +134,16 @@ impl Server {
         if request.method != method::CALL_TOOL {
             return Ok(());
         }
-        self.catalog.check(&*self.primary().await?, headers, request).await.map_err(Failure::BadRequest)
+        self.live_lists.check(&*self.primary().await?, headers, request).await.map_err(Failure::BadRequest)
     }
 
     /// Refuses the call of a tool that `toolDrift` hides.
     pub async fn check_approval(&self, request: &Invocation) -> Result<(), Failure> {
-        if request.method != method::CALL_TOOL || !self.catalog.approval.is_needed() {
+        if request.method != method::CALL_TOOL || !self.live_lists.approval.is_needed() {
             return Ok(());
         }
         let (link, name) = (self.primary().await?, request.name().unwrap_or_default());
-        Box::pin(self.catalog.is_approved(&link, &name)).await.then_some(()).ok_or(Failure::UNAPPROVED)
+        Box::pin(self.live_lists.is_approved(&link, &name)).await.then_some(()).ok_or(Failure::UNAPPROVED)
     }
 
     /// A legacy client's headers, with the `Mcp-Param-*` that a modern HTTP server expects of the request.
@@ -155,28 +158,28 @@ impl Server {
             // What one person is shown must not become everyone's list.
             let primary =
                 self.state.borrow().link().ok().filter(|_| link.channel.credential.is_some()).cloned();
-            self.catalog.write(primary.as_deref().unwrap_or(link), request, &mut headers).await;
+            self.live_lists.write(primary.as_deref().unwrap_or(link), request, &mut headers).await;
         }
         headers
     }
 
     /// The tools as they are now, if the server has ever listed them.
     pub async fn toolset(&self, link: &Link) -> Option<Toolset> {
-        _ = timeout(limits::ANSWER_TIMEOUT, self.catalog.refresh(link, limits::TOOLS_FRESH)).await;
-        self.catalog.toolset()
+        _ = timeout(limits::ANSWER_TIMEOUT, self.live_lists.refresh(link, limits::TOOLS_FRESH)).await;
+        self.live_lists.toolset()
     }
 
     pub fn list_digests(&self) -> &watch::Sender<Digests> {
-        &self.catalog.digests
+        &self.live_lists.digests
     }
 
     /// Whether the request calls a tool that a legacy server runs only as a task.
     pub fn needs_task(&self, request: &Invocation) -> bool {
-        request.method == method::CALL_TOOL && self.catalog.needs_task(request)
+        request.method == method::CALL_TOOL && self.live_lists.needs_task(request)
     }
 
     pub fn has_tool(&self, name: &str) -> bool {
-        self.catalog.mirrors(name).is_some()
+        self.live_lists.mirrors(name).is_some()
     }
 
     /// How many processes or sessions its callers have.
@@ -204,7 +207,7 @@ impl Server {
     pub fn summary(&self) -> (Option<ServerSummary>, Option<ToolSummary>) {
         (
             self.state.borrow().link().ok().filter(|link| !link.is_locked).map(|link| link.summary()),
-            self.catalog.summary(),
+            self.live_lists.summary(),
         )
     }
 

@@ -129,7 +129,7 @@ impl Server {
         tokio::select! {
             end = watching => end,
             modern = self.until_modern(), if link.is_provisional => End::Outgrown(Box::new(modern)),
-            never = self.catalog.keep_fresh(&link, |got_any| _ = listed.send(got_any)) => match never {},
+            never = self.live_lists.keep_fresh(&link, |got_any| _ = listed.send(got_any)) => match never {},
         }
     }
 

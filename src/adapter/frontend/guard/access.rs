@@ -9,11 +9,11 @@ use crate::adapter::core::failure::Failure;
 use crate::adapter::core::limits;
 use crate::adapter::core::lists::{self, Digests};
 use crate::contract::access::{Ruling, Thing, Wanted, ruling};
-use crate::contract::{Identity, Policy, Tool};
+use crate::contract::{Identity, Policy};
 use crate::protocol::error::RpcError;
-use crate::protocol::json::{Json, Object};
+use crate::protocol::json::Object;
 use crate::protocol::message::Invocation;
-use crate::protocol::names::{List, Listing, method};
+use crate::protocol::names::{Listing, method};
 
 const UNMARKED: Failure =
     Failure::Forbidden("You may use only tools that the server marks read-only, and this is not one");
@@ -114,7 +114,7 @@ pub fn unless_read_only(policy: &Policy, identity: &Identity, need: &Need) -> Op
     check_grants(policy, identity, &[(Thing::Tool, tool.into())], false).err()
 }
 
-fn is_restricted(policy: &Policy) -> bool {
+pub(super) fn is_restricted(policy: &Policy) -> bool {
     policy.access.is_some() || !policy.disabled_tools.is_empty()
 }
 
@@ -161,37 +161,6 @@ pub fn list_digests(policy: &Policy) -> Digests {
     tools.extend(approved.map(|digests| json!(digests)));
     tools.extend(policy.tool_search().map(|search| json!(search)));
     [of(json!(tools)), access, access]
-}
-
-/// Whether a caller's list has this item.
-pub fn shows(policy: &Policy, identity: &Identity, list: List, name: &str, item: &Json) -> bool {
-    let thing = [Thing::Tool, Thing::Prompt, Thing::Resource][list as usize];
-    let is_granted = |is_read_only| {
-        matches!(
-            ruling(policy, identity, Wanted { thing, name, is_read_only }),
-            Ruling::Open | Ruling::Granted(_)
-        )
-    };
-    is_granted(true) && (!policy.has_read_only_rule() || is_granted(Tool::is_read_only(item)))
-}
-
-/// Takes out of a list what the caller may not use, and keeps caches from sharing what depends on the caller.
-pub fn filter(policy: &Policy, identity: &Identity, method: &str, mut result: Object) -> Object {
-    if let Some(Listing { member, key, list, .. }) = Listing::of(method).filter(|_| is_restricted(policy)) {
-        let allowed = |item: &Json| {
-            item.object()
-                .and_then(|item| item.read::<String>(key))
-                .is_some_and(|name| shows(policy, identity, list, &name, item))
-        };
-        result.set(
-            member,
-            Vec::from_iter(result.get(member).and_then(Json::items).into_iter().flatten().filter(allowed)),
-        );
-    }
-    if policy.access.is_some() && result.has("cacheScope") {
-        result.set("cacheScope", "private");
-    }
-    result
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ pub mod legacy;
 pub mod modern;
 mod origin;
 mod rate;
+mod view;
 
 use std::sync::Arc;
 
@@ -17,6 +18,8 @@ pub use auth::Issuers;
 use http::{HeaderMap, HeaderValue, header};
 pub use origin::AllowedOrigins;
 use rate::Rates;
+use view::KnownMatches;
+pub use view::View;
 
 use crate::adapter::core::caller::{Authenticated, Caller};
 use crate::adapter::core::failure::Failure;
@@ -32,6 +35,7 @@ const FIRST_DRAFT: &str = "2024-10-07";
 /// One policy, in the form in which requests are checked against it.
 pub struct Guard {
     pub policy: Arc<Policy>,
+    pub matches: KnownMatches,
     is_readable: bool,
     origins: AllowedOrigins,
     authenticator: Authenticator,
@@ -44,6 +48,7 @@ impl Guard {
         let is_readable = policy.is_some();
         let policy = policy.unwrap_or_else(|| Policy::closed(&Limits::default()));
         Self {
+            matches: KnownMatches::default(),
             is_readable,
             origins: AllowedOrigins::new(&policy.allowed_origins),
             authenticator: Authenticator::new(&policy, signer),

@@ -65,11 +65,11 @@ pub async fn without_id(request: &ClientRequest) -> Result<Session, Failure> {
 /// A legacy client that drops its connection has not cancelled, so the task goes on without it.
 pub fn serve(request: SessionRequest, id: Id, call: Invocation) -> Pending {
     let (outbox, pending) = request.client.outbox();
-    request.client.endpoint.drain.work.clone().spawn(async move {
+    request.client.endpoint.drain.work.clone().spawn(Box::pin(async move {
         if let Some(outcome) = request.answer(&outbox, &id, call).await {
             outbox.finish(request.final_response(&id, outcome)).await;
         }
-    });
+    }));
     pending
 }
 

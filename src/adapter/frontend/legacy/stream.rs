@@ -61,7 +61,8 @@ async fn follow(
     let _counted = client.count_stream(state().size())?;
     let open = || Box::pin(source.open(Filter::legacy(state().subscriptions), context.client()));
     let (mut feed, mut seen) = (open().await?, client.seen(state().lists.unwrap_or(session.lists)));
-    let stand_in_for = client.acting_person().filter(|it| it.is_unconnected()).map(|it| it.connections());
+    let connections_at_start =
+        client.acting_person().filter(|it| it.is_unconnected()).map(|it| it.connections());
     outbox.begin().await;
     Box::pin(bookmark::send(request, outbox)).await;
     let has_own_server = session.pinned && !matches!(source, FeedSource::Silent);
@@ -88,7 +89,7 @@ async fn follow(
                 }
                 endpoint.sessions.told(session.id, &client.who.caller, seen.0);
                 // The next stream has the person's own link.
-                if stand_in_for.as_ref().is_some_and(|before| *before != seen.1) {
+                if connections_at_start.as_ref().is_some_and(|before| *before != seen.1) {
                     return Ok(());
                 }
             }

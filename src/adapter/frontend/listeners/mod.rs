@@ -31,14 +31,14 @@ const LAST_RESPONSE_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// The ports in front of one endpoint.
 #[derive(Clone)]
-pub struct Adapter {
+pub struct Listeners {
     drain: Arc<Drain>,
     endpoint: Arc<Endpoint>,
     /// The connections that are not clients'.
     others: TaskTracker,
 }
 
-impl Adapter {
+impl Listeners {
     pub fn new(endpoint: Arc<Endpoint>) -> Self {
         Self { drain: endpoint.drain.clone(), endpoint, others: TaskTracker::new() }
     }

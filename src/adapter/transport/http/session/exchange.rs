@@ -64,7 +64,7 @@ impl HttpSession {
                 );
             }
         };
-        tokio::spawn(exchange).abort_handle()
+        tokio::spawn(Box::pin(exchange)).abort_handle()
     }
 
     async fn exchange(

@@ -1,6 +1,7 @@
 //! GET: a session's own stream, and picking up one that broke off.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::{HeaderValue, Method, StatusCode, header};
 use tokio::time::{sleep, timeout};
@@ -63,7 +64,7 @@ impl HttpSession {
                 Ok(mut stream) if stream.is_stream() => {
                     self.relay(&mut stream).await;
                     let events = stream.events.unwrap_or_default();
-                    (was_open, last_event, pause) = (true, events.last_id, events.retry.unwrap_or(RECONNECT));
+                    (was_open, last_event, pause) = (true, events.last_id, pause_for(events.retry));
                 }
                 // It may still count the stream before as open.
                 Ok(refused)
@@ -99,7 +100,7 @@ impl HttpSession {
             return Ok(false);
         };
         let Some(last) = events.last_id.take() else { return Ok(false) };
-        sleep(events.retry.unwrap_or(RECONNECT)).await;
+        sleep(pause_for(events.retry)).await;
         let resumed = Box::new(events.resumed(last.clone()));
         *stream = self.get(Some(last)).await.map_err(Failure::Interrupted)?;
         if !stream.is_stream() {
@@ -115,5 +116,21 @@ impl HttpSession {
         sent.insert(header::ACCEPT, HeaderValue::from_static(headers::EVENT_STREAM));
         sent.extend(last_event.and_then(|id| Some((headers::LAST_EVENT, id.try_into().ok()?))));
         self.server.send(Method::GET, None, || (sent.clone(), Vec::new())).await.map(Messages::new)
+    }
+}
+
+/// A server that asks for none would be called in a tight loop.
+fn pause_for(retry: Option<Duration>) -> Duration {
+    retry.unwrap_or(RECONNECT).max(limits::FIRST_BACKOFF)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_is_never_opened_again_at_once() {
+        let pauses = [Some(0), Some(5), None].map(|it| pause_for(it.map(Duration::from_secs)));
+        assert_eq!(pauses, [limits::FIRST_BACKOFF, Duration::from_secs(5), RECONNECT]);
     }
 }

@@ -50,7 +50,7 @@ impl Tools {
     }
 }
 
-pub struct Catalog {
+pub struct LiveLists {
     transport: Transport,
     tools: parking_lot::Mutex<Option<Tools>>,
     /// Held while the tools are read. It has when that last ended, and whether it was quick and succeeded.
@@ -61,7 +61,7 @@ pub struct Catalog {
     outdated: Notify,
 }
 
-impl Catalog {
+impl LiveLists {
     pub(super) fn new(transport: Transport, approval: Approval) -> Self {
         Self {
             transport,
@@ -260,7 +260,7 @@ impl Catalog {
     /// Reads every list now, each again when the server announces a change, and the tools once in a while too.
     /// `first` is told whether the first reading got any.
     pub async fn keep_fresh(&self, link: &Link, first: impl FnOnce(bool)) -> Infallible {
-        let listen = || link.channel.changes(&Filter::legacy(BTreeSet::new()), None).ok();
+        let listen = || link.channel.changes(&Filter::all_lists(), None).ok();
         let (mut changes, mut first, mut stale) = (listen(), Some(first), [true; 3]);
         loop {
             let mut got_any = false;

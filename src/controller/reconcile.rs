@@ -1,17 +1,16 @@
 //! One reconcile of one server: observe, plan and execute for the policy, the same for the workload, then status.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
-use kube::runtime::controller::Action;
 use tokio::time::timeout;
 
 use super::context::{Cache, Cluster, Context};
-use super::plan::status::{self, POLL_UNDERWAY, Summary};
+use super::plan::poll::POLL_UNDERWAY;
+use super::plan::status::{self, Summary};
 use super::plan::{
     self, Now, Observed, PolicyObserved, PolicyPlan, Problem, Remains, Results, RolloutOutcome, StepError,
 };
@@ -22,29 +21,29 @@ use crate::contract::{Keys, PeerTls};
 /// Longer than the API server waits for a webhook, so that status can name the one that does not answer.
 const STEP_TIMEOUT: Duration = Duration::from_secs(35);
 
-pub async fn reconcile(object: Arc<DynamicObject>, context: Arc<Context>) -> Result<Action> {
+/// Says when to look again.
+pub async fn reconcile(object: DynamicObject, context: &Context) -> Result<Option<Duration>> {
     let Some(uid) = object.uid().filter(|_| object.metadata.deletion_timestamp.is_none()) else {
-        return Ok(Action::await_change());
+        return Ok(None);
     };
     let _turn = context.shared.turns.take(object.namespace().unwrap_or_default(), object.name_any()).await;
     let mut cache = context.caches.lock().get(&uid).cloned().unwrap_or_default();
     // Acting on a copy from before our own last write could put back a release that has just failed.
     if cache.superseded.is_some() && cache.superseded == object.resource_version() {
-        return Ok(Action::requeue(POLL_UNDERWAY));
+        return Ok(Some(POLL_UNDERWAY));
     }
     cache.references.clear();
     cache.versions.clear();
-    let action = rounds(&object, &context, &mut cache).await;
-    if action.is_err() {
+    let pause = rounds(&object, context, &mut cache).await;
+    if pause.is_err() {
         cache.failures.note(Instant::now());
     }
     cache.failures.end_reconcile();
     context.caches.lock().insert(uid, cache);
-    action
+    pause.map(Some)
 }
 
-async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) -> Result<Action> {
-    // Servers are watched untyped, because one that does not fit our types would stop a typed watch for all.
+async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) -> Result<Duration> {
     let reading = Reading::of(object)?;
     let (server, cluster) = (&reading.server, Cluster { context, server: &reading.server });
 
@@ -130,7 +129,7 @@ async fn rounds(object: &DynamicObject, context: &Context, cache: &mut Cache) ->
     }
     // While not even status can be written, no deadline runs.
     cache.clock = summary.outcome.clock.clone();
-    Ok(Action::requeue(status::requeue_after(&status, &summary.outcome)))
+    Ok(status::requeue_after(&status, &summary.outcome))
 }
 
 /// The inner error goes into status, and the outer one ends the reconcile.
@@ -148,8 +147,11 @@ async fn policy_round(
     cache: &mut Cache,
     reading: &Reading,
 ) -> Result<(PolicyPlan, Option<Problem>, Result<(Keys, PeerTls), Problem>)> {
-    let keys =
-        step(cache, async |cache| execute::keys(cluster, cache, observe::keys(cluster).await?).await).await?;
+    let keys = step(cache, async |cache| {
+        let stored = observe::keys(cluster, cache).await?;
+        execute::keys(cluster, cache, stored).await
+    })
+    .await?;
     let observed = step(cache, async |cache| Ok(observe::policy(cluster, cache).await?)).await?;
     let signer = keys.as_ref().ok().map(|(keys, _)| keys.signer());
     let plan =

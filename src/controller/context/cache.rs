@@ -7,7 +7,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::check_runner::{CheckRunner, ToolLister};
-use crate::contract::Report;
+use crate::contract::{Keys, Report};
 use crate::controller::plan::children::Kind;
 use crate::controller::plan::{Failures, Image, PhaseClock, RevisionStore, SleepClock};
 
@@ -22,6 +22,8 @@ pub struct Cache {
     pub retried: Option<(String, Image)>,
     /// The text of the policy that was last written.
     pub policy: Option<Arc<str>>,
+    /// Those that were last written.
+    pub keys: Option<Keys>,
     /// The Secrets and ConfigMaps that the last reconcile read.
     pub references: HashSet<(Kind, String)>,
     /// The versions of those that the server reads, as status has them.

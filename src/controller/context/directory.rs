@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::channel::mpsc::UnboundedSender;
-use kube::api::DynamicObject;
 use kube::runtime::reflector::{ObjectRef, Store};
 use parking_lot::Mutex;
 
+use super::{Owner, WatchedServer};
 use crate::api::ResourceKind;
 
 /// The objects of one kind, in one namespace or in all, and the way to their controller.
@@ -15,8 +15,8 @@ use crate::api::ResourceKind;
 pub struct Listing {
     pub kind: ResourceKind,
     pub namespace: Option<String>,
-    pub store: Store<DynamicObject>,
-    pub wakes: UnboundedSender<ObjectRef<DynamicObject>>,
+    pub store: Store<WatchedServer>,
+    pub wakes: UnboundedSender<ObjectRef<WatchedServer>>,
 }
 
 /// A watch has yet to get its first list, so what it lacks may well exist.
@@ -35,15 +35,20 @@ impl Directory {
         &self,
         kind: ResourceKind,
         namespace: Option<&str>,
-    ) -> Result<Vec<Arc<DynamicObject>>, Unlisted> {
+    ) -> Result<Vec<Arc<WatchedServer>>, Unlisted> {
         let mut all = Vec::from_iter(self.listed(kind, namespace)?.iter().flat_map(|it| it.store.state()));
         all.retain(|object| namespace.is_none() || object.metadata.namespace.as_deref() == namespace);
         Ok(all)
     }
 
     /// The same, as far as they are listed.
-    pub fn known(&self, kind: ResourceKind) -> Vec<Arc<DynamicObject>> {
+    pub fn known(&self, kind: ResourceKind) -> Vec<Arc<WatchedServer>> {
         self.covering(kind, None).iter().flat_map(|it| it.store.state()).collect()
+    }
+
+    /// The same, of both kinds.
+    pub fn everything(&self) -> Vec<Arc<WatchedServer>> {
+        ResourceKind::ALL.into_iter().flat_map(|kind| self.known(kind)).collect()
     }
 
     pub fn get(
@@ -51,20 +56,18 @@ impl Directory {
         kind: ResourceKind,
         namespace: &str,
         name: &str,
-    ) -> Result<Option<Arc<DynamicObject>>, Unlisted> {
+    ) -> Result<Option<Arc<WatchedServer>>, Unlisted> {
         Ok(self
             .listed(kind, Some(namespace))?
             .iter()
             .find_map(|it| it.store.get(&reference(kind, namespace, name))))
     }
 
-    pub fn wake(&self, kind: ResourceKind, namespace: &str, name: &str) {
-        let object = reference(kind, namespace, name);
-        for listing in
-            self.covering(kind, Some(namespace)).iter().filter(|it| it.store.get(&object).is_some())
-        {
-            _ = listing.wakes.unbounded_send(object.clone());
-        }
+    /// Has a routine pass made, and says whether there is such a server.
+    pub fn remind(&self, Owner { kind, namespace, name }: &Owner) -> bool {
+        let (object, listings) = (reference(*kind, namespace, name), self.covering(*kind, Some(namespace)));
+        let listing = listings.iter().find(|it| it.store.get(&object).is_some());
+        listing.is_some_and(|it| it.wakes.unbounded_send(object).is_ok())
     }
 
     fn covering(&self, kind: ResourceKind, namespace: Option<&str>) -> Vec<Listing> {
@@ -84,6 +87,6 @@ impl Directory {
     }
 }
 
-fn reference(kind: ResourceKind, namespace: &str, name: &str) -> ObjectRef<DynamicObject> {
-    ObjectRef::new_with(name, kind.resource()).within(namespace)
+fn reference(kind: ResourceKind, namespace: &str, name: &str) -> ObjectRef<WatchedServer> {
+    ObjectRef::new_with(name, kind).within(namespace)
 }

@@ -3,11 +3,13 @@
 mod cache;
 mod check_runner;
 mod directory;
-pub mod index;
+mod index;
 mod loads;
+mod pace;
 mod stand_ins;
 mod turns;
 mod upgrades;
+mod watched;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,24 +17,24 @@ use std::time::Instant;
 
 pub use cache::{Applied, Cache};
 pub use directory::{Directory, Listing, Unlisted};
-use index::Index;
+pub use index::{Index, Owner};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{DynamicObject, PartialObjectMeta};
+use kube::api::DynamicObject;
 use kube::core::NamespaceResourceScope;
 use kube::{Api, Client, Resource, ResourceExt};
 use loads::Loads;
+pub use pace::Lane;
+use pace::Pace;
 use parking_lot::Mutex;
 pub use stand_ins::{Seen, StandInLink, StandIns};
 use turns::Turns;
 use upgrades::UpgradeSlots;
+pub use watched::{Metadata, WatchedChild, WatchedServer, trimmed};
 
 use super::plan::children::{Installation, Kind};
 use super::plan::{BrokerSighting, ClusterKeys};
 use super::registry::Registries;
 use crate::api::MCPServer;
-
-/// The metadata of an object of any kind.
-pub type Metadata = PartialObjectMeta<DynamicObject>;
 
 /// What the controllers of all watched namespaces have in common.
 pub struct Shared {
@@ -43,6 +45,7 @@ pub struct Shared {
     pub broker: Mutex<BrokerSighting>,
     pub upgrades: UpgradeSlots,
     pub directory: Directory,
+    pub pace: Mutex<Pace>,
     pub turns: Turns,
     pub loads: Loads,
 }
@@ -56,8 +59,26 @@ impl Shared {
             broker: Mutex::new(if has_broker { BrokerSighting::Pending } else { BrokerSighting::Off }),
             upgrades: UpgradeSlots::default(),
             directory: Directory::default(),
+            pace: Mutex::default(),
             turns: Turns::default(),
             loads: Loads::default(),
+        }
+    }
+
+    /// Has a pass made at once, since something has happened.
+    pub fn wake(&self, owner: Owner) {
+        if self.directory.remind(&owner) {
+            self.pace.lock().press(owner);
+        }
+    }
+
+    /// Has the routine passes made for which there is room now.
+    pub fn hand_on(&self) {
+        loop {
+            let next = self.pace.lock().turns(Instant::now());
+            if next.is_empty() || next.iter().filter(|it| self.directory.remind(it)).count() > 0 {
+                return;
+            }
         }
     }
 }
@@ -67,7 +88,7 @@ pub struct Context {
     pub client: Client,
     pub shared: Arc<Shared>,
     pub pods: Index<Pod>,
-    pub children: HashMap<Kind, Index<Metadata>>,
+    pub children: HashMap<Kind, Index<WatchedChild>>,
     /// By the server's UID.
     pub caches: Mutex<HashMap<String, Cache>>,
     pub stand_ins: StandIns,
@@ -98,13 +119,13 @@ impl Cluster<'_> {
     }
 
     /// A child, as its watch last saw it.
-    pub fn watched(self, kind: Kind, name: &str) -> Option<Arc<Metadata>> {
-        self.context.children[&kind].get(&self.namespace(), name)
+    pub fn watched(self, kind: Kind, name: &str) -> Option<Arc<WatchedChild>> {
+        self.context.children[&kind].get(self.server, name)
     }
 
     /// Our last write of a child, unless the child has changed since.
     pub fn last_write<'c>(self, cache: &'c Cache, kind: Kind, name: &str) -> Option<&'c Applied> {
-        let version = self.watched(kind, name).and_then(|object| object.resource_version());
+        let version = self.watched(kind, name).and_then(|child| child.version.clone());
         cache.applied.get(&(kind, name.into())).map(Arc::as_ref).filter(|applied| applied.version == version)
     }
 

@@ -38,6 +38,7 @@ pub async fn keys(
     let is_stored = stored.is_some();
     let keys = stored.map_or_else(Keys::generate, Ok)?;
     let written = apply(cluster, cache, &children::keys(cluster.server, &keys)).await;
+    cache.keys = written.is_ok().then(|| keys.clone());
     match cache.failures.split(written, Instant::now())? {
         Err(problem) if !is_stored || !problem.is_from_the_api_server() => Err(problem.into()),
         written => Ok((keys, written.err())),

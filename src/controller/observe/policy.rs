@@ -18,8 +18,12 @@ use crate::controller::plan::{ClusterKeys, CredentialSources, PolicyObserved, Re
 
 const CLUSTER_KEYS_FRESH: Duration = Duration::from_secs(5);
 
-pub async fn keys(cluster: Cluster<'_>) -> kube::Result<Option<Keys>> {
-    keys_in(&cluster.typed(), &names::keys(cluster.server)).await
+pub async fn keys(cluster: Cluster<'_>, cache: &Cache) -> kube::Result<Option<Keys>> {
+    let name = names::keys(cluster.server);
+    match cluster.last_write(cache, Kind::Secret, &name).and(cache.keys.clone()) {
+        Some(unchanged) => Ok(Some(unchanged)),
+        None => keys_in(&cluster.typed(), &name).await,
+    }
 }
 
 /// The keys in a Secret, unless that is gone or was edited.

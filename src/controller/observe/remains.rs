@@ -11,7 +11,9 @@ use crate::controller::plan::{Remains, StoredRevision};
 /// Asks the API server, since a watch may not have seen yet what a restore has just put back.
 pub async fn remains(cluster: Cluster<'_>) -> kube::Result<Remains> {
     let (server, name) = (cluster.server, cluster.server.name_any());
-    let is_ours = |object: &DynamicObject| children::is_ours(server, &object.metadata);
+    let is_ours = |object: &DynamicObject| {
+        children::is_ours(server.resource_kind(), &server.name_any(), &object.metadata)
+    };
     let deployment = cluster.api(Kind::Deployment).get_opt(&name).await?.filter(is_ours);
     let copy = cluster.api(Kind::ConfigMap).get_opt(&names::rollout(server)).await?.filter(is_ours);
     if deployment.is_none()

@@ -88,19 +88,18 @@ async fn read_catalogue(cache: &mut Cache, tls: &PeerTls, observed: &mut Observe
 }
 
 fn existing_children(cluster: Cluster<'_>) -> Vec<ExistingChild> {
-    let (server, uid) = (cluster.server, cluster.server.uid());
+    let uid = cluster.server.uid();
     let all = Kind::ALL.into_iter().flat_map(|kind| {
         cluster.context.children[&kind].of(cluster.server).into_iter().map(move |object| (kind, object))
     });
-    all.map(|(kind, object)| ExistingChild {
+    all.map(|(kind, child)| ExistingChild {
         kind,
-        name: object.name_any(),
-        uid: object.uid(),
-        is_deletable: object.metadata.deletion_timestamp.is_none()
-            && children::is_ours(server, &object.metadata),
-        lock: object.annotations().get(children::LOCK_ANNOTATION).cloned(),
-        tools: object.annotations().get(children::TOOLS_ANNOTATION).cloned(),
-        is_owned: object.owner_references().iter().any(|owner| Some(&owner.uid) == uid.as_ref()),
+        name: child.name.to_string(),
+        uid: child.uid.clone(),
+        is_deletable: child.is_deletable,
+        lock: child.lock.clone(),
+        tools: child.tools.clone(),
+        is_owned: uid.as_ref().is_some_and(|it| child.owner_uids.contains(it)),
     })
     .collect()
 }

@@ -18,6 +18,7 @@ mod observed;
 mod package_lock;
 mod pods;
 mod policy;
+pub mod poll;
 pub mod problem;
 mod recovery;
 mod references;

@@ -87,12 +87,7 @@ impl Replica {
 
     /// Init containers first.
     pub fn containers(&self) -> impl Iterator<Item = &ContainerStatus> {
-        let lists = self
-            .pod
-            .status
-            .iter()
-            .flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
-        lists.flatten().flatten()
+        crate::readiness::containers(&self.pod)
     }
 
     /// Whether the server's whole container was killed for that, as it is under cgroup v2.

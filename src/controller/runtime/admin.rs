@@ -35,7 +35,7 @@ pub async fn serve(listener: TcpListener) {
 
 async fn answer(request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
     let (status, text) = match request.uri().path() {
-        METRICS_PATH => (StatusCode::OK, METRICS.registry.text() + &server_metrics::text()),
+        METRICS_PATH => (StatusCode::OK, server_metrics::text() + &METRICS.registry.text()),
         LIVE_PATH => (StatusCode::OK, "alive\n".into()),
         READY_PATH if server_metrics::are_listed() => (StatusCode::OK, "ready\n".into()),
         READY_PATH => (StatusCode::SERVICE_UNAVAILABLE, "the MCPServers have not been listed yet\n".into()),

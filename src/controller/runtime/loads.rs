@@ -10,7 +10,7 @@ use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::metrics::METRICS;
 use crate::contract::ACTIVITY_PATH;
-use crate::controller::context::Shared;
+use crate::controller::context::{Owner, Shared};
 use crate::controller::plan::scaling;
 
 const INTERVAL: Duration = Duration::from_secs(2);
@@ -47,7 +47,7 @@ async fn read(shared: &Shared, uid: &str) -> Option<()> {
     load.record(server.spec.active_autoscaling()?, readings, Instant::now());
     let current = server.status.as_ref()?.desired_replicas?;
     if scaling::desired(server, scaled.pods.len(), load.demand())? != current {
-        shared.directory.wake(server.resource_kind(), &server.namespace()?, &server.name_any());
+        shared.wake(Owner::of(server));
     }
     Some(())
 }

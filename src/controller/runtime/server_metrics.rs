@@ -3,6 +3,7 @@
 //! Every replica has them, from a watch of its own, so that a change of leader interrupts no alert.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt::Write;
 
 use futures::StreamExt;
 use kube::api::DynamicObject;
@@ -15,9 +16,8 @@ use super::watch;
 use crate::api::conditions::{CONDITIONS, MEMBERS_READY, READY, ROLLED_BACK};
 use crate::api::{MCPServer, Reading, SleepState};
 use crate::controller::plan::{STAND_IN_DOWN, TOOL_DRIFT};
-use crate::metrics::Registry;
 
-/// By the URL of their watch once it has listed them, and then by namespace and name.
+/// By the URL of their watch once it has answered, and then by namespace and name.
 static SERVERS: Mutex<BTreeMap<String, Samples>> = Mutex::new(BTreeMap::new());
 
 type Samples = BTreeMap<(String, String), Sample>;
@@ -47,8 +47,8 @@ struct Sample {
     reason: String,
     is_rolled_back: bool,
     tools: Option<String>,
-    rollbacks: u64,
-    tool_changes: u64,
+    rollbacks: i64,
+    tool_changes: i64,
 }
 
 impl Sample {
@@ -89,9 +89,9 @@ impl Sample {
             conditions: CONDITIONS.map(|kind| status.holds(kind)),
             are_members_ready: spec.membership.as_ref().map(|_| status.holds(MEMBERS_READY)),
             reason: status.condition(READY).map_or("Unseen".into(), |ready| ready.reason.clone()),
-            rollbacks: before.map_or(0, |it| it.rollbacks + u64::from(is_rolled_back && !it.is_rolled_back)),
+            rollbacks: before.map_or(0, |it| it.rollbacks + i64::from(is_rolled_back && !it.is_rolled_back)),
             tool_changes: before
-                .map_or(0, |it| it.tool_changes + u64::from(it.tools.is_some() && it.tools != tools)),
+                .map_or(0, |it| it.tool_changes + i64::from(it.tools.is_some() && it.tools != tools)),
             is_rolled_back,
             tools,
         }
@@ -129,33 +129,40 @@ pub(super) fn are_listed() -> bool {
     !SERVERS.lock().is_empty()
 }
 
+/// Written directly, since a registry of a large fleet's series would take more memory than the fleet.
 pub(super) fn text() -> String {
-    let (all, labels) = (Registry::new(PREFIX), ["namespace", "server"]);
-    let gauges = GAUGES.map(|(name, help)| all.gauges(name, &labels, help));
-    let conditions =
-        all.gauges("server_condition", &["namespace", "server", "condition"], "Whether a condition is true.");
-    let reasons =
-        all.gauges("server_reason", &["namespace", "server", "reason"], "The reason of the Ready condition.");
-    let rollbacks = all.counters("server_rollbacks_total", &labels, "Automatic rollbacks.");
-    let tool_changes =
-        all.counters("server_tool_changes_total", &labels, "Changes of its tools, in a rollout or not.");
-    for ((namespace, name), sample) in SERVERS.lock().values().flatten() {
-        let (namespace, name) = (namespace.as_str(), name.as_str());
-        for (gauge, value) in gauges.iter().zip(sample.gauges) {
-            gauge.with_label_values(&[namespace, name]).set(value);
+    let (watches, mut text) = (SERVERS.lock(), String::new());
+    // A gateway that has a server's name is left out, since no two series may have the same labels.
+    let all = BTreeMap::from_iter(watches.values().flatten());
+    // Each series of a server is its label, if it has one more, and its value.
+    let mut family = |name: &str, kind: &str, help: &str, series: &dyn Fn(&Sample) -> Vec<(String, i64)>| {
+        _ = writeln!(text, "# HELP {PREFIX}_{name} {help}\n# TYPE {PREFIX}_{name} {kind}");
+        for ((namespace, server), sample) in &all {
+            for (label, value) in series(sample) {
+                _ = writeln!(
+                    text,
+                    r#"{PREFIX}_{name}{{{label}namespace="{namespace}",server="{server}"}} {value}"#
+                );
+            }
         }
-        for (kind, holds) in CONDITIONS
-            .into_iter()
-            .zip(sample.conditions)
-            .chain(Some(MEMBERS_READY).zip(sample.are_members_ready))
-        {
-            conditions.with_label_values(&[namespace, name, kind]).set(holds.into());
-        }
-        reasons.with_label_values(&[namespace, name, &sample.reason]).set(1);
-        rollbacks.with_label_values(&[namespace, name]).inc_by(sample.rollbacks);
-        tool_changes.with_label_values(&[namespace, name]).inc_by(sample.tool_changes);
+    };
+    let one = |value| vec![(String::new(), value)];
+    for (index, (name, help)) in GAUGES.into_iter().enumerate() {
+        family(name, "gauge", help, &|it| one(it.gauges[index]));
     }
-    all.text()
+    family("server_condition", "gauge", "Whether a condition is true.", &|it| {
+        let all =
+            CONDITIONS.into_iter().zip(it.conditions).chain(Some(MEMBERS_READY).zip(it.are_members_ready));
+        all.map(|(kind, holds)| (format!(r#"condition="{kind}","#), holds.into())).collect()
+    });
+    family("server_reason", "gauge", "The reason of the Ready condition.", &|it| {
+        vec![(format!(r#"reason="{}","#, it.reason.replace(|it: char| !it.is_ascii_alphanumeric(), "")), 1)]
+    });
+    family("server_rollbacks_total", "counter", "Automatic rollbacks.", &|it| one(it.rollbacks));
+    family("server_tool_changes_total", "counter", "Changes of its tools, in a rollout or not.", &|it| {
+        one(it.tool_changes)
+    });
+    text
 }
 
 #[cfg(test)]

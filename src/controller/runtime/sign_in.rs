@@ -5,10 +5,9 @@ use std::sync::Arc;
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::runtime::{WatchStreamExt, watcher};
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
 
 use super::watch::changes;
-use crate::api::ResourceKind;
 use crate::contract::PUBLISHED_FILE;
 use crate::controller::context::Shared;
 use crate::controller::plan::BrokerSighting;
@@ -21,14 +20,12 @@ pub async fn follow(client: Client, name: Option<String>, shared: Arc<Shared>) {
     while let Some(map) = maps.next().await {
         let published = map.ok().and_then(|it| serde_json::from_str(it.data?.get(PUBLISHED_FILE)?).ok());
         let Some(published) = published else { continue };
-        *shared.broker.lock() = BrokerSighting::Seen(Arc::new(published));
-        for kind in ResourceKind::ALL {
-            for server in shared.directory.known(kind) {
-                if server.data["spec"]["auth"]["signIn"].is_object()
-                    || server.data["spec"]["personalCredential"].is_object()
-                {
-                    shared.directory.wake(kind, &server.namespace().unwrap_or_default(), &server.name_any());
-                }
+        let before = std::mem::replace(&mut *shared.broker.lock(), BrokerSighting::Seen(Arc::new(published)));
+        for server in shared.directory.everything().iter().filter(|it| it.serves_people) {
+            // A change may withdraw a key.
+            match before {
+                BrokerSighting::Seen(_) => shared.wake(server.owner()),
+                _ => _ = shared.directory.remind(&server.owner()),
             }
         }
     }

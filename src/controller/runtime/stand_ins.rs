@@ -21,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::watch::{Scope, changes};
 use crate::api::{Reading, ResourceKind};
 use crate::contract::{Keys, MAX_POLL, POLL_PATH, POLL_WAIT, PeerTls, Poll, Sleepers};
-use crate::controller::context::{Context, Seen, StandInLink};
+use crate::controller::context::{Context, Owner, Seen, StandInLink};
 use crate::controller::execute::StandInWrites;
 use crate::controller::observe;
 use crate::controller::plan::children::{Kind, stand_in};
@@ -72,13 +72,10 @@ impl Tender {
         loop {
             let servers = self.context.shared.directory.all(ResourceKind::Server, Some(&self.link.namespace));
             if let Ok(servers) = servers {
-                let may_sleep = |it: &&Arc<DynamicObject>| {
-                    it.metadata.deletion_timestamp.is_none()
-                        && ["spec", "status"].iter().any(|part| it.data[part]["sleep"].is_object())
-                };
-                let servers = Vec::from_iter(
-                    servers.iter().filter(may_sleep).filter_map(|it| Some(Reading::of(it).ok()?.server)),
-                );
+                let servers =
+                    servers.iter().filter(|it| it.may_sleep && it.metadata.deletion_timestamp.is_none());
+                let servers =
+                    Vec::from_iter(servers.filter_map(|it| Some(Reading::of(&it.object()).ok()?.server)));
                 self.link.told.send_if_modified(|all| {
                     all.retain(|name, _| servers.iter().any(|it| it.name_any() == *name));
                     false
@@ -190,8 +187,12 @@ impl Tender {
         let view = |seen: &Seen, name| {
             Vec::from_iter(seen.of(name).pods.into_iter().map(|it| (it.is_ready, it.report)))
         };
-        for name in told.keys().filter(|name| view(&before, name) != view(&after, name)) {
-            self.context.shared.directory.wake(ResourceKind::Server, &self.link.namespace, name);
+        // A new leader has told nothing yet, and a held call must not wait for that.
+        let reports = after.reports.values().flatten().flat_map(|it| &it.0);
+        let wanted =
+            reports.filter(|(name, it)| it.wanted && !told.contains_key(*name)).map(|(name, _)| name);
+        for name in told.keys().chain(wanted).filter(|name| view(&before, name) != view(&after, name)) {
+            self.context.shared.wake(Owner::new(ResourceKind::Server, &self.link.namespace, name));
         }
     }
 }

@@ -2,31 +2,24 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
-use std::sync::Arc;
 use std::time::Duration;
 
-use futures::stream::{self, BoxStream};
-use futures::{Stream, StreamExt, TryStreamExt, future};
+use futures::{Stream, StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{DynamicObject, ListParams};
+use kube::api::ListParams;
 use kube::core::DynamicResourceScope;
-use kube::runtime::reflector::store::Writer;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
 use super::metrics::METRICS;
-use crate::api::ResourceKind;
 use crate::api::names::SERVER_LABEL;
-use crate::controller::context::index::{Index, Owner, owner};
-use crate::controller::context::{Context, Metadata};
+use crate::controller::context::{Context, Index, Metadata, Shared};
 use crate::controller::observe;
 use crate::controller::plan::children::{Kind, MANAGED_BY_LABEL, MANAGER};
 
 const API_POLL: Duration = Duration::from_secs(15);
 const KEYS_POLL: Duration = Duration::from_secs(10);
-
-pub type Wakes = BoxStream<'static, Owner>;
 
 /// One namespace, or all of them.
 pub struct Scope(Option<String>);
@@ -78,21 +71,20 @@ where
         })
 }
 
-/// Keeps the objects that carry our labels, and wakes the server that each one names.
-pub fn owned<K>(api: Api<K>, kind: K::DynamicType) -> (Index<K>, Wakes)
+/// Keeps what `keep` makes of the objects that carry our labels, and wakes the server that each one names. For ever.
+pub async fn owned<K, T>(api: Api<K>, index: &Index<T>, keep: fn(K) -> T, shared: &Shared)
 where
-    K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
-    K::DynamicType: Eq + std::hash::Hash + Clone + Send + Sync,
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let writer = Writer::new(kind.clone());
-    let owned = Index::new(writer.as_reader(), kind);
     let config = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}={MANAGER},{SERVER_LABEL}"));
-    let index = owned.clone();
-    let changes = changes(api, config).reflect(writer).inspect_ok(move |change| index.note(change));
-    (
-        owned,
-        changes.touched_objects().filter_map(|object| future::ready(object.ok().as_ref().map(owner))).boxed(),
-    )
+    let mut changes = changes(api, config).boxed();
+    while let Some(change) = changes.next().await {
+        let Ok(change) = change else { continue };
+        let is_list = matches!(change, watcher::Event::InitDone);
+        for owner in index.note(change, keep) {
+            if is_list { _ = shared.directory.remind(&owner) } else { shared.wake(owner) }
+        }
+    }
 }
 
 /// Waits until an API is installed, which it may never be.
@@ -102,46 +94,49 @@ pub async fn served<K: Resource + Clone + DeserializeOwned + Debug>(api: Api<K>)
     }
 }
 
-/// Wakes every server when the keys of service account tokens change, which cannot be watched.
-pub fn rotated_keys(context: Arc<Context>) -> Wakes {
-    let changes = stream::unfold((context, None), async |(context, last)| {
+/// Wakes every server when the keys of service account tokens change, which cannot be watched. For ever.
+pub async fn rotated_keys(context: &Context) {
+    let mut last = None;
+    loop {
         tokio::time::sleep(KEYS_POLL).await;
         // They are not known until a server needs them.
-        let last = last.or(context.shared.cluster_keys.lock().await.clone().map(|(keys, _)| keys));
-        let now = if last.is_some() { observe::cluster_keys(&context).await.ok() } else { None };
-        let woken = if now == last { Vec::new() } else { those(&context, |_| true) };
-        Some((woken, (context, now)))
-    });
-    changes.flat_map(stream::iter).boxed()
+        last = last.or(context.shared.cluster_keys.lock().await.clone().map(|(keys, _)| keys));
+        let now = if last.is_some() { observe::cluster_keys(context).await.ok() } else { None };
+        if std::mem::replace(&mut last, now) != last {
+            for server in context.shared.directory.everything() {
+                context.shared.wake(server.owner());
+            }
+        }
+    }
 }
 
-/// Wakes the servers that name a changed object. Only metadata is watched, and none of it is kept.
-pub fn referenced(context: Arc<Context>, scope: &Scope, kind: Kind) -> Wakes {
+/// Wakes the servers that name a changed object. Only metadata is watched, and none of it is kept. For ever.
+pub async fn referenced(context: &Context, scope: &Scope, kind: Kind) {
     let api = scope.api::<Metadata>(context.client.clone(), &kind.resource());
-    let users = move |change| {
+    let mut changes =
+        changes(api, watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}!={MANAGER}"))).boxed();
+    while let Some(change) = changes.next().await {
         // What a new list holds is seen by each server's next pass.
-        let Ok(watcher::Event::Apply(object) | watcher::Event::Delete(object)) = change else {
-            return Vec::new();
-        };
-        let object: Metadata = object;
+        let Ok(watcher::Event::Apply(object) | watcher::Event::Delete(object)) = change else { continue };
         let (caches, reference) = (context.caches.lock(), (kind, object.name_any()));
-        // A server that has no cache yet may be in its first pass.
-        let names_it = |server: &DynamicObject| {
-            server
+        for server in context
+            .shared
+            .directory
+            .everything()
+            .iter()
+            .filter(|it| it.metadata.namespace == object.metadata.namespace)
+        {
+            match server
                 .uid()
                 .and_then(|uid| caches.get(&uid))
-                .is_none_or(|cache| cache.references.contains(&reference))
-        };
-        those(&context, |server| server.metadata.namespace == object.metadata.namespace && names_it(server))
-    };
-    let others = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}!={MANAGER}"));
-    changes(api, others).map(users).flat_map(stream::iter).boxed()
-}
-
-fn those(context: &Context, is_wanted: impl Fn(&DynamicObject) -> bool) -> Vec<Owner> {
-    let of_kind = |kind| {
-        let wanted = context.shared.directory.known(kind).into_iter().filter(|it| is_wanted(it));
-        wanted.map(move |it| (it.namespace().unwrap_or_default(), it.name_any(), kind))
-    };
-    ResourceKind::ALL.into_iter().flat_map(of_kind).collect()
+                .map(|cache| cache.references.contains(&reference))
+            {
+                Some(true) => context.shared.wake(server.owner()),
+                Some(false) => {}
+                // It may be in its first pass, or still wait for that.
+                None if server.mentions(&reference.1) => context.shared.wake(server.owner()),
+                None => _ = context.shared.directory.remind(&server.owner()),
+            }
+        }
+    }
 }

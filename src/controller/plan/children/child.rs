@@ -116,8 +116,7 @@ pub(super) fn labels(server: &MCPServer) -> Value {
 }
 
 /// UIDs are not compared, so that a server restored from a backup finds its children and keys again.
-pub fn is_ours(server: &MCPServer, object: &ObjectMeta) -> bool {
-    let (name, kind) = (server.name_any(), server.resource_kind());
+pub fn is_ours(kind: ResourceKind, name: &str, object: &ObjectMeta) -> bool {
     let label = |key| object.labels.as_ref()?.get(key).map(String::as_str);
     match object.owner_references.iter().flatten().find(|owner| owner.controller == Some(true)) {
         Some(owner) => {
@@ -127,14 +126,14 @@ pub fn is_ours(server: &MCPServer, object: &ObjectMeta) -> bool {
         }
         None => {
             label(MANAGED_BY_LABEL) == Some(MANAGER)
-                && label(SERVER_LABEL) == Some(&name)
+                && label(SERVER_LABEL) == Some(name)
                 && owner_kind(object) == kind
         }
     }
 }
 
 pub fn check_ours(server: &MCPServer, kind: Kind, existing: &ObjectMeta) -> Result<(), Problem> {
-    if is_ours(server, existing) {
+    if is_ours(server.resource_kind(), &server.name_any(), existing) {
         return Ok(());
     }
     let name = existing.name.as_deref().unwrap_or_default();
@@ -178,7 +177,11 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                is_ours(&crate::testing::server("{}"), &serde_json::from_value(metadata.clone()).unwrap()),
+                is_ours(
+                    ResourceKind::Server,
+                    "inventory",
+                    &serde_json::from_value(metadata.clone()).unwrap()
+                ),
                 ours,
                 "{metadata}"
             );

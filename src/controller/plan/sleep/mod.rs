@@ -13,14 +13,11 @@ use machine::Facts;
 use super::children::Scheme;
 use super::observed::Observed;
 use super::pods::{Pods, Replica};
+use super::poll::{POLL_STALLED, POLL_UNDERWAY};
 use super::rollout::{self, Targets, hiding};
 use super::stand_in::StandIn;
 use super::write::Write;
 use crate::api::{Candidate, MCPServer, Phase, Release, RolloutState, SleepState, SleepStatus};
-
-/// How soon to look again at what is underway, and at a stand-in that does not serve.
-const POLL_UNDERWAY: Duration = Duration::from_secs(1);
-const POLL_STALLED: Duration = Duration::from_secs(10);
 
 /// What sleep calls for in one reconcile, before its writes.
 #[derive(Default)]

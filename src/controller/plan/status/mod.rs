@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::next::{RolloutOutcome, Scale};
 use super::pods::Replica;
+use super::poll::{POLL_MEMBERS, POLL_SETTLED, POLL_STALLED, POLL_UNDERWAY};
 use super::problem::Problem;
 use super::rollout::{canary, desired_replicas, good_tools, hiding};
 use super::route::Route;
@@ -28,11 +29,6 @@ use crate::skew;
 const LEGACY_NOTICE_SECONDS: u64 = 30 * 86_400;
 
 const AWAITING_ROUTE: &str = "AwaitingRoute";
-
-pub const POLL_UNDERWAY: Duration = Duration::from_secs(1);
-const POLL_MEMBERS: Duration = Duration::from_secs(2);
-const POLL_STALLED: Duration = Duration::from_secs(10);
-const POLL_SETTLED: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Summary {
@@ -233,7 +229,12 @@ fn poll_interval(status: &MCPServerStatus, is_queued: bool) -> Duration {
     let is_rolling = status.rollout.candidate.is_some() && status.rollout.good.is_some();
     match (status.holds(READY), status.holds(STALLED)) {
         _ if is_rolling => POLL_UNDERWAY,
-        (true, _) if status.members.iter().any(|it| it.state == MemberState::Unavailable) => POLL_MEMBERS,
+        (true, _)
+            if status.replicas > 0
+                && status.members.iter().any(|it| it.state == MemberState::Unavailable) =>
+        {
+            POLL_MEMBERS
+        }
         (true, _) if !is_queued => POLL_SETTLED,
         (false, false) if status.condition(READY).is_none_or(|it| it.reason != AWAITING_ROUTE) => {
             POLL_UNDERWAY

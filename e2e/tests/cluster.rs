@@ -292,9 +292,17 @@ impl Pod {
     /// The first process of one of its containers.
     pub fn process(&self, container: &str) -> Process {
         let mut containers = self.0["status"]["containerStatuses"].as_array().unwrap().iter();
-        let id = containers.find(|it| it["name"] == container).unwrap()["containerID"].as_str().unwrap();
-        let task = id.replace("containerd://", "/run/containerd/io.containerd.runtime.v2.task/k8s.io/");
-        Process(std::fs::read_to_string(task + "/init.pid").unwrap().parse().unwrap())
+        first_process(containers.find(|it| it["name"] == container).unwrap()).unwrap()
+    }
+
+    /// The same for each container that runs.
+    pub fn processes(&self) -> Vec<Process> {
+        self.0["status"]["containerStatuses"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(first_process)
+            .collect()
     }
 
     /// As behind a policy that drops them.
@@ -343,4 +351,11 @@ impl Pod {
             .filter_map(|name| metrics::sum(&text, name))
             .sum::<f64>() as u64
     }
+}
+
+fn first_process(container: &Value) -> Option<Process> {
+    let task = container["containerID"]
+        .as_str()?
+        .replace("containerd://", "/run/containerd/io.containerd.runtime.v2.task/k8s.io/");
+    std::fs::read_to_string(task + "/init.pid").ok()?.parse().ok().map(Process)
 }

@@ -47,6 +47,17 @@ impl Process {
     }
 
     pub fn signal(self, signal: Signal) {
-        kill_process(Pid::from_raw(self.0.cast_signed()).unwrap(), signal).unwrap();
+        assert!(self.try_signal(signal), "{self:?} has gone");
+    }
+
+    pub fn try_signal(self, signal: Signal) -> bool {
+        kill_process(Pid::from_raw(self.0.cast_signed()).unwrap(), signal).is_ok()
+    }
+
+    /// The processor time of its threads so far, the kernel's part included.
+    pub fn seconds(self) -> f64 {
+        let stat = self.read("stat");
+        let ticks = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(2);
+        ticks.map(|it| it.parse::<f64>().unwrap()).sum::<f64>() / 100.0
     }
 }

@@ -19,6 +19,7 @@ mod registry;
 mod remotes;
 mod sign_in;
 mod traces;
+mod turmoil;
 mod upgrade;
 
 use std::path::Path;

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::authority::SECRET;
 use super::browser::Browser;
 use super::program::{Program, REDIRECT, Tokens, invalid_grant};
+use super::rig::resource;
 use super::rig::{ISSUER, REPLICAS, Rig};
 use super::{BY_HEADER, BY_VARIABLE, HTTP, STDIO, inspect, link_in, status};
 use crate::harness::{Setup, fixture};
@@ -277,10 +278,7 @@ async fn a_token_at_the_wrong_server_and_passthrough() {
         program.refresh(&Tokens { access: String::new(), refresh: code.clone() }).await.unwrap_err(),
         invalid_grant()
     );
-    assert_eq!(
-        program.redeem(code, &[("resource", &rig.resource("b"))]).await.unwrap_err().1,
-        "invalid_target"
-    );
+    assert_eq!(program.redeem(code, &[("resource", &resource("b"))]).await.unwrap_err().1, "invalid_target");
     let tokens = program.redeem(code, &[]).await.unwrap();
     assert_eq!(program.redeem(&tokens.refresh, &[]).await.unwrap_err(), invalid_grant());
     assert!(
@@ -294,7 +292,7 @@ async fn a_token_at_the_wrong_server_and_passthrough() {
         (401, -31401, "The token was issued for another audience: get one for https://mcp.test/b".into())
     );
     // The other takes over the URL, at which nobody can then sign in.
-    other.object.patch(json!({"auth": {"resource": rig.resource("listed")}})).await;
+    other.object.patch(json!({"auth": {"resource": resource("listed")}})).await;
     rig.sync(&other, json!({})).await;
     assert_eq!(refusal().await, (401, -31401, "The token was issued for another server".into()));
     ada.get(&program.url(&[])).await.says(400, "claim this URL");

@@ -17,7 +17,9 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::program::{Fields, challenge_of, fields_of};
+use crate::cluster::NODE;
 use crate::support::issuer::{new_key, now, sign};
+use crate::support::tls::Front;
 
 /// Every token begins with it, so that a leak can be looked for.
 pub const SECRET: &str = "s3cr3t";
@@ -50,10 +52,18 @@ pub struct Authority {
 impl Authority {
     pub async fn start(name: &'static str) -> Arc<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (url, state) = (
-            format!("http://{}", listener.local_addr().unwrap()),
-            State { lifetime: 3600, ..State::default() },
-        );
+        Self::serve(name, format!("http://{}", listener.local_addr().unwrap()), listener)
+    }
+
+    /// One that pods can reach, and its certificate.
+    pub async fn with_tls(name: &'static str) -> (Arc<Self>, String) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let front = Front::start(NODE, &format!("http://{}", listener.local_addr().unwrap())).await;
+        (Self::serve(name, front.url.trim_end_matches('/').into(), listener), front.ca)
+    }
+
+    fn serve(name: &'static str, url: String, listener: TcpListener) -> Arc<Self> {
+        let state = State { lifetime: 3600, ..State::default() };
         let authority = Arc::new(Self { url, name, key: new_key(), state: Mutex::new(state) });
         let served = authority.clone();
         let service = hyper::service::service_fn(move |request: http::Request<Incoming>| {

@@ -7,12 +7,12 @@ use http::{HeaderMap, Method};
 use reqwest::Url;
 
 use super::program::{Fields, fields_of, form};
-use super::rig::{ISSUER, Rig};
+use super::rig::{ISSUER, Site};
 use crate::support::Request;
 
 #[derive(Clone)]
 pub struct Browser<'r> {
-    rig: &'r Rig,
+    site: &'r dyn Site,
     /// Who is signed in at the provider and at the service.
     user: &'static str,
     pub cookies: BTreeMap<String, String>,
@@ -68,8 +68,8 @@ impl Page {
 }
 
 impl<'r> Browser<'r> {
-    pub fn of(rig: &'r Rig, user: &'static str) -> Self {
-        Self { rig, user, cookies: BTreeMap::new() }
+    pub fn of(site: &'r dyn Site, user: &'static str) -> Self {
+        Self { site, user, cookies: BTreeMap::new() }
     }
 
     /// It follows no redirect.
@@ -77,7 +77,7 @@ impl<'r> Browser<'r> {
         let cookies =
             itertools::join(self.cookies.iter().map(|(name, value)| format!("{name}={value}")), "; ");
         let mut reply =
-            self.rig.send(request.header("cookie", &cookies), url.trim_start_matches(ISSUER)).await;
+            self.site.send(request.header("cookie", &cookies), url.trim_start_matches(ISSUER)).await;
         for line in reply.headers.get_all("set-cookie") {
             let cookie = Cookie::parse(line.to_str().unwrap()).unwrap();
             assert!(
@@ -113,9 +113,7 @@ impl<'r> Browser<'r> {
 
     async fn follow(&mut self, mut page: Page) -> Page {
         while let Some(url) = page.location.clone() {
-            let authority = [&self.rig.provider, &self.rig.forge]
-                .into_iter()
-                .find(|it| url.as_str().starts_with(&it.url));
+            let authority = self.site.authorities().into_iter().find(|it| url.as_str().starts_with(&it.url));
             let url = authority.map_or(url.clone(), |it| it.approve(&url, self.user));
             if !url.as_str().starts_with(ISSUER) {
                 break;

@@ -2,14 +2,14 @@
 //! any can be stopped at any step. `installed::sign_in` has pods, a browser and real parties.
 
 mod attacks;
-mod authority;
-mod browser;
+pub mod authority;
+pub mod browser;
 mod chart;
 mod credentials;
 mod gateway;
 mod grants;
 mod keys;
-mod program;
+pub mod program;
 pub mod rig;
 
 use serde_json::{Value, json};

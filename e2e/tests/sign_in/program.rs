@@ -9,7 +9,8 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::browser::{Browser, Page};
-use super::rig::{ISSUER, Rig};
+use super::rig::resource;
+use super::rig::{ISSUER, Site};
 use crate::support::Request;
 
 pub type Fields = BTreeMap<String, String>;
@@ -52,17 +53,17 @@ impl Tokens {
 }
 
 pub struct Program<'r> {
-    rig: &'r Rig,
+    site: &'r dyn Site,
     pub id: String,
     resource: String,
 }
 
 impl<'r> Program<'r> {
-    pub async fn register(rig: &'r Rig, server: &str) -> Self {
+    pub async fn register(site: &'r dyn Site, server: &str) -> Self {
         let metadata =
             json!({"client_name": "Notebook", "redirect_uris": [REDIRECT], "grant_types": ["unknown"]});
-        let registered = rig.send(Request::post(metadata), "/register").await.last().await;
-        Self { rig, id: registered["client_id"].as_str().unwrap().into(), resource: rig.resource(server) }
+        let registered = site.send(Request::post(metadata), "/register").await.last().await;
+        Self { site, id: registered["client_id"].as_str().unwrap().into(), resource: resource(server) }
     }
 
     pub fn url(&self, changes: &[(&str, &str)]) -> String {
@@ -87,7 +88,7 @@ impl<'r> Program<'r> {
 
     /// The person presses these buttons after the provider.
     pub async fn sign_in(&self, user: &'static str, buttons: &[&str]) -> Tokens {
-        let mut browser = Browser::of(self.rig, user);
+        let mut browser = Browser::of(self.site, user);
         let mut page = self.allowed(&mut browser, &[]).await;
         for button in buttons {
             page = browser.press(&page, button).await;
@@ -118,7 +119,7 @@ impl<'r> Program<'r> {
 
     /// The error has the status and OAuth's code.
     async fn tokens(&self, fields: &[(&str, &str)]) -> Result<Tokens, (u16, Value)> {
-        let reply = self.rig.send(form(fields), "/token").await;
+        let reply = self.site.send(form(fields), "/token").await;
         let (status, answer) = (reply.status, reply.last().await);
         let text =
             |name: &str| answer[name].as_str().map(String::from).ok_or((status, answer["error"].clone()));

@@ -56,6 +56,36 @@ impl Served<'_> {
     }
 }
 
+/// The sign-in service and those behind it, as a browser and a client meet them.
+pub trait Site {
+    fn authorities(&self) -> [&Authority; 2];
+
+    /// Where the next request goes.
+    fn address(&self) -> String;
+}
+
+impl dyn Site + '_ {
+    pub async fn send(&self, request: Request, path: &str) -> Reply {
+        request.send_on(&connections(), &format!("http://{}{path}", self.address())).await.unwrap()
+    }
+}
+
+impl Site for Rig {
+    fn authorities(&self) -> [&Authority; 2] {
+        [&self.provider, &self.forge]
+    }
+
+    /// That of the next replica that runs.
+    fn address(&self) -> String {
+        let mut seats = (0..REPLICAS).map(|_| self.next.fetch_add(1, Ordering::Relaxed) % REPLICAS);
+        format!("{}:7780", self.host(seats.find(|seat| self.replicas.lock()[*seat].is_some()).unwrap()))
+    }
+}
+
+pub fn resource(server: &str) -> String {
+    format!("https://mcp.test/{server}")
+}
+
 impl Rig {
     /// With the chart's defaults, and these `signIn` values.
     pub async fn start(name: &str, values: Value) -> Self {
@@ -165,11 +195,8 @@ impl Rig {
         });
     }
 
-    /// To the next replica that runs.
     pub async fn send(&self, request: Request, path: &str) -> Reply {
-        let mut seats = (0..REPLICAS).map(|_| self.next.fetch_add(1, Ordering::Relaxed) % REPLICAS);
-        let seat = seats.find(|seat| self.replicas.lock()[*seat].is_some()).unwrap();
-        request.send_on(&connections(), &format!("http://{}:7780{path}", self.host(seat))).await.unwrap()
+        <dyn Site>::send(self, request, path).await
     }
 
     pub fn admin(&self, seat: usize) -> String {
@@ -210,13 +237,9 @@ impl Rig {
             .clone()
     }
 
-    pub fn resource(&self, server: &str) -> String {
-        format!("https://mcp.test/{server}")
-    }
-
     /// `auth` for a server to which staff can sign in, with further fields of `signIn`.
     pub fn open_to_staff(&self, server: &str, more: &str) -> String {
-        format!("auth: {{resource: '{}', signIn: {{{STAFF}, {more}}}}},", self.resource(server))
+        format!("auth: {{resource: '{}', signIn: {{{STAFF}, {more}}}}},", resource(server))
     }
 
     /// One that is open to staff. `flags` are the fixture's.

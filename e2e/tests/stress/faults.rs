@@ -1,58 +1,40 @@
 //! Things die under load. No reply goes to the wrong caller, no call runs twice, and service comes back.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashSet};
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
 use rustix::process::Signal;
-use serde_json::{Value, json};
-use tokio::net::UdpSocket;
+use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use super::size;
-use crate::cluster::{HTTP, NODE, Namespace, OPEN, Pod, STDIO, Server};
+use super::tally::{Tally, Witness, connections, result};
+use crate::cluster::{HTTP, Namespace, OPEN, Pod, STDIO, Server};
 use crate::support::clients::{Balancer, Session};
 use crate::support::process::Process;
-use crate::support::{Connections, Request, eventually, require};
+use crate::support::{Request, eventually, require};
 
 const MOST_CALLS: usize = 200_000;
 /// A call that takes longer has hung. The server's `limits.timeout` is a third of it.
 const PATIENCE: Duration = Duration::from_secs(30);
 const FIELDS: &str = "replicas: 2, limits: {timeout: 10s}, resources: {limits: {memory: 64Mi}},";
 
-/// The address of a pod that has gone swallows packets, and only the client's TCP can notice that. An adapter
-/// that hangs is still found, since its kernel answers.
-fn connections() -> Connections {
-    let (mut tcp, silence) = (HttpConnector::new(), Some(Duration::from_secs(5)));
-    tcp.set_connect_timeout(silence);
-    tcp.set_tcp_user_timeout(silence);
-    tcp.set_keepalive(silence);
-    tcp.set_keepalive_interval(silence);
-    Client::builder(TokioExecutor::new()).build(tcp)
-}
-
-/// Clients of both eras. Every request has the id 1 and a tag of its own, which the server tells the witness as it runs.
+/// Clients of both eras. Every request has the id 1.
 struct Crowd<'s> {
     server: &'s Server<'s>,
-    witness: UdpSocket,
+    witness: Witness,
     is_done: Cell<bool>,
-    answered: Cell<usize>,
-    /// How often each failure was seen, and how long it took at most.
-    failures: RefCell<BTreeMap<String, (usize, Duration)>>,
+    tally: Tally,
 }
 
 impl<'s> Crowd<'s> {
     /// Runs `faults` under load. Returns the failures.
     async fn during(server: &'s Server<'s>, faults: impl AsyncFnOnce(&Self)) -> Vec<String> {
         server.serving().await;
-        let (witness, session) =
-            (UdpSocket::bind((NODE, 0)).await.unwrap(), Session::open(&Balancer::one(&server.url)).await);
+        let session = Session::open(&Balancer::one(&server.url)).await;
         let crowd =
-            Self { server, witness, is_done: false.into(), answered: 0.into(), failures: RefCell::default() };
+            Self { server, witness: Witness::start().await, is_done: false.into(), tally: Tally::default() };
         let clients =
             (0..size(4, 16)).map(|client| crowd.client(client, Some(&session).filter(|_| client % 2 == 1)));
         let faults = async {
@@ -60,64 +42,32 @@ impl<'s> Crowd<'s> {
             faults(&crowd).await;
             crowd.is_done.set(true);
         };
-        let mut ran = HashSet::new();
-        tokio::select! {
-            () = crowd.watch(&mut ran) => {}
-            _ = async { tokio::join!(join_all(clients), faults) } => {}
-        }
-        let (answered, failures) = (crowd.answered.get(), crowd.failures.take());
+        let (_, ran) = crowd.witness.during(async { tokio::join!(join_all(clients), faults) }).await;
+        let (answered, failures) = (crowd.tally.answered.get(), crowd.tally.failures.borrow().clone());
         println!("{}: {answered} answered, {} witnessed, failed: {failures:#.1?}", server.url, ran.len());
         assert!(ran.len() > answered / 2, "the witness saw too few calls");
+        crowd.tally.assert_clear();
         failures.into_keys().collect()
-    }
-
-    async fn watch(&self, ran: &mut HashSet<Vec<u8>>) {
-        loop {
-            let mut tag = Vec::with_capacity(64);
-            self.witness.recv_buf(&mut tag).await.unwrap();
-            assert!(ran.insert(tag), "a call ran twice");
-        }
     }
 
     async fn client(&self, client: usize, session: Option<&Session>) {
         let kept = connections();
         for call in (0..MOST_CALLS).take_while(|_| !self.is_done.get()) {
             let (tag, start) = (format!("{client}-{call}"), Instant::now());
-            let arguments = json!({"tag": tag, "by": self.witness.local_addr().unwrap(), "ms": call % 40});
+            let arguments = json!({"tag": tag, "by": self.witness.address(), "ms": call % 40});
             let request = session
                 .map_or(Request::tool("witnessed", arguments.clone()), |it| it.tool("witnessed", arguments));
             // A new connection now and then, so that every replica has calls.
             let connections = if call % 4 == 0 { &connections() } else { &kept };
-            match timeout(PATIENCE, self.call(request, connections)).await.expect("a call hangs") {
-                Ok(value) => {
-                    assert_eq!(value, tag, "a reply went to the wrong caller");
-                    self.answered.set(self.answered.get() + 1);
-                }
-                Err(failure) => {
-                    let mut failures = self.failures.borrow_mut();
-                    let (count, longest) = failures.entry(failure).or_default();
-                    (*count, *longest) = (*count + 1, start.elapsed().max(*longest));
-                }
-            }
-            sleep(Duration::from_millis(size(50, 5))).await;
-        }
-    }
-
-    async fn call(&self, request: Request, connections: &Connections) -> Result<Value, String> {
-        const BROKEN: &str = "The connection failed";
-        let mut response =
-            request.send_on(connections, &self.server.url).await.map_err(|_| BROKEN)?.last().await;
-        if let Some(message) = response["error"]["message"].as_str() {
+            let result = timeout(PATIENCE, result(request, connections, &self.server.url))
+                .await
+                .expect("a call hangs");
             assert!(
-                message.contains("try again") || message.contains("outcome is unknown"),
-                "unclear: {message}"
+                result.iter().all(|it| it["structuredContent"]["value"] == tag),
+                "a reply went to the wrong caller"
             );
-            return Err(message.into());
-        }
-        if response.is_null() {
-            Err(BROKEN.into())
-        } else {
-            Ok(response["result"]["structuredContent"]["value"].take())
+            self.tally.count(result.err(), start);
+            sleep(Duration::from_millis(size(50, 5))).await;
         }
     }
 
@@ -132,8 +82,8 @@ impl<'s> Crowd<'s> {
             }
             Ok(pods)
         });
-        let (pods, enough) = (pods.await, self.answered.get() + size(20, 2000));
-        eventually(async || require(self.answered.get() > enough, "no call is answered")).await;
+        let (pods, enough) = (pods.await, self.tally.answered.get() + size(20, 2000));
+        eventually(async || require(self.tally.answered.get() > enough, "no call is answered")).await;
         pods
     }
 

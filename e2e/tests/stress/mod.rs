@@ -4,8 +4,9 @@ mod endurance;
 mod faults;
 mod memory;
 mod sleep;
+pub mod tally;
 
 /// A size, by the form that is running.
-fn size<T>(short: T, long: T) -> T {
+pub fn size<T>(short: T, long: T) -> T {
     if std::env::var_os("LONG_STRESS").is_some() { long } else { short }
 }

@@ -1,15 +1,14 @@
 //! Calls at random moments around falling asleep.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use futures::future::join_all;
 use serde_json::json;
-use tokio::net::UdpSocket;
 use tokio::time::sleep;
 
 use super::size;
-use crate::cluster::{HTTP, NODE, Namespace, OPEN, STDIO};
+use super::tally::Witness;
+use crate::cluster::{HTTP, Namespace, OPEN, STDIO};
 use crate::sleep::SLEEP;
 use crate::support::clients::{Balancer, Session};
 use crate::support::{Request, connections};
@@ -24,8 +23,8 @@ fn moment(dice: &mut fastrand::Rng) -> Duration {
 #[tokio::test]
 async fn no_call_fails_and_none_runs_twice() {
     let namespace = Namespace::new("cycles").await;
-    let witness = UdpSocket::bind((NODE, 0)).await.unwrap();
-    let (by, cycles) = (witness.local_addr().unwrap(), size(1, 17));
+    let witness = Witness::start().await;
+    let (by, cycles) = (witness.address(), size(1, 17));
     let kinds = [
         ("shared", STDIO.to_owned()),
         ("http", format!("{HTTP} replicas: 2,")),
@@ -61,18 +60,7 @@ async fn no_call_fails_and_none_runs_twice() {
         }
         (sleeps, calls)
     };
-    let mut ran = HashSet::new();
-    let watch = async {
-        loop {
-            let mut tag = Vec::with_capacity(64);
-            witness.recv_buf(&mut tag).await.unwrap();
-            assert!(ran.insert(tag), "a call ran twice");
-        }
-    };
-    let done = tokio::select! {
-        done = join_all(kinds.iter().enumerate().map(run)) => done,
-        () = watch => unreachable!(),
-    };
+    let (done, ran) = witness.during(join_all(kinds.iter().enumerate().map(run))).await;
     let (sleeps, calls) = done.into_iter().fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
     println!(
         "0 of {calls} calls failed, in {} times of dozing, of which {sleeps} took the pods away",

@@ -68,7 +68,16 @@ async fn a_subscription_from_before_wakes_the_server_with_its_stream_and_is_hear
         let (pod, url) = (rig.fleet.balancer(), rig.client.pick().to_owned());
         let session = Session::open(&pod).await;
         pod.send(session.request("resources/subscribe", json!({"uri": "a:"}))).await.result().await;
-        rig.fall_asleep().await;
+        // A pod takes seconds to stop, in which the stand-in copies its sessions.
+        rig.doze().await;
+        eventually(async || {
+            tokio::select! {
+                _ = session.stream().send(&url) => Err("the stand-in has not copied the session".into()),
+                () = eventually(async || require(rig.is_wanted().await, "nothing wants it")) => Ok(()),
+            }
+        })
+        .await;
+        rig.fleet.replicas.fill_with(|| None);
         let (mut stream, ()) = tokio::join!(session.stream().send(&url), rig.wake(1));
         rig.client.send(session.tool("announce", json!({"uri": "a:"}))).await.value().await;
         while stream.next().await.unwrap()["params"]["uri"] != "a:" {}

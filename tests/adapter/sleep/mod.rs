@@ -79,10 +79,14 @@ impl Rig {
         eventually(async || require(self.tell("Awake").await["catalogue"].is_string(), "no catalogue")).await;
     }
 
-    async fn fall_asleep(&mut self) {
+    async fn doze(&self) {
         self.store_catalogue().await;
         self.tell("Dozing").await;
         eventually(async || require(self.ask_pod("/doze").await == true, "it is in use")).await;
+    }
+
+    async fn fall_asleep(&mut self) {
+        self.doze().await;
         self.fleet.replicas.fill_with(|| None);
         self.tell("Asleep").await;
     }

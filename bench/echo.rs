@@ -32,9 +32,9 @@ struct Arguments<'t> {
 
 const CAPABILITIES: &str = r#""capabilities":{"tools":{"listChanged":true}}"#;
 
-/// `echo`, and as many of a usual size as make the number in the variable `ECHO_TOOLS`.
+/// `echo`, and as many of a usual size as make the number in the variable `TOOL_COUNT`.
 static TOOLS: LazyLock<Value> = LazyLock::new(|| {
-    let count = std::env::var("ECHO_TOOLS").ok().and_then(|it| it.parse().ok()).unwrap_or(1);
+    let count = std::env::var("TOOL_COUNT").ok().and_then(|it| it.parse().ok()).unwrap_or(1);
     let argument = json!({"type": "string", "description": "What the tool is to work on, in a few words"});
     let schema =
         json!({"type": "object", "properties": {"text": argument, "other": argument}, "required": ["text"]});

@@ -9,6 +9,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::fs::{Advice, fadvise};
 use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::clients::{Balancer, Session};
@@ -53,17 +54,25 @@ impl Contender {
                 .replace("ECHO", Path::new(ADAPTER).with_file_name("examples/echo").to_str().unwrap())
                 .replace("ADAPTER", ADAPTER)
         };
-        let policy = format!(
-            "{{apiVersion: mcp-operator.dev/v1alpha1, kind: MCPServer, metadata: {{name: echo}}, spec: {{image: unused,
-            auth: {{oidc: [{}]}}, access: [{{provider: corp, groups: [sales], scopes: [read], tools: [echo]}}]}}}}",
-            issuer.provider("")
-        );
-        std::fs::write(folder.path().join("closed.yaml"), policy).unwrap();
+        let rule = |tools: Value| json!({"provider": "corp", "groups": ["sales"], "scopes": ["read"], "tools": tools});
+        // All are the caller's, and only the last one grants anything.
+        let idle = (1..128).map(|number| rule((0..20).map(|it| format!("*team{number}x{it}*")).collect()));
+        for (name, access) in [
+            ("closed.yaml", json!([rule(json!(["echo"]))])),
+            ("ruled.yaml", idle.chain([rule(json!(["*o*"]))]).collect()),
+        ] {
+            let spec =
+                format!("{{image: unused, auth: {{oidc: [{}]}}, access: {access}}}", issuer.provider(""));
+            let manifest = format!(
+                "{{apiVersion: mcp-operator.dev/v1alpha1, kind: MCPServer, metadata: {{name: echo}}, spec: {spec}}}"
+            );
+            std::fs::write(folder.path().join(name), manifest).unwrap();
+        }
         std::fs::write(folder.path().join("nginx.conf"), filled(NGINX)).unwrap();
         let mut token = self
             .command
-            .contains("closed.yaml")
-            .then(|| issuer.token(serde_json::json!({"groups": ["sales", "staff"], "scope": "read write"})));
+            .contains("--file=")
+            .then(|| issuer.token(json!({"groups": ["sales", "staff"], "scope": "read write"})));
         if let Some(delivery) = self.command.split(' ').find_map(|word| word.strip_prefix("--mounted=")) {
             std::fs::create_dir(folder.path().join(delivery)).unwrap();
             token = Some(crate::person::mount(&folder.path().join(delivery), delivery).await);
@@ -121,10 +130,18 @@ impl Running {
         }
     }
 
-    /// The proportional set size of the proxy and its helpers, without the server.
+    /// The proxy and its helpers, without the server.
+    fn own(&self) -> impl Iterator<Item = Process> {
+        self.proxy().family().into_iter().filter(|process| process.name() != "echo")
+    }
+
+    /// Their proportional set size.
     pub fn kibibytes(&self) -> f64 {
-        let own = self.proxy().family().into_iter().filter(|process| process.name() != "echo");
-        own.map(|process| process.kibibytes("smaps_rollup", "Pss")).sum::<u64>() as f64
+        self.own().map(|process| process.kibibytes("smaps_rollup", "Pss")).sum::<u64>() as f64
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.own().map(Process::seconds).sum()
     }
 }
 

@@ -9,10 +9,10 @@ mod person;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use contender::{Contender, Running};
-use load::{Load, median, median_ms, written};
+use load::{Load, median, median_ms, read_reply, written};
 use serde_json::json;
 use support::Request;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -24,6 +24,7 @@ const BRIEFLY: Duration = Duration::from_secs(1);
 const STARTS: usize = 8;
 const TURNS: usize = 25;
 const TURN: Duration = Duration::from_millis(100);
+const LISTS: usize = 500;
 const STREAMS: usize = 10_000;
 
 const fn legacy(name: &'static str, command: &'static str) -> Contender {
@@ -56,6 +57,10 @@ const HTTP: Contender = modern(
 const PERSON_HTTP: &str =
     "ADAPTER serve --listen=127.0.0.1:PORT --mounted=header --upstream=http://BEHIND/mcp & ECHO BEHIND";
 const PERSON_STDIO: &str = r#"ADAPTER serve --listen=127.0.0.1:PORT --mounted=env --workload={"startupTimeout":"2m","http":{},"stdio":{"mode":"PerCaller"}} -- ECHO"#;
+const PER_CALLER: Contender = modern(
+    "mcp-adapter, a process for each caller",
+    r#"ADAPTER serve --listen=127.0.0.1:PORT --workload={"startupTimeout":"2m","http":{},"stdio":{"mode":"PerCaller"}} -- ECHO"#,
+);
 const PREVIOUS_STDIO: &str = "mcp-adapter serve --listen=127.0.0.1:PORT -- ECHO";
 const PREVIOUS_HTTP: &str =
     "mcp-adapter serve --listen=127.0.0.1:PORT --upstream=http://BEHIND/mcp & ECHO BEHIND";
@@ -71,7 +76,7 @@ async fn main() {
         let best = |column: usize, better: fn(f64, f64) -> f64| {
             peers.iter().map(|it| it[column]).reduce(better).unwrap()
         };
-        for (era, [calls, latency, memory]) in [("legacy", legacy), ("modern", modern)] {
+        for (era, [calls, latency, memory, _]) in [("legacy", legacy), ("modern", modern)] {
             let ratios = [calls / best(0, f64::max), latency / best(1, f64::min), memory / best(2, f64::min)];
             println!(
                 "Calls, latency and memory of a {era} client, against the best peer in each: {ratios:.2?}"
@@ -81,10 +86,17 @@ async fn main() {
     }
     if wants("http") {
         let [adapter, nginx] = compare([HTTP, NGINX]).await;
-        println!("Calls, against nginx: {:.2}", adapter[0] / nginx[0]);
+        println!(
+            "Against nginx: {:.2} of the calls, and {:.2} of the processor time for each",
+            adapter[0] / nginx[0],
+            adapter[3] / nginx[3]
+        );
+    }
+    if wants("rules") {
+        lists().await;
     }
     if wants("people") {
-        for (anonymous, command) in [(HTTP, PERSON_HTTP), (MODERN, PERSON_STDIO)] {
+        for (anonymous, command) in [(HTTP, PERSON_HTTP), (PER_CALLER, PERSON_STDIO)] {
             let ratios = by_turns(Contender { command, ..anonymous }, anonymous).await;
             println!("{}, with a person's credential against anonymous: {}", anonymous.name, spread(&ratios));
         }
@@ -127,8 +139,8 @@ fn load(running: &Running, size: usize) -> Load {
     })
 }
 
-/// Each one's calls a second, latency and memory. They take turns, so that the machine's moods hit all alike.
-async fn compare<const N: usize>(contenders: [Contender; N]) -> [[f64; 3]; N] {
+/// Each one's calls a second, latency, memory and processor time. They take turns, so that the machine's moods hit all alike.
+async fn compare<const N: usize>(contenders: [Contender; N]) -> [[f64; 4]; N] {
     for contender in &contenders {
         contender.start().await.forget_files();
     }
@@ -138,17 +150,19 @@ async fn compare<const N: usize>(contenders: [Contender; N]) -> [[f64; 3]; N] {
             let running = contender.start().await;
             let load = load(&running, 200);
             load.run(16, ROUND).await;
-            let calls = load.run(16, ROUND).await.len() as f64 / ROUND.as_secs_f64();
-            rounds.push([calls, median_ms(load.run(1, BRIEFLY).await), running.kibibytes() / 1024.0]);
+            let (before, calls) = (running.seconds(), load.run(16, ROUND).await.len() as f64);
+            let (each, latency) =
+                ((running.seconds() - before) * 1e6 / calls, median_ms(load.run(1, BRIEFLY).await));
+            rounds.push([calls / ROUND.as_secs_f64(), latency, running.kibibytes() / 1024.0, each]);
         }
     }
     let figures = rounds
-        .map(|rounds| [0, 1, 2].map(|column| median(rounds.iter().map(|round| round[column]).collect())));
+        .map(|rounds| [0, 1, 2, 3].map(|column| median(rounds.iter().map(|round| round[column]).collect())));
     println!(
-        "\n| | Calls a second, 16 connections | Median at 1 connection, ms | Memory after load, MiB |\n|---|---|---|---|"
+        "\n| | Calls a second, 16 connections | Median at 1 connection, ms | Memory after load, MiB | Processor time for each, µs |\n|---|---|---|---|---|"
     );
-    for (contender, [calls, latency, memory]) in contenders.iter().zip(figures) {
-        println!("| {} | {calls:.0} | {latency:.3} | {memory:.1} |", contender.name);
+    for (contender, [calls, latency, memory, each]) in contenders.iter().zip(figures) {
+        println!("| {} | {calls:.0} | {latency:.3} | {memory:.1} | {each:.0} |", contender.name);
     }
     figures
 }
@@ -177,6 +191,42 @@ async fn by_turns(own: Contender, other: Contender) -> Vec<f64> {
 fn spread(ratios: &[f64]) -> String {
     let [low, middle, high] = [1, 2, 3].map(|quarter| ratios[ratios.len() * quarter / 4]);
     format!("{middle:.3} of the calls (quartiles {low:.2} and {high:.2})")
+}
+
+/// A list of 1,000 tools with no rules and with 128, in turns. The first has every name to match.
+async fn lists() {
+    let commands = [
+        "env TOOL_COUNT=1000 ADAPTER serve --listen=127.0.0.1:PORT -- ECHO",
+        "env TOOL_COUNT=1000 ADAPTER serve --listen=127.0.0.1:PORT --file=ruled.yaml -- ECHO",
+    ];
+    let (mut sides, mut reply) = (Vec::new(), Vec::with_capacity(1 << 20));
+    for command in commands {
+        let running = Contender { command, ..MODERN }.start().await;
+        load(&running, 200).run(1, BRIEFLY).await;
+        let list =
+            running.token.iter().fold(Request::modern("tools/list", json!({})), |it, token| it.bearer(token));
+        sides.push((
+            tokio::net::TcpStream::connect(&running.address).await.unwrap(),
+            written(&list),
+            Vec::new(),
+            running,
+        ));
+    }
+    for _ in 0..LISTS {
+        for (stream, request, times, _) in &mut sides {
+            let start = Instant::now();
+            stream.write_all(request).await.unwrap();
+            read_reply(stream, &mut reply).await;
+            times.push(start.elapsed());
+            assert_eq!(memchr::memmem::find_iter(&reply, "inputSchema").count(), 1000);
+        }
+    }
+    let [plain, ruled] = [0, 1].map(|side| median_ms(sides[side].2.clone()));
+    println!(
+        "1,000 tools: {plain:.2} ms with no rules, and {ruled:.2} ms under 128, or {:.1} times. The first: {:.1?}",
+        ruled / plain,
+        sides[1].2[0]
+    );
 }
 
 async fn idle_stream(contender: Contender) -> f64 {

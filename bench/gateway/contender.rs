@@ -82,13 +82,17 @@ impl Member {
             ]);
             adapter
                 .arg(Path::new(ADAPTER).with_file_name("examples/echo"))
-                .env("ECHO_TOOLS", tools.to_string());
+                .env("TOOL_COUNT", tools.to_string());
             let (url, admin) = (format!("http://127.0.0.1:{port}/mcp"), format!("http://127.0.0.1:{admin}"));
             let program = Started::new(&mut adapter);
             metrics::until(&admin, "mcp_adapter_server_up", 1.0).await;
             all.push(Self { url, admin, tools, program });
         }
         all
+    }
+
+    pub fn address(&self) -> &str {
+        self.url.trim_start_matches("http://").trim_end_matches("/mcp")
     }
 
     /// How many pages of tools it has been asked for.
@@ -108,7 +112,7 @@ pub struct Contender {
 
 /// A gateway, and a client of 2025-11-25, which is the newest revision that all of them speak.
 pub struct Running {
-    address: String,
+    pub address: String,
     session: Option<String>,
     echo: String,
     program: Started,

@@ -11,12 +11,16 @@ mod support;
 use std::time::{Duration, Instant};
 
 use contender::{Contender, Member, Running};
-use load::{median, median_ms};
+use load::{Load, median, median_ms};
 use rustix::process::Signal;
+use serde_json::json;
+use support::Request;
 use tokio::time::timeout;
 
 const ROUNDS: usize = 3;
 const ROUND: Duration = Duration::from_secs(3);
+const TURNS: usize = 50;
+const TURN: Duration = Duration::from_millis(200);
 const LISTS: usize = 9;
 /// Whatever takes longer beside a frozen member counts as hanging.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -40,6 +44,9 @@ async fn main() {
         compare("20 members", &running).await;
         members[19].program.process().signal(Signal::STOP);
         compare("20, one frozen", &running).await;
+    }
+    if wants("hop") {
+        hop().await;
     }
     if wants("lists") {
         lists().await;
@@ -96,6 +103,28 @@ async fn compare(title: &str, running: &[Running]) {
         "Against the best peer in each: {:.1} times the calls, in {:.2} of the memory",
         calls / fastest,
         memory / smallest
+    );
+}
+
+/// The same modern call at a member and through a gateway, in short turns.
+async fn hop() {
+    let members = Member::start(1, 10).await;
+    let gateway = OWN.start(&members).await;
+    let loads = [(members[0].address(), "echo"), (&gateway.address, "m0_echo")].map(|(address, tool)| {
+        Load::new(address, 200, |arguments| {
+            Request::modern("tools/call", json!({"name": tool, "arguments": arguments}))
+                .header("mcp-name", tool)
+        })
+    });
+    let mut turns = Vec::new();
+    for _ in 0..TURNS {
+        turns.push([loads[0].run(16, TURN).await.len() as f64, loads[1].run(16, TURN).await.len() as f64]);
+    }
+    let [direct, through] =
+        [0, 1].map(|side| median(turns.iter().map(|it| it[side]).collect()) / TURN.as_secs_f64());
+    let ratio = median(turns.iter().map(|[direct, through]| through / direct).collect());
+    println!(
+        "\n{direct:.0} calls a second at a member, and {through:.0} through a gateway: {ratio:.2} of them"
     );
 }
 

@@ -5,6 +5,7 @@
 
 #[path = "../../e2e/tests/cluster.rs"]
 mod cluster;
+mod company;
 #[path = "../../tests/support/invalid.rs"]
 mod invalid;
 mod sleep;
@@ -42,6 +43,9 @@ async fn main() {
             kept.extend(fleet(&operator, count).await);
         }
         settled(&operator, &kept[0]).await;
+    }
+    if wants("company") {
+        company::run().await;
     }
 }
 

@@ -12,7 +12,7 @@ image:
 imagePullSecrets: []
 
 crds:
-  # Installs and upgrades the CRD. Uninstalling always keeps it, and with it every MCPServer.
+  # Installs and upgrades the CRDs. Uninstalling always keeps them, and with them every server and gateway.
   install: true
 
 # Watch only these namespaces, with a Role in each and no ClusterRole. They must exist. Empty: all.

@@ -75,7 +75,7 @@ impl Contender {
             .then(|| issuer.token(json!({"groups": ["sales", "staff"], "scope": "read write"})));
         if let Some(delivery) = self.command.split(' ').find_map(|word| word.strip_prefix("--mounted=")) {
             std::fs::create_dir(folder.path().join(delivery)).unwrap();
-            token = Some(crate::person::mount(&folder.path().join(delivery), delivery).await);
+            token = crate::person::mount(&folder.path().join(delivery), delivery).await;
         }
         let log = File::create(folder.path().join("log")).unwrap();
         let spawn = |line: &str| {

@@ -59,7 +59,7 @@ const PERSON_HTTP: &str =
 const PERSON_STDIO: &str = r#"ADAPTER serve --listen=127.0.0.1:PORT --mounted=env --workload={"startupTimeout":"2m","http":{},"stdio":{"mode":"PerCaller"}} -- ECHO"#;
 const PER_CALLER: Contender = modern(
     "mcp-adapter, a process for each caller",
-    r#"ADAPTER serve --listen=127.0.0.1:PORT --workload={"startupTimeout":"2m","http":{},"stdio":{"mode":"PerCaller"}} -- ECHO"#,
+    r#"ADAPTER serve --listen=127.0.0.1:PORT --mounted=nobody --workload={"startupTimeout":"2m","http":{},"stdio":{"mode":"PerCaller"}} -- ECHO"#,
 );
 const PREVIOUS_STDIO: &str = "mcp-adapter serve --listen=127.0.0.1:PORT -- ECHO";
 const PREVIOUS_HTTP: &str =

@@ -12,8 +12,9 @@ use serde_json::json;
 use crate::support::issuer::{AUDIENCE, new_key, now, self_signed};
 use crate::support::web;
 
-/// Writes what the operator would mount, and gives the person's token. `delivery` is `header` or `env`.
-pub async fn mount(folder: &Path, delivery: &str) -> String {
+/// Writes what the operator would mount, and gives the person's token. `delivery` is `header` or `env`, or else
+/// `nobody` for an anonymous server, which has no token.
+pub async fn mount(folder: &Path, delivery: &str) -> Option<String> {
     let own = rcgen::generate_simple_self_signed(["peer.mcp-operator.dev".into()]).unwrap();
     for (name, pem) in [
         ("ca.crt", own.cert.pem()),
@@ -21,6 +22,11 @@ pub async fn mount(folder: &Path, delivery: &str) -> String {
         ("tls.key", own.signing_key.serialize_pem()),
     ] {
         std::fs::write(folder.join(name), pem).unwrap();
+    }
+    if delivery == "nobody" {
+        let policy = json!({"allowedOrigins": [], "anonymous": true, "requestSize": 8 << 20, "responseSize": 64 << 20, "timeoutMs": 300_000});
+        std::fs::write(folder.join("policy.json"), policy.to_string()).unwrap();
+        return None;
     }
     let ((acceptor, pem), listener) =
         (self_signed("127.0.0.1"), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
@@ -51,5 +57,5 @@ pub async fn mount(folder: &Path, delivery: &str) -> String {
         &claims,
         &key,
     )
-    .unwrap()
+    .ok()
 }

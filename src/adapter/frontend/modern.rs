@@ -56,6 +56,8 @@ pub fn serve(
             // Closing the stream is how a modern client cancels.
             () = outbox.client_left() => return,
         };
+        // It keeps the request's body, which would be a third copy beside the answer's two.
+        drop(permit);
         outbox.finish(request.final_response(&id, outcome, Era::Modern)).await;
     }));
     pending

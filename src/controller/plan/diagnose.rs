@@ -8,12 +8,11 @@ use serde_json::Value;
 
 use super::children::{ADAPTER, INSTALL_PACKAGE, SERVER, refusal_of_pods};
 use super::pods::Replica;
-use super::problem::{Problem, REMOTE_UNREACHABLE};
+use super::problem::{CRASHING, PULL_FAILED, Problem, REMOTE_UNREACHABLE};
 use super::warnings;
 use crate::api::{MCPServerSpec, Transport};
 use crate::contract::{Fault, Report};
 
-pub const CRASHING: &str = "ServerCrashing";
 const NOT_MCP: &str = "NotAnMCPServer";
 const MAX_PATH: usize = 200;
 /// Those of Istio's proxy and of Linkerd's, which declare only some.
@@ -144,7 +143,7 @@ impl Case<'_> {
                     container.image,
                     self.kubectl("describe pod", "")
                 );
-                return Some(Problem::new("ImagePullFailed", message));
+                return Some(Problem::new(PULL_FAILED, message));
             }
             Some(("CreateContainerConfigError" | "CreateContainerError", cause)) => {
                 return Some(Problem::new(

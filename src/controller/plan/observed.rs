@@ -12,6 +12,7 @@ use super::children::{Installation, Kind};
 use super::diagnose;
 use super::image::Image;
 use super::pods::{Pods, Replica};
+use super::problem::CRASHING;
 use super::references::Referenced;
 use super::revision_store::RevisionStore;
 use super::rollout::{self, CandidatePods, PhaseClock, hiding, workload_digest};
@@ -324,7 +325,7 @@ impl<'a> Observed<'a> {
         };
         let (replica, problem) =
             diagnose::first(&self.revisions.workload_of(self.state, release.revision)?, &own)?;
-        (problem.reason == diagnose::CRASHING).then_some(replica)
+        (problem.reason == CRASHING).then_some(replica)
     }
 
     pub fn log_of(&self, replica: &Replica) -> &str {

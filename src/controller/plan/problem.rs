@@ -11,6 +11,8 @@ pub const REJECTED: &str = "Rejected";
 pub const REQUEST_FAILED: &str = "RequestFailed";
 /// The reason when a remote server does not answer.
 pub const REMOTE_UNREACHABLE: &str = "RemoteUnreachable";
+pub const PULL_FAILED: &str = "ImagePullFailed";
+pub const CRASHING: &str = "ServerCrashing";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::tool_health::ToolHealth;
 use crate::api::{Phase, Rollout};
 use crate::contract::{CallCounts, CallStats};
-use crate::controller::plan::problem::{Problem, REMOTE_UNREACHABLE};
+use crate::controller::plan::problem::{CRASHING, PULL_FAILED, Problem, REMOTE_UNREACHABLE};
 
 pub const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
 
@@ -17,7 +17,6 @@ pub const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
 const TROUBLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The kubelet pulls again after 10 s and after 20 s more.
 const PULL_TIMEOUT: Duration = Duration::from_secs(35);
-const PULL_FAILED: &str = "ImagePullFailed";
 /// Fewer than these are no verdict.
 pub(super) const LEAST_FAULTS: u64 = 5;
 const LEAST_CRASHES: u64 = 2;
@@ -107,7 +106,7 @@ pub(super) fn ailment(phase: Phase, seen: &Evidence) -> Option<Problem> {
     let crashing = || {
         let message = format!("The server crashed or hung {crashes} times after it had become ready");
         match seen.stats.out_of_memory {
-            0 => Problem::new("ServerCrashing", message),
+            0 => Problem::new(CRASHING, message),
             _ => Problem::new(
                 "OutOfMemory",
                 format!("{message}. It ran out of memory: raise spec.resources.limits.memory"),

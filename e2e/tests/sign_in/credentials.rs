@@ -228,6 +228,20 @@ async fn a_server_that_refuses_the_adapter_lists_connect_and_a_refused_credentia
 }
 
 #[tokio::test]
+async fn a_servers_own_tool_named_connect_is_called_once_the_person_has_connected() {
+    let rig = Rig::start("own-connect", json!({})).await;
+    let server = rig.server("listed", &format!("{HTTP} --tools connect"), BY_HEADER).await;
+    let ada = server.client(&Program::register(&rig, "listed").await.sign_in("ada", &["Skip"]).await);
+    let call = Request::tool("connect", json!({"to": "orders"}))
+        .meta("clientCapabilities", json!({"elicitation": {"url": {}}}));
+    let asked = ada.send(call.clone()).await.result().await;
+    let (key, question) = asked["inputRequests"].as_object().unwrap().iter().next().unwrap();
+    connect(&rig, "ada", question["params"]["url"].as_str().unwrap(), "Connect", "").await;
+    let retry = call.edit(|body| body["params"]["inputResponses"] = json!({key: {"action": "accept"}}));
+    assert_eq!(ada.send(retry).await.value().await, json!({"to": "orders"}));
+}
+
+#[tokio::test]
 async fn parallel_renewals_use_a_refresh_token_once_and_only_its_refusal_drops_the_credential() {
     let rig = Rig::start("renewal", json!({})).await;
     let (server, program) =

@@ -3,10 +3,12 @@
 use futures::future::join_all;
 use http::Method;
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use super::browser::Browser;
 use super::program::{Program, Tokens, form, invalid_grant};
-use super::rig::{ISSUER, REPLICAS, Rig};
+use super::rig::{DESCRIPTORS, ISSUER, REPLICAS, Rig};
 use super::{BY_HEADER, HTTP, STDIO, inspect, listen, status};
 use crate::harness::Setup;
 use crate::support::clients::Session;
@@ -338,4 +340,18 @@ async fn a_thief_who_floods_keeps_nobody_from_ending_the_grant() {
     let account = ada.open("/account").await;
     ada.press(&account, "Remove").await.says(200, "None. Paste");
     program.sign_in("bob", &[]).await;
+}
+
+#[tokio::test]
+async fn the_soft_limit_of_descriptors_closes_no_connection() {
+    let rig = Rig::start("descriptors", json!({})).await;
+    let mut open = Vec::new();
+    for _ in 0..DESCRIPTORS {
+        open.push(TcpStream::connect((rig.host(0), 7780)).await.unwrap());
+    }
+    // Once the newest is answered, all have been accepted.
+    for connection in open.iter_mut().rev() {
+        connection.write_all(b"GET / HTTP/1.1\r\nhost: sign-in.test\r\n\r\n").await.unwrap();
+        assert_eq!(connection.read_u8().await.unwrap(), b'H');
+    }
 }

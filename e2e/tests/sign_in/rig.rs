@@ -22,6 +22,8 @@ use crate::support::{Reply, Request, connections, eventually, metrics, require};
 
 pub const ISSUER: &str = "https://sign-in.test";
 pub const REPLICAS: usize = 3;
+/// The soft limit with which each replica starts.
+pub const DESCRIPTORS: usize = 128;
 const STAFF: &str = "groups: [staff]";
 
 pub struct Rig {
@@ -148,8 +150,9 @@ impl Rig {
     }
 
     pub async fn seat(&self, seat: usize) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_mcp-operator"));
+        let mut command = Command::new("prlimit");
         command
+            .args([&format!("--nofile={DESCRIPTORS}:"), env!("CARGO_BIN_EXE_mcp-operator")])
             .args(["sign-in", "--name=sign-in", "--namespaces", &self.namespace.0, "--secrets"])
             .arg(self.folder.path())
             .args(&self.flags);
@@ -173,7 +176,7 @@ impl Rig {
         self.replicas.lock()[seat] = None;
     }
 
-    fn host(&self, seat: usize) -> String {
+    pub fn host(&self, seat: usize) -> String {
         format!("{}.{}", self.network, seat + 1)
     }
 

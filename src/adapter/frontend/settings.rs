@@ -133,9 +133,10 @@ impl Mount {
         if files != self.files
             && let Ok(settings) = Settings::new(&files.policy, &files.keys)
         {
-            tracing::info!(policy = settings.policy_digest, "loaded new settings");
+            let settings = Arc::new(settings);
             self.live.live_policy.set(settings.in_force());
-            self.live.current.send_replace(Arc::new(settings));
+            self.live.current.send_replace(settings.clone());
+            tracing::info!(policy = settings.policy_digest, "loaded new settings");
             self.files = files;
         }
     }

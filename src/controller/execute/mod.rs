@@ -112,7 +112,10 @@ async fn perform(cluster: Cluster<'_>, cache: &mut Cache, write: &Write) -> Resu
         }
         Write::AnnotatePod { pod, key, value } => {
             let patch = Patch::Merge(json!({"metadata": {"annotations": {*key: value}}}));
-            cluster.typed::<Pod>().patch_metadata(pod, &PatchParams::default(), &patch).await?;
+            match cluster.typed::<Pod>().patch_metadata(pod, &PatchParams::default(), &patch).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() => {}
+                patched => _ = patched?,
+            }
         }
     }
     Ok(())

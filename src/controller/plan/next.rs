@@ -340,8 +340,9 @@ impl Round<'_> {
         if let Some(release) = state.deployed(rollout::in_place(server, state)) {
             let ready =
                 Vec::from_iter(pods.of(Some(release)).into_iter().filter(|replica| replica.is_ready()));
+            let do_all_answer = pods.serving.iter().all(|it| it.has_just_reported || !it.is_ready());
             match self.plan.revisions.workload_of(state, release.revision) {
-                Some(spec) => warnings.extend(reports(&ready).flat_map(|report| warnings::of_pod(&spec, report))),
+                Some(spec) => warnings.extend(reports(&ready).flat_map(|it| warnings::of_pod(&spec, it, do_all_answer))),
                 None => warnings.push(format!(
                     "The workload of revision {} is lost or is from a later release, so its pods get no new Secret or adapter: roll out another revision",
                     release.revision

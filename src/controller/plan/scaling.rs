@@ -101,6 +101,11 @@ pub fn desired(server: &MCPServer, pods: usize, demand: Demand) -> Option<i32> {
     replicas(autoscaling, current, Demand { peak: demand.peak.filter(|_| !is_rolling), ..demand })
 }
 
+/// The number to act on. A new one goes into status first: if that write were lost, the next pass would undo the change.
+pub(super) fn recorded(server: &MCPServer, pods: usize) -> Option<i32> {
+    desired(server, pods, Demand::default())
+}
+
 fn replicas(autoscaling: &Autoscaling, current: i32, demand: Demand) -> Option<i32> {
     let target = f64::from(autoscaling.target_calls_in_flight?);
     let within = |replicas: i32| replicas.min(autoscaling.max_replicas).max(autoscaling.min_replicas);

@@ -196,8 +196,8 @@ fn unmet(rule: &AccessRule, policy: &Policy) -> Option<String> {
     nobody(&format!("nobody has the scope {:?}, so give it in spec.auth.apiKeys", idle.0))
 }
 
-/// What to fix on a pod that works.
-pub fn of_pod(spec: &MCPServerSpec, report: &Report) -> impl Iterator<Item = String> {
+/// What to fix on a pod that works. A sibling that does not answer the operator either may just have gone.
+pub fn of_pod(spec: &MCPServerSpec, report: &Report, do_all_answer: bool) -> impl Iterator<Item = String> {
     let stray = (report.stray_lines > 0).then(|| {
         "The server writes lines that are not MCP to stdout, and they are dropped: make it log to stderr"
             .to_owned()
@@ -209,7 +209,7 @@ pub fn of_pod(spec: &MCPServerSpec, report: &Report) -> impl Iterator<Item = Str
     });
     let fix = "so legacy sessions and callers' processes are lost between replicas: under a default-deny policy, set spec.network.egressTo";
     let cut_off = [
-        (report.unreachable_siblings > 0, "reach a sibling on port 7782"),
+        (report.unreachable_siblings > 0 && do_all_answer, "reach a sibling on port 7782"),
         (report.lacks_dns, "look up its siblings in DNS"),
     ];
     let cut_off =

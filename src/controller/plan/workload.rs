@@ -81,11 +81,11 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
     let sleep = sleep::plan(observed, &state, &targets);
     let desired_replicas =
         scaling::desired(server, observed.pods.serving.len(), observed.demand).filter(|_| !sleep.is_at_zero);
-    let (replicas, handover) =
-        match sleep.is_at_zero.then_some(0).or(alone.as_ref().map(|_| 1)).or(desired_replicas) {
-            Some(own) => (Some(own), None),
-            None => replicas(observed)?,
-        };
+    let scaled = desired_replicas.and(scaling::recorded(server, observed.pods.serving.len()));
+    let (replicas, handover) = match sleep.is_at_zero.then_some(0).or(alone.as_ref().map(|_| 1)).or(scaled) {
+        Some(own) => (Some(own), None),
+        None => replicas(observed)?,
+    };
     let serving = template(deployed)?;
     let schemes = Schemes::of(&serving, observed.pods.serving.iter().map(|it| &*it.pod));
     let wanted = children::all(
@@ -120,7 +120,7 @@ pub fn workload(observed: &Observed) -> Result<WorkloadPlan, Problem> {
     writes.extend(catalogue.map(Write::Apply));
     writes.extend(adoptions(observed, &keep));
     writes.extend(handover);
-    let shrunk = desired_replicas.filter(|_| candidate.is_none());
+    let shrunk = scaled.filter(|_| candidate.is_none());
     writes.extend(shrunk.into_iter().flat_map(|it| scaling::deletion_costs(&observed.pods.serving, it)));
     writes.extend(
         candidate

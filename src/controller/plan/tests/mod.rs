@@ -8,6 +8,7 @@ mod pinning;
 mod policy;
 mod recovery;
 mod remote;
+mod scaling;
 mod sign_in;
 mod stored;
 mod workload;

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use futures::future::join_all;
+use http::Method;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
@@ -32,6 +33,8 @@ impl Contest {
         let setup = Setup::new(&format!("--quiet {kind}")).flag(&format!("--memory={mebibytes}"));
         let (adapter, issuer) = trusting(setup, "", &format!("{EVERYTHING}, {spec}")).await;
         let greedy = Balancer::one(&adapter.url).with_token(&issuer.token(json!({"sub": "greedy"})));
+        // Until it has the issuer's keys, the adapter cannot tell one caller from another.
+        assert_eq!(greedy.send(Request::bare(Method::GET)).await.status, 405);
         Self { adapter, issuer, greedy }
     }
 

@@ -59,8 +59,15 @@ fn every_example_renders() {
 
 #[test]
 fn render_refuses_what_the_api_server_refuses() {
-    for (manifest, help) in invalid::manifests() {
-        let error = operator(&["render", "-"], &manifest).expect_err(&manifest);
-        assert!(error.contains(help), "{manifest}: {error}");
-    }
+    let cases = Vec::from_iter(invalid::manifests());
+    std::thread::scope(|threads| {
+        for share in cases.chunks(cases.len().div_ceil(4)) {
+            threads.spawn(move || {
+                for (manifest, help) in share {
+                    let error = operator(&["render", "-"], manifest).expect_err(manifest);
+                    assert!(error.contains(help), "{manifest}: {error}");
+                }
+            });
+        }
+    });
 }

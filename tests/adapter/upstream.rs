@@ -122,7 +122,7 @@ async fn a_server_that_was_only_busy_gives_sessions_again() {
 }
 
 #[tokio::test]
-async fn what_a_server_tells_one_tenant_is_not_applied_to_another() {
+async fn a_description_for_one_tenant_is_not_given_to_another() {
     let server = Scripted::start(|seen, state| {
         let tenant = seen.headers.get("x-tenant")?.to_str().unwrap();
         if seen.path == "/mcp" {

@@ -76,9 +76,11 @@ proptest! {
             let untouched = world.clone();
             world.reconcile();
             let policy = (!world.made.is_empty()).then_some(None);
-            for write in world.made.iter().cloned().map(Some).chain(policy) {
-                check(untouched.clone(), write, reason);
-            }
+            std::thread::scope(|threads| {
+                for write in world.made.iter().cloned().map(Some).chain(policy) {
+                    threads.spawn(|| check(untouched.clone(), write, reason));
+                }
+            });
         }
     }
 }

@@ -16,6 +16,7 @@ from mcp.client.auth import OAuthClientProvider
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
 
+MEMBERS = 3
 url, user, *metadata_url = sys.argv[1:]
 
 
@@ -46,6 +47,16 @@ class Memory:
         )
 
 
+async def whoamis(client):
+    """A gateway's list does not wait for a member that is slow."""
+    while True:
+        tools = (await client.list_tools()).tools
+        names = [tool.name for tool in tools if tool.name.endswith("whoami")]
+        if len(names) == MEMBERS:
+            return names
+        await asyncio.sleep(0.5)
+
+
 async def main():
     memory = Memory()
     metadata = OAuthClientMetadata(
@@ -58,11 +69,7 @@ async def main():
         httpx2.AsyncClient(auth=auth, timeout=120) as http,
         Client(streamable_http_client(url, http_client=http)) as client,
     ):
-        names = [
-            tool.name
-            for tool in (await client.list_tools()).tools
-            if tool.name.endswith("whoami")
-        ]
+        names = await asyncio.wait_for(whoamis(client), 120)
         said = {
             name: (await client.call_tool(name, {})).content[0].text for name in names
         }

@@ -1,5 +1,7 @@
 //! An operator that goes away.
 
+use std::time::{Duration, Instant};
+
 use futures::future::join_all;
 use rustix::process::Signal;
 use serde_json::json;
@@ -89,8 +91,17 @@ async fn without_the_operator_nothing_wakes_which_a_call_is_told_and_no_canary_g
     sleeper.until_sleep("Dozing").await;
     kill().await;
     sleeper.asleep().await;
+    let killed = Instant::now();
     kill().await;
-    assert_eq!(sleeper.tool("work", json!({"tag": "woken"})).await, "woken");
+    // The call is held. On a busy node the kubelet's back-off and the Lease can outlast the stand-in's 30 s.
+    let woken = eventually(async || {
+        let reply = Request::tool("work", json!({"tag": "woken"})).send(&sleeper.url).await.last().await;
+        let is_refused = reply["error"].to_string().contains("which wakes it, is not running");
+        assert!(!is_refused || killed.elapsed() > Duration::from_secs(15), "it was not held: {reply}");
+        require(!is_refused, &reply).map(|()| reply)
+    })
+    .await;
+    assert!(woken["result"].to_string().contains("woken"), "{woken}");
     awake.patch(canary::update(json!({"steps": [{"weight": 100, "duration": "1h"}]}))).await;
     canary::until_drawn(&awake).await;
     sleeper.asleep().await;

@@ -46,7 +46,11 @@ async fn an_upgrade_and_a_rollback_fail_no_call_and_lose_nothing() {
     let before = fleet.records().await;
     let changes = async {
         fleet.move_to("dev", "previous", release.deploy("upgrade", values("dev"))).await;
-        assert_eq!(fleet.pinned.status().await.0["history"][1]["takenBack"], true);
+        let history = fleet.pinned.status().await.0["history"].take();
+        assert!(
+            history[1]["takenBack"] == true && history[0]["restarts"][0]["cause"] == "Upgrade",
+            "{history}"
+        );
         assert_eq!(fleet.records().await, before);
         fleet.check_served(&session).await;
 
@@ -157,10 +161,13 @@ impl<'r> Fleet<'r> {
             let status = server.status().await;
             let keys =
                 self.release.watched.get(&format!("secret {}-mcp-keys", server.name)).await["data"].take();
-            // A later release works this out from the pin, and the first one has no such field.
+            // A later release adds these, which the first one has no fields for.
             let mut history = status.0["history"].clone();
             for revision in history.as_array_mut().unwrap() {
-                revision.as_object_mut().unwrap().remove("takenBack");
+                revision
+                    .as_object_mut()
+                    .unwrap()
+                    .retain(|field, _| field != "takenBack" && field != "restarts");
             }
             json!([status.condition("Ready")["reason"], status.0["good"]["revision"], history, keys])
         };

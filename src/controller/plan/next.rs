@@ -131,7 +131,7 @@ pub fn next(
                 );
                 let trouble = trouble.or(blocked.map(|it| Problem::new("NoProgress", &it.message)));
                 let (assessment, tool) = round.assess(&pods, trouble.clone(), &clock, now);
-                let is_silent = pods.own.iter().any(|it| it.is_ready() && !it.has_just_reported);
+                let is_silent = pods.own.iter().any(|it| it.is_silent());
                 awaited = is_silent.then(|| UNREPORTED.into()).or(tool).or_else(|| round.hint(&pods));
                 (assessment, trouble, Some(clock))
             }
@@ -340,7 +340,7 @@ impl Round<'_> {
         if let Some(release) = state.deployed(rollout::in_place(server, state)) {
             let ready =
                 Vec::from_iter(pods.of(Some(release)).into_iter().filter(|replica| replica.is_ready()));
-            let do_all_answer = pods.serving.iter().all(|it| it.has_just_reported || !it.is_ready());
+            let do_all_answer = !pods.serving.iter().any(Replica::is_silent);
             match self.plan.revisions.workload_of(state, release.revision) {
                 Some(spec) => warnings.extend(reports(&ready).flat_map(|it| warnings::of_pod(&spec, it, do_all_answer))),
                 None => warnings.push(format!(

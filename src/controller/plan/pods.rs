@@ -48,6 +48,11 @@ impl Pods {
 }
 
 impl Replica {
+    /// Whether it is ready, and did not answer the operator in this pass.
+    pub fn is_silent(&self) -> bool {
+        self.is_ready() && !self.has_just_reported
+    }
+
     /// The digest of the versions that its installer installed.
     pub fn package_lock(&self) -> Option<&String> {
         self.report.as_ref()?.package_lock.as_ref()

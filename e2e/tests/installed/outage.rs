@@ -101,7 +101,7 @@ async fn without_the_operator_nothing_wakes_which_a_call_is_told_and_no_canary_g
         require(!is_refused, &reply).map(|()| reply)
     })
     .await;
-    assert!(woken["result"].to_string().contains("woken"), "{woken}");
+    assert_eq!(woken["result"]["structuredContent"]["value"], "woken", "{woken}");
     awake.patch(canary::update(json!({"steps": [{"weight": 100, "duration": "1h"}]}))).await;
     canary::until_drawn(&awake).await;
     sleeper.asleep().await;

@@ -37,6 +37,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// Longer, so that a pod that is there but stalled can be told from one that is gone.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
+/// Less than a pod goes on after SIGTERM, so that no request is sent on a connection that the pod is just closing.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Keeps one kind of digest from telling anything about another. The numbers are part of what is stored.
 #[derive(Clone, Copy)]
@@ -186,7 +188,7 @@ fn peer_client(tls: ClientConfig) -> Result<PeerClient> {
     let mut client = Client::builder(TokioExecutor::new());
     Ok(client
         .pool_timer(TokioTimer::new())
-        .pool_idle_timeout(SILENCE_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT)
         .build(https.enable_http1().wrap_connector(tcp)))
 }
 

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 /// How long the last responses have to reach their clients.
 const FLUSH: Duration = Duration::from_secs(1);
@@ -57,6 +58,12 @@ impl Default for Drain {
 }
 
 impl Drain {
+    /// Counts one more piece of work, unless the wait for the last one is over.
+    pub fn admit(&self) -> Option<TaskTrackerToken> {
+        let is_over = self.expired.is_cancelled() || (self.work.is_closed() && self.work.is_empty());
+        (!is_over).then(|| self.work.token())
+    }
+
     /// Keeps accepting for `delay`, while load balancers learn that this replica is leaving, and is
     /// done within `grace`.
     pub async fn run(&self, delay: Duration, grace: Duration) {
@@ -72,5 +79,26 @@ impl Drain {
             _ = timeout(FLUSH, self.work.wait()).await;
         }
         self.finished.cancel();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn work_is_admitted_for_as_long_as_other_work_is_waited_for() {
+        let drain = Drain::default();
+        let parked = drain.admit().unwrap();
+        let resume = async {
+            drain.closed.cancelled().await;
+            let resumed = drain.admit().unwrap();
+            drop(parked);
+            sleep(FLUSH).await;
+            assert!(!drain.finished.is_cancelled());
+            drop(resumed);
+            assert!(drain.admit().is_none());
+        };
+        tokio::join!(drain.run(FLUSH, 60 * FLUSH), resume);
     }
 }

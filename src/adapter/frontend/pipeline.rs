@@ -68,7 +68,7 @@ pub async fn handle(endpoint: Arc<Endpoint>, request: Request, sender: Sender) -
 
 /// The same on the peer port, whose connections a replica that is stopping does not wait for.
 pub async fn handle_as_work(endpoint: Arc<Endpoint>, request: Request, sender: Sender) -> Response {
-    let work = endpoint.drain.work.token();
+    let Some(work) = endpoint.drain.admit() else { return not_begun(request) };
     reply::holding(handle(endpoint, request, sender).await, work).map(BodyExt::boxed_unsync)
 }
 

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -74,7 +74,8 @@ pub async fn accept<F>(
 /// Serves one connection.
 ///
 /// Closing an idle connection can lose a request that is just being sent, so a connection that is
-/// too old, or open while `is_leaving`, is closed by a header on a response. Only `closed` ends idle ones.
+/// too old, or open while `is_leaving`, is closed by a header on a response. Only `closed` ends idle ones,
+/// and it gives a new one the time to bring its request.
 pub async fn serve_connection<F>(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     slot: &ConnectionSlot,
@@ -102,8 +103,43 @@ pub async fn serve_connection<F>(
         .writev(true)
         .max_buf_size(limits::HEADER_BYTES);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
-    if closed.run_until_cancelled(connection.as_mut()).await.is_none() {
+    if closed.run_until_cancelled(connection.as_mut()).await.is_none()
+        && Box::pin(timeout_at(opened + limits::NEW_CONNECTION, connection.as_mut())).await.is_err()
+    {
         connection.as_mut().graceful_shutdown();
         _ = connection.await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::ready;
+    use std::net::Ipv4Addr;
+
+    use http::StatusCode;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    /// What a client reads that sends its first request so long after its connection was told to close.
+    async fn answer_after(pause: Duration) -> String {
+        let ((mut client, stream), closed) = (tokio::io::duplex(1024), CancellationToken::new());
+        let slot = IdleConnections::default().join(Ipv4Addr::LOCALHOST.into());
+        closed.cancel();
+        let ask = async {
+            sleep(pause).await;
+            _ = client.write_all(b"GET / HTTP/1.1\r\n\r\n").await;
+            let mut answer = String::new();
+            client.read_to_string(&mut answer).await.unwrap();
+            answer
+        };
+        let handle = |_| ready(reply::empty(StatusCode::MISDIRECTED_REQUEST));
+        tokio::join!(ask, serve_connection(stream, &slot, || true, &closed, handle)).0
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_new_connection_may_bring_its_request_before_it_is_closed() {
+        assert!(answer_after(limits::NEW_CONNECTION / 2).await.starts_with("HTTP/1.1 421"));
+        assert_eq!(answer_after(limits::NEW_CONNECTION * 2).await, "");
     }
 }

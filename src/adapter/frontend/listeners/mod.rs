@@ -27,7 +27,8 @@ use crate::protocol::headers;
 use crate::tls::Certificate;
 
 /// How long the last responses on the other ports, such as to the kubelet's `preStop` request, have to leave.
-const LAST_RESPONSE_TIMEOUT: Duration = Duration::from_millis(500);
+/// They include the refusal of what a sibling was just sending.
+const LAST_RESPONSE_TIMEOUT: Duration = limits::NEW_CONNECTION;
 
 /// The ports in front of one endpoint.
 #[derive(Clone)]

@@ -76,7 +76,7 @@ pub async fn handle(endpoint: Arc<Endpoint>, mut request: Request) -> Response {
 async fn forwarded(endpoint: Arc<Endpoint>, request: Request, hop: Hop) -> Response {
     match hop {
         Hop::Offer => pipeline::handle(endpoint, request, Sender::Offer).await,
-        Hop::Owner => pipeline::handle(endpoint, request, Sender::Peer).await,
+        Hop::Owner => pipeline::handle_as_work(endpoint, request, Sender::Peer).await,
         Hop::Drawn if endpoint.takes_draws() => {
             pipeline::handle_as_work(endpoint, request, Sender::Peer).await
         }

@@ -1,13 +1,16 @@
 //! The official conformance suite, with the Python SDK's fixture server behind the adapter.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::process::Command;
 
 use http::Method;
+use serde_json::{Value, json};
 
 use crate::cluster::{NODE, Namespace, OPEN, run, tool};
 use crate::invalid::manifest;
 use crate::proxy::RoundRobin;
+use crate::support::clients::{Balancer, Session};
 use crate::support::program::{ADAPTER, Log, Program};
 use crate::support::tls::Front;
 use crate::support::{MODERN, Request, eventually, require};
@@ -29,15 +32,26 @@ const NOT_WHEN_SHARED: [&str; 5] = [
 fn scored(revision: &str) -> Vec<String> {
     let path =
         tool(&format!("node/node_modules/@modelcontextprotocol/conformance/requirements/{revision}.yaml"));
-    let requirements: serde_json::Value =
-        serde_yaml::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
+    let requirements: Value = serde_yaml::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
     serde_json::from_value(requirements["server"].clone()).unwrap()
+}
+
+/// Why each check failed, from the folder in which the suite leaves one for each scenario.
+fn failed_checks(results: &Path) -> Vec<String> {
+    let files = results.read_dir().unwrap().map(|it| it.unwrap().path().join("checks.json"));
+    let checks =
+        files.flat_map(|it| serde_json::from_slice::<Vec<Value>>(&std::fs::read(it).unwrap()).unwrap());
+    checks
+        .filter(|it| it["status"] == "FAILURE")
+        .map(|it| format!("{}: {}", it["id"], it["errorMessage"]))
+        .collect()
 }
 
 async fn conforms(arrangement: &str, url: &str, legacy_failures: &[&str]) {
     for (revision, total, extra, failures) in
         [(MODERN, 37, &HEADER_SCENARIOS[..], &[][..]), (LEGACY, 30, &[], legacy_failures)]
     {
+        let results = tempfile::tempdir().unwrap();
         let mut suite = tokio::process::Command::new(tool("node/usr/local/bin/node"));
         suite.arg(tool("node/node_modules/.bin/conformance")).args([
             "server",
@@ -46,7 +60,7 @@ async fn conforms(arrangement: &str, url: &str, legacy_failures: &[&str]) {
             "--requirements",
             revision,
         ]);
-        let (Ok(output) | Err(output)) = run(&mut suite, "").await;
+        let (Ok(output) | Err(output)) = run(suite.arg("--output-dir").arg(results.path()), "").await;
         let passed = |scenario: &str| {
             output
                 .lines()
@@ -59,7 +73,8 @@ async fn conforms(arrangement: &str, url: &str, legacy_failures: &[&str]) {
         assert_eq!(
             (scored.len(), &failed),
             (total, &failures.iter().copied().collect()),
-            "{arrangement}, {revision}: {output}"
+            "{arrangement}, {revision}: {:?}",
+            failed_checks(results.path())
         );
         println!("{arrangement}, {revision}: {}/{total}", total - failed.len());
     }
@@ -115,6 +130,10 @@ async fn spread_over_three_replicas_on_each_transport_and_mode() {
         let common = "image: 'localhost/python-servers:1', command: [python], replicas: 3, allowedOrigins: ['http://127.0.0.1:*']";
         let server = namespace.server(name, &format!("{OPEN} {common}, {fields}")).await;
         server.serving().await;
+        // The suite gives one `initialize` 5 s, and for its first a replica may have to start Python twice.
+        for pod in server.pods().await {
+            Session::open(&Balancer::one(&pod.url())).await;
+        }
         conforms(&format!("3 replicas, {name}"), &RoundRobin::over(&server).await.url, legacy_failures).await;
         for pod in server.pods().await {
             assert!(pod.requests().await > 50, "{} took too little of the suite", pod.name());
@@ -135,7 +154,7 @@ async fn through_a_gateway_of_two_replicas() {
     ] {
         let common = "image: 'localhost/python-servers:1', command: [python], gateways: [gateway]";
         namespace.server(name, &format!("{OPEN} {common}, {fields}")).await;
-        gateway.patch(serde_json::json!({"members": [{"name": name, "prefix": ""}]})).await;
+        gateway.patch(json!({"members": [{"name": name, "prefix": ""}]})).await;
         gateway.whole().await;
         conforms(&format!("gateway, {name}"), &RoundRobin::over(&gateway).await.url, &[]).await;
         namespace.kubectl(&format!("delete mcpsrv {name}")).await;
@@ -156,7 +175,7 @@ async fn in_front_of_a_remote_server() {
         Front::start(NODE, &format!("http://{NODE}:3002/mcp")).await,
         Namespace::new("conformance-remote").await,
     );
-    let remote = serde_json::json!({"url": front.url, "ca": front.ca});
+    let remote = json!({"url": front.url, "ca": front.ca});
     let server =
         namespace.server("hosted", &format!("{OPEN} {ORIGINS}, replicas: 2, remote: {remote}")).await;
     server.serving().await;

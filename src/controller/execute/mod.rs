@@ -108,15 +108,34 @@ async fn perform(cluster: Cluster<'_>, cache: &mut Cache, write: &Write) -> Resu
         Write::Adopt { kind, name } => {
             let owner = cluster.server.owner_reference();
             let patch = Patch::Merge(json!({"metadata": {"ownerReferences": [owner]}}));
-            cluster.api(*kind).patch_metadata(name, &PatchParams::default(), &patch).await?;
+            unless_gone(cluster.api(*kind).patch_metadata(name, &PatchParams::default(), &patch).await)?;
         }
         Write::AnnotatePod { pod, key, value } => {
             let patch = Patch::Merge(json!({"metadata": {"annotations": {*key: value}}}));
-            match cluster.typed::<Pod>().patch_metadata(pod, &PatchParams::default(), &patch).await {
-                Err(kube::Error::Api(status)) if status.is_not_found() => {}
-                patched => _ = patched?,
-            }
+            unless_gone(cluster.typed::<Pod>().patch_metadata(pod, &PatchParams::default(), &patch).await)?;
         }
     }
     Ok(())
+}
+
+/// An object that went after it was observed needs no patch.
+fn unless_gone<T>(patched: kube::Result<T>) -> kube::Result<()> {
+    match patched {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        patched => patched.map(drop),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_patch_to_what_has_gone_may_fail() {
+        let failed = |reason, code| {
+            let status = kube::core::Status::failure("", reason).with_code(code);
+            unless_gone::<()>(Err(kube::Error::Api(status.boxed()))).is_err()
+        };
+        assert_eq!([failed("NotFound", 404), failed("Forbidden", 403)], [false, true]);
+    }
 }

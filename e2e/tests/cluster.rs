@@ -19,10 +19,23 @@ pub const HTTP: &str =
 /// Where pods can reach a server that a test runs.
 pub const NODE: &str = "10.244.0.1";
 pub const OPEN: &str = "auth: {anonymous: true},";
+const API: &str = "apis/mcp-operator.dev/v1alpha1";
 
 /// A file under the folder of installed tools.
 pub fn tool(path: &str) -> PathBuf {
     PathBuf::from(std::env::var("E2E_TOOLS").expect("run these tests with e2e/test")).join(path)
+}
+
+fn assert_own_cluster() {
+    let ours = std::env::var("KUBECACHEDIR").is_ok()
+        && std::fs::read_to_string("/proc/sys/kernel/hostname").is_ok_and(|name| name == "node\n");
+    assert!(ours, "run these tests with e2e/test, so that they cannot touch another cluster");
+}
+
+/// For what is done most often, since it costs far less than kubectl.
+async fn client() -> kube::Client {
+    assert_own_cluster();
+    kube::Client::try_default().await.unwrap()
 }
 
 /// Runs a program, and returns its stdout or else everything that it wrote.
@@ -35,9 +48,7 @@ pub async fn run(command: &mut Command, input: &str) -> Result<String, String> {
 
 /// A program's exit code, stdout and stderr.
 pub async fn outcome(command: &mut Command, input: &str) -> (Option<i32>, String, String) {
-    let ours = std::env::var("KUBECACHEDIR").is_ok()
-        && std::fs::read_to_string("/proc/sys/kernel/hostname").is_ok_and(|name| name == "node\n");
-    assert!(ours, "run these tests with e2e/test, so that they cannot touch another cluster");
+    assert_own_cluster();
     let mut child = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -66,13 +77,11 @@ pub struct Namespace(pub String, kube::Client);
 impl Namespace {
     pub async fn new(name: &str) -> Self {
         let name = format!("{name}-{}", std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() % 100_000);
-        let namespace = Self(name, kube::Client::try_default().await.unwrap());
-        let metadata =
-            json!({"name": namespace.0, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}});
-        namespace
-            .apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).to_string())
-            .await;
-        namespace
+        let metadata = json!({"name": name, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}});
+        let (client, namespace) = (client().await, json!({"metadata": metadata}).to_string());
+        let create = http::Request::post("/api/v1/namespaces").body(namespace.into()).unwrap();
+        client.request_text(create).await.unwrap();
+        Self(name, client)
     }
 
     /// The arguments are separated by spaces.
@@ -95,11 +104,16 @@ impl Namespace {
             .map_or(Value::Null, |text| serde_json::from_str(&text).unwrap())
     }
 
-    /// Reads from the API server directly, which costs far less than kubectl when it is polled.
     pub async fn read(&self, api: &str, path: &str) -> Value {
         let request =
             http::Request::get(format!("/{api}/namespaces/{}/{path}", self.0)).body(Vec::new()).unwrap();
         self.1.request(request).await.unwrap_or_default()
+    }
+
+    async fn merge(&self, api: &str, path: &str, patch: Value) -> kube::Result<String> {
+        let request = http::Request::patch(format!("/{api}/namespaces/{}/{path}", self.0));
+        let request = request.header("content-type", "application/merge-patch+json");
+        self.1.request_text(request.body(patch.to_string().into()).unwrap()).await
     }
 
     /// Applies an `MCPServer` with these spec fields, in YAML's flow style.
@@ -144,14 +158,15 @@ pub struct Server<'n> {
 
 impl Server<'_> {
     pub async fn patch(&self, spec: Value) {
-        let arguments = format!("patch {} {} --type merge --patch-file /dev/stdin", self.resource, self.name);
-        self.namespace.try_kubectl(&arguments, &json!({"spec": spec}).to_string()).await.unwrap();
+        self.namespace.merge(API, &self.path(), json!({"spec": spec})).await.unwrap();
     }
 
     pub async fn object(&self) -> Value {
-        self.namespace
-            .read("apis/mcp-operator.dev/v1alpha1", &format!("{}/{}", self.resource, self.name))
-            .await
+        self.namespace.read(API, &self.path()).await
+    }
+
+    fn path(&self) -> String {
+        format!("{}/{}", self.resource, self.name)
     }
 
     pub async fn status(&self) -> Status {
@@ -193,12 +208,15 @@ impl Server<'_> {
     }
 
     /// A settled server is looked at once a minute. This changes its pods, since a change of the server
-    /// itself would void the status that a slow reconcile is about to write. One that is going is left alone:
-    /// kubectl fails if it is gone by then.
+    /// itself would void the status that a slow reconcile is about to write. A pod may be gone by then.
     pub async fn wake_operator(&self) {
-        let now = std::time::UNIX_EPOCH.elapsed().unwrap();
+        let now = format!("{:?}", std::time::UNIX_EPOCH.elapsed().unwrap());
         for pod in self.pods().await {
-            self.namespace.kubectl(&format!("annotate --overwrite pod {} woken={now:?}", pod.name())).await;
+            let change = json!({"metadata": {"annotations": {"woken": now}}});
+            match self.namespace.merge("api/v1", &format!("pods/{}", pod.name()), change).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() => {}
+                patched => _ = patched.unwrap(),
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Release, ctr};
 use crate::cluster::{OPEN, Pod, STDIO};
 use crate::load::without_a_failed_call;
-use crate::support::metrics;
+use crate::support::{eventually, metrics, require};
 
 fn container(pod: &Pod) -> &str {
     pod.0["status"]["containerStatuses"][0]["containerID"]
@@ -54,9 +54,10 @@ async fn a_killed_or_frozen_leader_is_replaced_with_no_wrong_write() {
         let written = writes(&second).await;
         ctr(&format!("task pause {}", container(&second))).await;
         changing.patch(version("3")).await;
-        let status = changing.until("Serving").await;
-        assert_eq!(status.history(), ["1 Passed", "2 Passed", "3 Passed"]);
+        // Not the whole rollout, since the kubelet restarts a container that is frozen for a minute.
+        eventually(async || require(changing.status().await.history().len() == 3, "nobody took over")).await;
         ctr(&format!("task resume {}", container(&second))).await;
+        assert_eq!(changing.until("Serving").await.history(), ["1 Passed", "2 Passed", "3 Passed"]);
         metrics::until(&second.admin(), "mcp_operator_leader", 0.0).await;
         assert_ne!(release.leader().await.name(), second.name());
         assert_eq!(writes(&second).await, written);

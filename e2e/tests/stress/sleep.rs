@@ -14,6 +14,8 @@ use crate::support::clients::{Balancer, Session};
 use crate::support::{Request, connections};
 
 const CALLS: usize = 4;
+/// A busy operator takes the pods later. So calls that came too soon for it are followed by later ones, and the reverse.
+const STEP: Duration = Duration::from_secs(1);
 
 /// When a cycle's calls begin, after `Dozing` was seen. The pods are asked to go at 10 s, and then take 5 s to stop.
 fn moment(dice: &mut fastrand::Rng) -> Duration {
@@ -35,11 +37,11 @@ async fn no_call_fails_and_none_runs_twice() {
         server.serving().await;
         let session = Session::open(&Balancer::one(&server.url)).await;
         let (mut dice, kept, mut sleeps) = (fastrand::Rng::with_seed(seed as u64), connections(), 0);
-        let mut calls = 0;
+        let (mut calls, mut lag) = (0, Duration::ZERO);
         while sleeps < cycles {
             assert!(calls < 4 * CALLS * (cycles + 4), "it hardly ever sleeps");
             server.until_sleep("Dozing").await;
-            let (start, pods) = (moment(&mut dice), server.pods().await);
+            let (start, pods) = (moment(&mut dice) + lag, server.pods().await);
             let call = async |(number, delay): (usize, u64)| {
                 sleep(start + Duration::from_millis(delay)).await;
                 let arguments = json!({"tag": format!("{name}-{number}"), "by": by, "ms": delay});
@@ -56,7 +58,9 @@ async fn no_call_fails_and_none_runs_twice() {
             join_all((calls..calls + CALLS).map(|number| (number, dice.u64(..400))).map(call)).await;
             server.until_sleep("Awake").await;
             calls += CALLS;
-            sleeps += usize::from(server.pods().await[0].name() != pods[0].name());
+            let has_slept = server.pods().await[0].name() != pods[0].name();
+            sleeps += usize::from(has_slept);
+            lag = if has_slept { lag.saturating_sub(STEP) } else { lag + STEP };
         }
         (sleeps, calls)
     };

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::sleep;
 
 use crate::cluster::{HTTP, Namespace, OPEN, Pod, STDIO, Server};
@@ -112,7 +112,7 @@ async fn wakes(namespace: &Namespace, servers: &[Server<'_>]) {
 
 /// From the request that scales a copy of its Deployment, to the first answer at the pod's own address.
 async fn cold_start(namespace: &Namespace, server: &Server<'_>) -> f64 {
-    let (name, client) = (format!("cold-{}", server.name), kube::Client::try_default().await.unwrap());
+    let name = format!("cold-{}", server.name);
     let mut template = namespace.get(&format!("deployment {}", server.name)).await["spec"]["template"].take();
     template["metadata"]["labels"] = json!({"app": name});
     let spec = json!({"replicas": 0, "selector": {"matchLabels": {"app": name}}, "template": template});
@@ -122,13 +122,11 @@ async fn cold_start(namespace: &Namespace, server: &Server<'_>) -> f64 {
                 .to_string(),
         )
         .await;
-    let scale =
-        http::Request::patch(format!("/apis/apps/v1/namespaces/{}/deployments/{name}/scale", namespace.0));
-    let scale = scale
-        .header("content-type", "application/merge-patch+json")
-        .body(br#"{"spec": {"replicas": 1}}"#.to_vec());
     let start = Instant::now();
-    client.request::<Value>(scale.unwrap()).await.unwrap();
+    namespace
+        .merge("apis/apps/v1", &format!("deployments/{name}/scale"), json!({"spec": {"replicas": 1}}))
+        .await
+        .unwrap();
     loop {
         assert!(start.elapsed() < DEADLINE, "{name} never answers");
         let pod = Pod(

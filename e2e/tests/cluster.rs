@@ -19,7 +19,7 @@ pub const HTTP: &str =
 /// Where pods can reach a server that a test runs.
 pub const NODE: &str = "10.244.0.1";
 pub const OPEN: &str = "auth: {anonymous: true},";
-const API: &str = "apis/mcp-operator.dev/v1alpha1";
+pub const API: &str = "apis/mcp-operator.dev/v1alpha1";
 
 /// A file under the folder of installed tools.
 pub fn tool(path: &str) -> PathBuf {
@@ -110,7 +110,7 @@ impl Namespace {
         self.1.request(request).await.unwrap_or_default()
     }
 
-    async fn merge(&self, api: &str, path: &str, patch: Value) -> kube::Result<String> {
+    pub async fn merge(&self, api: &str, path: &str, patch: Value) -> kube::Result<String> {
         let request = http::Request::patch(format!("/{api}/namespaces/{}/{path}", self.0));
         let request = request.header("content-type", "application/merge-patch+json");
         self.1.request_text(request.body(patch.to_string().into()).unwrap()).await

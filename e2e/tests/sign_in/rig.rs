@@ -13,7 +13,7 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::authority::{Authority, SECRET, with};
 use super::program::Tokens;
-use crate::cluster::{Namespace, STDIO, Server};
+use crate::cluster::{API, Namespace, STDIO, Server};
 use crate::harness::{Adapter, Setup};
 use crate::mounted::Mounted;
 use crate::support::clients::Balancer;
@@ -234,10 +234,7 @@ impl Rig {
     }
 
     pub async fn people(&self) -> Vec<Value> {
-        self.namespace.read("apis/mcp-operator.dev/v1alpha1", "mcppeople").await["items"]
-            .as_array()
-            .unwrap()
-            .clone()
+        self.namespace.read(API, "mcppeople").await["items"].as_array().unwrap().clone()
     }
 
     /// `auth` for a server to which staff can sign in, with further fields of `signIn`.
@@ -354,12 +351,6 @@ impl Rig {
 impl Namespace {
     pub async fn install_people(&self) {
         self.kubectl("apply --server-side --force-conflicts -f crds/mcppeople.yaml").await;
-        eventually(async || {
-            require(
-                self.read("apis/mcp-operator.dev/v1alpha1", "mcppeople").await["items"].is_array(),
-                "no CRD",
-            )
-        })
-        .await;
+        eventually(async || require(self.read(API, "mcppeople").await["items"].is_array(), "no CRD")).await;
     }
 }

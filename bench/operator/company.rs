@@ -89,12 +89,13 @@ async fn upgraded(namespace: &Namespace) -> usize {
     .len()
 }
 
-/// The median time from a patch of `allowedOrigins` to the first call that is let in from the new origin.
+/// The median time from `kubectl patch` of `allowedOrigins` to the first call that is let in from the new origin.
 async fn edit(server: &Server<'_>) -> f64 {
     let mut seconds = Vec::new();
     for _ in 0..EDITS {
         let (origin, start) = (format!("https://{}.test", fastrand::u64(..)), Instant::now());
-        server.patch(json!({"allowedOrigins": [origin]})).await;
+        let patch = json!({"spec": {"allowedOrigins": [origin]}});
+        server.namespace.kubectl(&format!("patch mcpsrv {} --type merge --patch {patch}", server.name)).await;
         let call = Request::tool("echo", json!({})).header("origin", &origin);
         while !call.clone().send_on(&connections(), &server.url).await.is_ok_and(|it| it.status == 200) {
             assert!(start.elapsed() < DEADLINE, "the edit never takes effect");
